@@ -1,0 +1,1 @@
+"""Recover which law connects which states from two logs with no shared key."""

@@ -1,0 +1,1 @@
+"""Matchers, maps and their scores."""

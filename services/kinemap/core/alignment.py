@@ -1,0 +1,67 @@
+"""What an alignment recovers: the dictionary, the fitted machine and the verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from kinemap.core.arrays import Floats, Ints
+
+NO_STATE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Dictionary:
+    """Row i says that `law[i]` takes `source[i]` to `target[i]`. No two rows share all three.
+
+    `source` is NO_STATE for a law that opens a case, and equals `target` for one that changes nothing.
+    Both are NO_STATE for an unmatched law. Every law has a row.
+    """
+
+    states: Sequence[str]
+    laws: Sequence[str]
+    law: Ints
+    source: Ints
+    target: Ints
+    count: Floats  # expected events in the law log
+    confidence: Floats  # the probability that this law really occurs on this transition
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    """The fitted process, numbering states and laws as its dictionary does.
+
+    A case starts in a state, or by a transition from NO_STATE: together those probabilities sum to 1.
+    So do a state's `stop` and the probabilities of the transitions from it.
+    """
+
+    start: Floats  # by state
+    stop: Floats  # by state
+    source: Ints  # by transition
+    target: Ints  # by transition
+    probability: Floats  # by transition: P(target | source)
+    # P(law | transition), sparse: `emitter[i]` emits `law[i]` with probability `emission[i]`.
+    emitter: Ints
+    law: Ints
+    emission: Floats
+    changes_only: bool = False  # the state log leaves out the transitions from a state to itself
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One score behind a verdict, beside what chance or an unrelated system gives."""
+
+    name: str  # snake_case, and stable: programs read it
+    meaning: str
+    value: float
+    control: float | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How far an alignment can be trusted, in words meant for its user."""
+
+    level: Literal["reliable", "uncertain", "unrelated"]
+    reason: str
+    advice: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    evidence: Sequence[Evidence] = ()

@@ -1,0 +1,29 @@
+"""Limits on input, set well above real use. docs/limits.md states each one."""
+
+from kinemap.core.errors import InvalidInput, LimitExceeded
+
+FILE_BYTES = 4 << 30  # also after gunzip
+EVENTS = 200_000_000
+VOCABULARY = 5_000_000
+TOKEN_CHARACTERS = 4096
+DIMENSIONS = 4096
+STATES = 1_000_000
+BATCH = 1024
+NEIGHBOURS = 1000
+NESTING = 64  # of XML elements and JSON values
+QUEUED_RUNS = 10_000
+NAME_CHARACTERS = 128
+PAGE_SIZE = 1000
+REPLY_BYTES = 3 << 20  # gRPC clients refuse a message over 4 MiB unless told otherwise
+
+
+def at_most(field: str, value: float, limit: float) -> None:
+    """Refuses a size that is past its limit."""
+    if value > limit:
+        raise LimitExceeded(f"{field} is {value:,}, past the limit of {limit:,}")
+
+
+def within(field: str, value: float, low: float, high: float) -> None:
+    """Refuses a setting outside its range, NaN included."""
+    if not low <= value <= high:
+        raise InvalidInput(f"{field} must be from {low:,} to {high:,}, not {value:,}")

@@ -1,0 +1,32 @@
+"""Using every core without letting their number change a result."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Maps on threads, in order. Split and seed `items` by the data, never by the number of cores."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with ThreadPoolExecutor(cores) as pool:
+        return list(pool.map(work, items))
+
+
+def kernel(function: Function) -> Function:
+    """Compiles on first use, keeps the machine code on disk, and releases the GIL for `in_parallel`."""
+    import numba
+
+    return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+
+
+def vector_kernel(function: Function) -> Function:
+    """A `kernel` whose sums may be regrouped, which lets the compiler use vector instructions."""
+    import numba
+
+    options = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+    return cast(Function, numba.njit(function, cache=True, nogil=True, **options))

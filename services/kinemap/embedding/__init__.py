@@ -1,0 +1,1 @@
+"""Trainers that turn a log into a space."""

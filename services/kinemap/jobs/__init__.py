@@ -1,0 +1,1 @@
+"""The job engine and its child processes."""

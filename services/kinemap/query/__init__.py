@@ -1,0 +1,1 @@
+"""Nearest, between and analogy queries on any run's space."""

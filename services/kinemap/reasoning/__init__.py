@@ -1,0 +1,1 @@
+"""Logic and its vector models."""

@@ -1,0 +1,1 @@
+"""Pipelines, sweeps and the life of a run."""

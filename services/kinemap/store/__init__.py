@@ -1,0 +1,1 @@
+"""Runs in SQL, and their artifacts in an object store."""

@@ -1,0 +1,1 @@
+"""Graphs, walks and log import."""
