@@ -1,8 +1,11 @@
 """Refusals. Each class stands for one gRPC status, and each message gives the cause and the fix."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import ClassVar
+
+DISK_FULL = "the disk is full; free some space (`kinemap runs delete`, `kinemap gc`) and try again"
 
 
 class KinemapError(Exception):
@@ -70,3 +73,18 @@ def unknown(what: str, spelling: str, known: Iterable[str]) -> NotFound:
     folded = {name.casefold(): name for name in known}
     closest = [repr(folded[name]) for name in get_close_matches(spelling.casefold(), folded, n=3, cutoff=0.5)]
     return NotFound(f"no {what} {spelling!r}" + (f"; closest: {', '.join(closest)}" if closest else ""))
+
+
+def newer_format(what: str, found: int, known: int) -> WrongState:
+    return WrongState(f"{what} has format version {found}, and this kinemap reads up to {known}; upgrade kinemap")
+
+
+def explain(error: BaseException) -> KinemapError | None:
+    """The refusal that an exception amounts to, or None if it is a fault of the program."""
+    if isinstance(error, KinemapError):
+        return error
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return LimitExceeded(DISK_FULL)
+    if isinstance(error, MemoryError):
+        return LimitExceeded("there is not enough memory for this request")
+    return None

@@ -1,0 +1,78 @@
+"""What runs store, and its format: an .npz of arrays, with everything else as JSON beside them. Never pickle."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+
+from kinemap.core.alignment import Dictionary, Machine
+from kinemap.core.errors import newer_format
+from kinemap.core.log import Log
+from kinemap.core.space import Partition, Space
+from kinemap.core.world import World
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+ARTIFACT_VERSION = 1
+
+Value = TypeVar("Value")
+Record = TypeVar("Record", bound="DataclassInstance")
+
+
+@dataclass(frozen=True)
+class Product(Generic[Value]):
+    """One kind of stored value. `flatten` gives arrays and JSON values by name, and `rebuild` undoes it."""
+
+    name: str
+    flatten: Callable[[Value], Mapping[str, Any]]
+    rebuild: Callable[[dict[str, Any]], Value]
+
+    @property
+    def file(self) -> str:
+        return f"{self.name}.npz"
+
+    def write(self, path: Path, value: Value) -> None:
+        parts = self.flatten(value)
+        arrays: dict[str, Any] = {name: part for name, part in parts.items() if isinstance(part, np.ndarray)}
+        rest = {name: part for name, part in parts.items() if name not in arrays}
+        header = json.dumps({"format_version": ARTIFACT_VERSION, **rest}, default=_plain)
+        with path.open("wb") as file:
+            np.savez(file, allow_pickle=False, json=np.frombuffer(header.encode(), np.uint8), **arrays)
+
+    def read(self, path: Path) -> Value:
+        with np.load(path, allow_pickle=False) as archive:
+            parts = dict(archive)
+        parts |= json.loads(parts.pop("json").tobytes())
+        if (version := parts.pop("format_version")) > ARTIFACT_VERSION:
+            raise newer_format(f"the stored {self.name}", version, ARTIFACT_VERSION)
+        return self.rebuild(parts)
+
+
+def flat_product(name: str, record: type[Record]) -> Product[Record]:
+    """Stores a dataclass of arrays, strings and numbers. Its field names are then part of the stored format."""
+    names = [field.name for field in fields(record)]
+    return Product(name, lambda value: {name: getattr(value, name) for name in names}, lambda parts: record(**parts))
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else list(value)
+
+
+def _flatten_space(space: Space) -> dict[str, Any]:
+    vectors = {f"vectors_{i}": partition.vectors for i, partition in enumerate(space.values())}
+    return {"kinds": list(space), "tokens": [partition.tokens for partition in space.values()], **vectors}
+
+
+def _rebuild_space(parts: dict[str, Any]) -> Space:
+    return {kind: Partition(parts["tokens"][i], parts[f"vectors_{i}"]) for i, kind in enumerate(parts["kinds"])}
+
+
+WORLD = flat_product("world", World)
+LOG = flat_product("log", Log)
+SPACE: Product[Space] = Product("space", _flatten_space, _rebuild_space)
+DICTIONARY = flat_product("dictionary", Dictionary)
+MACHINE = flat_product("machine", Machine)

@@ -1,0 +1,47 @@
+"""One home: its database and its objects."""
+
+from collections.abc import Callable
+
+from kinemap.core.errors import InvalidInput
+from kinemap.core.settings import Settings
+from kinemap.store import reading
+from kinemap.store.cache import Cache, Loaded
+from kinemap.store.database import Database
+from kinemap.store.objects import Objects
+from kinemap.store.resolver import Resolver
+from kinemap.store.run import RunRecord, StoredRun
+
+
+class Store:
+    def __init__(self, settings: Settings, *, migrate: bool = False) -> None:
+        try:
+            settings.home.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InvalidInput(f"cannot use {settings.home} as the home: {error.strerror}; set KINEMAP_HOME") from error
+        self.settings = settings
+        self.database = Database(settings)
+        if migrate:
+            self.database.migrate()
+        self.database.check_version()
+        self.objects = Objects(settings)
+        self.resolver = Resolver(self.database)
+        self.cache = Cache(settings.cache_mb << 20)
+
+    def find(self, reference: str, *, prefer_unfinished: bool = False) -> RunRecord:
+        """A run in any state, read afresh."""
+        with self.database.connect() as connection:
+            return reading.find(connection, reference, prefer_unfinished=prefer_unfinished)
+
+    def resolve(self, reference: str) -> StoredRun:
+        """A successful run. Touches no SQL once the reference is in use."""
+        return StoredRun(self.resolver.resolve(reference), self.objects)
+
+    def loaded(self, reference: str, load: Callable[[StoredRun], Loaded]) -> Loaded:
+        """What `load` makes of a successful run, cached under the run and `load` itself, so pass no lambda."""
+        run = self.resolve(reference)
+        blobs = run.record.artifacts.values()
+        return self.cache.get((run.record.id, load), lambda: sum(blob.size for blob in blobs), lambda: load(run))
+
+    def close(self) -> None:
+        self.resolver.close()
+        self.database.engine.dispose()
