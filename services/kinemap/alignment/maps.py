@@ -1,0 +1,63 @@
+"""Linear maps between spaces, and the two ways of fitting them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kinemap.core.arrays import Floats, unit_rows
+
+
+@dataclass(frozen=True, eq=False)
+class VectorMap:
+    """Takes a row x to unit(unit(x) − centre) @ matrix + offset, where unit scales to length 1."""
+
+    centre: Floats  # d
+    matrix: Floats  # d × e
+    offset: Floats  # e
+
+    @classmethod
+    def linear(cls, matrix: Floats) -> Self:
+        return cls(np.zeros(matrix.shape[0]), matrix, np.zeros(matrix.shape[1]))
+
+    def __call__(self, vectors: Floats) -> Floats:
+        # Lengths are taken in float64, where the square of any float32 is finite.
+        directions = unit_rows(unit_rows(vectors.astype(np.float64)) - self.centre)
+        return (directions @ self.matrix + self.offset).astype(np.float32)
+
+
+def procrustes(source: Floats, target: Floats) -> Floats:
+    """The orthogonal W that minimises |source @ W − target| (Schönemann, 1966); semi-orthogonal if not square."""
+    left, _, right = np.linalg.svd(source.T @ target, full_matrices=False)
+    rotation: Floats = left @ right
+    return rotation
+
+
+def fit_rigid(source: Floats, target: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The orthogonal matrix and the offset with the least weighted squared error."""
+    x, y, source_mean, target_mean = _centred(source, target, weights)
+    matrix = procrustes(x, y)
+    return matrix, target_mean - source_mean @ matrix
+
+
+def fit_affine(source: Floats, target: Floats, weights: Floats, ridge: float) -> tuple[Floats, Floats]:
+    """The matrix and the offset that minimise weighted squared error plus a penalty on the matrix.
+
+    The penalty is `ridge` times the mean variance along the axes that the rows span, so a few rows are not fitted
+    exactly. It pulls towards the best scaled rotation, so directions that no row determines keep their length.
+    """
+    x, y, source_mean, target_mean = _centred(source, target, weights)
+    gram = x.T @ x
+    spread = max(float(np.trace(gram)), 1e-12)
+    prior = procrustes(x, y) * np.sqrt(np.sum(y**2) / spread)
+    penalty = max(ridge, 1e-9) * spread / min(x.shape)
+    matrix = prior + np.linalg.solve(gram + penalty * np.eye(len(gram)), x.T @ (y - x @ prior))
+    return matrix, target_mean - source_mean @ matrix
+
+
+def _centred(source: Floats, target: Floats, weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Both sets about their weighted means and scaled by the weights' roots, then the two means."""
+    shares = weights / weights.sum()
+    source_mean, target_mean = shares @ source, shares @ target
+    roots = np.sqrt(shares)[:, None]
+    return roots * (source - source_mean), roots * (target - target_mean), source_mean, target_mean

@@ -1,0 +1,1 @@
+"""Matching any two spaces: from pairs, from shared tokens, or from nothing."""
