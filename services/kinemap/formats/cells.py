@@ -1,0 +1,30 @@
+"""What a table's cell means, and how text is kept from running as a formula."""
+
+import re
+import unicodedata
+
+PADDING = "\ufeff\u200b"  # invisible, and left by joined files and pasted text
+# Text that already looks escaped is escaped again, so that `unescaped` gives every token back.
+FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
+NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+
+
+def escaped(text: str) -> str:
+    """Puts an apostrophe before what a spreadsheet would run."""
+    return "'" + text if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
+
+
+def unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and escaped(cell[1:]) == cell else cell
+
+
+def cleaned(cell: str) -> str:
+    """The name that a cell holds: without stray spaces or a formula escape, and with its accents composed (NFC)."""
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell.strip().strip(PADDING))
+    return unescaped(cell.strip())
+
+
+def heading(cell: str) -> str:
+    """A column's name without letter case or punctuation: `caseid` for `Case ID` and `case_id`."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", cell).casefold()))

@@ -1,0 +1,71 @@
+"""What a user can say about a log file, and what they are told about it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from kinemap.core.errors import InvalidInput
+from kinemap.formats.text import shown
+
+FORMATS = ("csv", "xlsx", "parquet", "xes", "jsonl", "json", "lines")
+LEVELS = ("state", "law")
+DATE_ORDERS = ("day-first", "month-first", "year-first")
+TIME_UNITS = ("seconds", "milliseconds", "excel")
+SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+NO_COLUMN = "none"
+
+
+@dataclass(frozen=True)
+class LogOptions:
+    """Each field is a flag of `kinemap import log`. What is left empty is decided from the file.
+
+    A column is given by its name, by its number from 1, or as `A+B` for two joined. `case` and `time` may be `none`.
+    """
+
+    format: str = ""  # one of FORMATS
+    case: str = ""
+    event: str = ""
+    time: str = ""
+    level: str = ""  # one of LEVELS: settles a file that has both a status and an activity column
+    time_format: str = ""  # one of DATE_ORDERS or TIME_UNITS, or a strptime format
+    separator: str = ""  # one character, or one of SEPARATOR_NAMES
+    sheet: str = ""
+    gap: float = 0.0  # a pause of more seconds than this starts a new sequence
+
+    def __post_init__(self) -> None:
+        _one_of("--format", self.format, FORMATS)
+        _one_of("--level", self.level, LEVELS)
+        if "%" not in self.time_format:
+            _one_of("--time-format", self.time_format, (*DATE_ORDERS, *TIME_UNITS), " or a format like %d/%m/%Y")
+        if len(self.separator_character) > 1 or self.separator in ('"', "\n", "\r", "\0"):
+            _one_of("--separator", self.separator, tuple(SEPARATOR_NAMES), " or one character other than a quote")
+        if not 0 <= self.gap < math.inf:
+            raise InvalidInput(f"--gap must be a positive number of seconds, not {self.gap}")
+
+    @property
+    def separator_character(self) -> str:
+        return "\t" if self.separator == "\\t" else SEPARATOR_NAMES.get(self.separator, self.separator)
+
+
+@dataclass(frozen=True)
+class Skipped:
+    reason: str  # completes "12 ...", as in "rows with no case"
+    count: int
+
+
+@dataclass(frozen=True)
+class LogReport:
+    """What was read, what was left out and why, and what was assumed."""
+
+    format: str
+    columns: Mapping[str, str]  # by role: case, event, time, lifecycle
+    sequences: int
+    events: int
+    vocabulary: int
+    skipped: Sequence[Skipped] = ()
+    notes: Sequence[str] = ()
+
+
+def _one_of(flag: str, value: str, choices: Sequence[str], otherwise: str = "") -> None:
+    if value and value not in choices:
+        raise InvalidInput(f"{flag} must be one of {', '.join(choices)}{otherwise}, not {shown(value)}")

@@ -1,0 +1,132 @@
+"""What a user already knows: pairs of tokens for a map, and rows of a dictionary for an alignment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kinemap.core.errors import InvalidInput
+from kinemap.formats.cells import NUMBER, heading
+from kinemap.formats.records import json_objects
+from kinemap.formats.rows import Row, read_rows
+from kinemap.formats.text import check_names, extension, listed, read_text, shown
+
+LAW = ("law", "action", "activity", "event")
+SOURCE = ("source", "from", "src", "old", "fromstate", "sourcestate")
+TARGET = ("target", "to", "tgt", "new", "tostate", "targetstate")
+TITLE_ROWS = 20  # how far down a header may be
+
+# What each word says of a row: True if it holds.
+MARKS = {"certain": True, "forbidden": False}
+ANSWERS = dict.fromkeys(["yes", "y", "true", "1", "x"], True) | dict.fromkeys(["no", "n", "false", "0"], False)
+MARK_COLUMNS = ("forbidden", "certain", "known", "correct", "confirmed")
+
+
+@dataclass(frozen=True)
+class Known:
+    """`law` certainly takes `source` to `target`, or never does. Without a source, it opens a case."""
+
+    law: str
+    source: str | None
+    target: str | None
+    forbidden: bool
+    line: int
+
+
+def read_pairs(path: Path, name: str) -> list[tuple[str, str]]:
+    """Source and target tokens: the columns of those names, or the two cells of each row."""
+    header, rows = _table(path, name, (SOURCE, TARGET))
+    if not rows:
+        raise InvalidInput(f"{name} holds no pairs; give a source and a target on each line")
+    columns = [_position(header, SOURCE), _position(header, TARGET)] if header else [0, 1]
+    pairs = []
+    for row in rows:
+        source, target = (_cell(row, column) for column in columns)
+        surplus = row.cells[len(header) :] if header else [cell for cell in row.cells[2:] if not NUMBER.fullmatch(cell)]
+        if surplus or not (source and target):
+            raise InvalidInput(f"{name}, line {row.line}: expected a source and a target, not {listed(row.cells)}")
+        pairs.append((source, target))
+    return pairs
+
+
+def read_known(path: Path, name: str) -> list[Known]:
+    """Rows of law, from and to, each certain unless a further column says otherwise.
+
+    An exported dictionary is accepted. Its unmatched laws are left out, and so are its unmarked rows if it
+    has been given a column of marks.
+    """
+    header, rows = _table(path, name, (LAW, SOURCE, TARGET))
+    header = header or ["law", "from", "to", "known"]
+    columns = [_position(header, names) for names in (LAW, SOURCE, TARGET)]
+    marks = _mark_column(header, rows, columns, name)
+    blank_is_unjudged = marks is not None and ("confidence" in header or header[marks] not in ("forbidden", "known"))
+    known = []
+    for row in rows:
+        law, source, target = (_cell(row, column) for column in columns)
+        if law and not source and not target and "confidence" in header:
+            continue
+        if not (law and target) or len(row.cells) > len(header):
+            raise InvalidInput(f"{name}, line {row.line}: expected a law, from and to, not {listed(row.cells)}")
+        if marks is not None and _cell(row, marks):
+            known.append(Known(law, source or None, target, _forbids(row, marks, header[marks], name), row.line))
+        elif not blank_is_unjudged:
+            known.append(Known(law, source or None, target, False, row.line))
+    if not known:
+        raise InvalidInput(f"{name} holds no known rows; give law, from and to, and mark a row certain or forbidden")
+    return known
+
+
+def _mark_column(header: list[str], rows: list[Row], taken: list[int], name: str) -> int | None:
+    for column, title in enumerate(header):
+        if column in taken or title in ("count", "confidence"):
+            continue
+        words = {heading(_cell(row, column)) for row in rows} - {""}
+        if title in MARK_COLUMNS or words & MARKS.keys():
+            return column
+        if words and words <= ANSWERS.keys() - {"0", "1"}:
+            raise InvalidInput(f"{name}: cannot tell what column {shown(title)} says; name it certain or forbidden")
+    return None
+
+
+def _forbids(row: Row, column: int, title: str, name: str) -> bool:
+    word = heading(row.cells[column])
+    if word in MARKS:
+        return not MARKS[word]
+    if word in ANSWERS and title in MARK_COLUMNS and title != "known":
+        return ANSWERS[word] == (title == "forbidden")
+    raise InvalidInput(f"{name}, line {row.line}: write certain or forbidden, not {shown(row.cells[column])}")
+
+
+def _table(path: Path, name: str, required: Sequence[Sequence[str]]) -> tuple[list[str], list[Row]]:
+    """The headings, or none if no row names the required columns, and the rows below them."""
+    exact = extension(name) in (".jsonl", ".ndjson")
+    rows = _object_rows(path, name) if exact else read_rows(path, name, spaces=True)
+    check_names([cell for row in rows for cell in row.cells], name)
+    for index, row in enumerate(rows[:TITLE_ROWS]):
+        header = list(map(heading, row.cells))
+        # `from` and `to` are also words, so below the first row a header must be wider than all above it.
+        below_titles = all(len(above.cells) < len(header) for above in rows[:index])
+        if (below_titles or len(required) > 2) and all(set(names) & set(header) for names in required):
+            return header, [below for below in rows[index + 1 :] if below.cells != row.cells]
+    if exact:
+        keys = ", ".join(names[0] for names in required)
+        raise InvalidInput(f"{name} needs the keys {keys}; it has {listed(rows[0].cells) or 'none'}")
+    return [], rows
+
+
+def _object_rows(path: Path, name: str) -> list[Row]:
+    records = list(json_objects(read_text(path, name), name))
+    keys = list(dict.fromkeys(key for _, record in records for key in record))
+    rows = [Row(line, [_json_cell(record.get(key)) for key in keys]) for line, record in records]
+    return [Row(0, keys), *rows]
+
+
+def _json_cell(value: object) -> str:
+    return str(value) if isinstance(value, str | bool) else ""
+
+
+def _position(header: list[str], names: Sequence[str]) -> int:
+    return next(header.index(title) for title in names if title in header)
+
+
+def _cell(row: Row, column: int) -> str:
+    return row.cells[column] if column < len(row.cells) else ""

@@ -1,0 +1,68 @@
+"""The sheets of an Excel workbook as rows of text."""
+
+import io
+import re
+import zipfile
+import zlib
+from datetime import date
+from pathlib import Path
+
+from kinemap.core import limits
+from kinemap.core.errors import InvalidInput, LimitExceeded
+
+ZIP_MAGIC = b"PK\x03\x04"
+OLD_WORKBOOK_MAGIC = b"\xd0\xcf\x11\xe0"
+# A sheet is read as a full rectangle, at some 40 bytes a cell, however few of its cells are filled.
+SHEET_CELLS = 60_000_000
+FILLED_ROW = re.compile(rb'\br="[A-Za-z]+(\d{5,12})"[^>/]*>')
+FILLED_COLUMN = re.compile(rb'\br="([A-Za-z]{2,12})\d+"[^>/]*>')
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError, RuntimeError, ValueError)
+
+
+def is_workbook(start: bytes) -> bool:
+    return start.startswith((ZIP_MAGIC, OLD_WORKBOOK_MAGIC))
+
+
+def read_sheets(path: Path, name: str) -> dict[str, list[list[str]]]:
+    """Every sheet that holds something, from cell A1. Dates are in ISO form, and whole numbers have no point."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        _check_size(path, name)
+        with CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes())) as workbook:
+            sheets = {
+                title: [list(map(_text, row)) for row in workbook.get_sheet_by_name(title).to_python(False)]
+                for title in workbook.sheet_names
+            }
+    except (CalamineError, OverflowError, *ZIP_ERRORS) as error:
+        raise InvalidInput(
+            f"{name} is not a readable .xlsx workbook ({error}); save it as .xlsx or .csv, without a password"
+        ) from None
+    return {title: rows for title, rows in sheets.items() if any(map(any, rows))}
+
+
+def _check_size(path: Path, name: str) -> None:
+    with zipfile.ZipFile(path) as archive:
+        parts = archive.infolist()
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InvalidInput(f"{name} is a zip archive but not an .xlsx workbook; unzip it, or save it as .xlsx")
+        limits.at_most(f"the size of {name} after unzipping", sum(part.file_size for part in parts), limits.FILE_BYTES)
+        for part in parts:
+            sheet = archive.read(part)
+            height = max(map(int, FILLED_ROW.findall(sheet)), default=10_000)
+            width = max(map(_column_number, set(FILLED_COLUMN.findall(sheet))), default=26)
+            if height * width > SHEET_CELLS and height > 10_000:
+                raise LimitExceeded(
+                    f"{name} has a sheet of {height:,} rows by {width:,} columns, past the limit of "
+                    f"{SHEET_CELLS:,} cells; delete stray cells far from the table, or save it as .csv"
+                )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("@")) * int(26**place) for place, letter in enumerate(reversed(letters.upper())))
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return cell.isoformat() if isinstance(cell, date) else str(cell)
