@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := .tools/uv/bin/uv
+UV_VERSION := 0.13.15
+
+.PHONY: install demo test test-stack lint stubs
+
+install: .venv/.installed
+
+demo: install
+	$(BIN)/kinemap demo
+
+test: install
+	$(BIN)/pytest -n 2 --dist loadfile
+
+# Needs the servers that tests/stack/install.sh installs.
+test-stack: install
+	$(BIN)/pytest -n 2 --dist loadfile -m stack
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint
+
+stubs: install
+	proto/stubs.sh
+
+# uv gets an environment of its own, so that .venv holds exactly the lock file.
+$(UV):
+	$(PYTHON) -m venv .tools/uv
+	.tools/uv/bin/pip install --quiet uv==$(UV_VERSION)
+
+.venv/.installed: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --locked --compile-bytecode
+	touch $@

@@ -1,0 +1,122 @@
+"""Wires the services into a server with its worker."""
+
+import importlib
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import grpc
+
+from kinemap.core.errors import InvalidInput, Unavailable
+from kinemap.core.settings import Settings
+from kinemap.jobs.launcher import Launcher
+from kinemap.jobs.submission import Submitter
+from kinemap.rpc.interceptor import Interceptor, Observer
+from kinemap.rpc.listening import Address, check_exposure, listen
+from kinemap.rpc.service import Backend, Service
+from kinemap.store.store import Store
+
+SERVICE_NAMES = "world", "embedding", "alignment", "query", "reasoning", "runs"
+CONCURRENT_CALLS = 256  # each holds a thread, a watch for as long as its run lasts
+
+
+def all_services() -> list[Service]:
+    services = []
+    for name in SERVICE_NAMES:
+        with suppress(ModuleNotFoundError):
+            services.append(importlib.import_module(f"kinemap.{name}.service").SERVICE)
+    return services
+
+
+class Server:
+    """Some services on one store. Every server knows every kind of run, since a pipeline's stages span them."""
+
+    def __init__(
+        self, settings: Settings, served: Sequence[Service], known: Sequence[Service], *, private: bool
+    ) -> None:
+        self._settings = settings
+        self._served = served
+        self._private = private
+        self._cleanup = ExitStack()
+        self.store = Store(settings)
+        self._cleanup.callback(self.store.close)
+        work = {kind.name: kind.work for service in served for kind in service.kinds}
+        self._launcher = Launcher(self.store, [s.name for s in served if s.kinds], work, private=private)
+        self._submitter = Submitter(self.store, {service.name: service.kinds for service in known}, self._launcher)
+        self.address = ""
+
+    def start_private(self) -> None:
+        """Listens on a socket that only this user can reach. The worker starts with the first submission."""
+        self._grpc = self._build(None)
+        self.address = f"unix:{self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix='kinemap-'))}/socket"
+        self._grpc.add_insecure_port(self.address)
+        self._grpc.start()
+
+    def start_public(self, address: Address, metrics: Address | None) -> None:
+        from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+        from grpc_reflection.v1alpha import reflection
+
+        self._grpc = self._build(self._start_metrics(metrics) if metrics else None)
+        names = [service.full_name for service in self._served]
+        self._health = health.HealthServicer()
+        for name in names:
+            self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
+        reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._grpc)
+        self.address = str(listen(self._grpc, address, self._settings))
+        if any(service.name != "query" for service in self._served):
+            self._submitter.prepare()
+        self._grpc.start()
+
+    def stop(self) -> None:
+        """A public server first lets its jobs and calls finish."""
+        if not self._private:
+            self._health.enter_graceful_shutdown()
+        self._launcher.stop(drain=not self._private)
+        self._grpc.stop(0 if self._private else 2).wait()
+        self._cleanup.close()
+
+    def _build(self, observe: Observer | None) -> grpc.Server:
+        server = grpc.server(
+            ThreadPoolExecutor(CONCURRENT_CALLS),
+            interceptors=[Interceptor(self._settings, require_token=not self._private, observe=observe)],
+            options=[("grpc.so_reuseport", 0)],  # or two servers would share a port silently
+            maximum_concurrent_rpcs=CONCURRENT_CALLS,
+        )
+        backend = Backend(self.store, self._submitter)
+        for service in self._served:
+            service.add_to_server(service.servicer(backend), server)
+        return server
+
+    def _start_metrics(self, address: Address) -> Observer:
+        from kinemap.rpc.metrics import Metrics
+
+        try:
+            metrics = Metrics(self.store, address.host, address.port)
+        except OSError as error:
+            raise Unavailable(f"cannot serve metrics on {address}: {error.strerror}") from error
+        self._cleanup.callback(metrics.close)
+        return metrics.observe
+
+
+def serve_privately(settings: Settings) -> Server:
+    """All the services, for a client that was given no server."""
+    services = all_services()
+    server = Server(settings, services, services, private=True)
+    server.start_private()
+    return server
+
+
+def serve(
+    settings: Settings, names: Sequence[str], address: str, *, insecure: bool = False, metrics: str | None = None
+) -> Server:
+    """The named services, or all if there are none."""
+    if strangers := sorted(set(names) - set(SERVICE_NAMES)):
+        raise InvalidInput(f"no service {strangers[0]!r}; choose from {', '.join(SERVICE_NAMES)}")
+    listening = Address.parse(address)
+    check_exposure(listening, settings, insecure=insecure)
+    services = all_services()
+    server = Server(settings, [s for s in services if s.name in names or not names], services, private=False)
+    server.start_public(listening, Address.parse(metrics) if metrics else None)
+    return server

@@ -1,0 +1,39 @@
+"""The command groups, and the options that many commands share. Importing this must stay cheap, for `--help`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def group(description: str) -> typer.Typer:
+    """Plain help, because rich's would double the time of `--help`."""
+    settings: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings=settings,
+    )
+
+
+def examples(*commands: str) -> str:
+    """An epilog that keeps its lines."""
+    return "\n".join(["\b", "Examples:", *(f"  kinemap {command}" for command in commands)])
+
+
+app = group("Recover which law connects which states from two logs with no shared key, and query both in one space.")
+app.info.epilog = examples("demo", "align states.csv actions.csv --name tickets", "between tickets Assigned Closed")
+importing = group("Read a log, a world or vectors from a file.")
+exporting = group("Write what a run holds to a file.")
+app.add_typer(importing, name="import")
+app.add_typer(exporting, name="export")
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Name = Annotated[str, typer.Option("--name", help="A name for the result.", show_default=False)]
+Seed = Annotated[int, typer.Option("--seed", min=0, max=2**32 - 1, help="The seed of all random choices.")]
+Force = Annotated[bool, typer.Option("--force", help="Move the name even from a reliable result to a worse one.")]
+Out = Annotated[Path, typer.Option("--out", "-o", help="The file to write. Its extension gives the format.")]
+RunName = Annotated[str, typer.Argument(metavar="NAME", help="A run's name or id.")]

@@ -1,0 +1,128 @@
+"""Printing. Results go to standard output and messages to standard error, and users' text is never markup."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from kinemap.core.enums import enum_word
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from google.protobuf.message import Message
+
+    from kinemap.v1.common_pb2 import Run, Verdict
+
+UNLIMITED_WIDTH = 10_000
+
+
+def printable(text: str) -> str:
+    """Shows control characters as escapes, so that a token cannot drive the terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    print(json.dumps(result, allow_nan=False))
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Numbers are set to the right, floats with three decimals, and None as a dash."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    rows = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for i, column in enumerate(columns):
+        numeric = any(isinstance(row[i], int | float) for row in rows)
+        table.add_column(Text(printable(column)), justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row))
+    Console(width=None if sys.stdout.isatty() else UNLIMITED_WIDTH).print(table)
+
+
+def report_run(run: "Run", sentence: str, *, as_json: bool) -> None:
+    """The usual ending of a command that started a run."""
+    if as_json:
+        print_json(summary(run))
+    else:
+        say(f"{label(run)}: {sentence}")
+
+
+def report_file(path: "Path", *, as_json: bool) -> None:
+    """The usual ending of a command that wrote a file."""
+    if as_json:
+        print_json({"out": str(path)})
+    else:
+        say(f"Wrote {path}.")
+
+
+def warn_unless_reliable(verdict: "Verdict") -> None:
+    if (trust := trust_of(verdict)) not in ("", "reliable"):
+        note(f"Warning: the verdict on this run is {trust}. {verdict.reason}")
+
+
+def label(run: "Run") -> str:
+    """What to type to reach this run."""
+    return run.name if run.holds_name else run.id
+
+
+def trust_of(verdict: "Verdict") -> str:
+    return enum_word(verdict.DESCRIPTOR.fields_by_name["trust"].enum_type, verdict.trust)
+
+
+def summary(run: "Run") -> dict[str, Any]:
+    """A run's id and name, the fields of its result, and its verdict if it has one."""
+    fields = {"id": run.id, "name": run.name, **(plain(run.result) if run.HasField("result") else {})}
+    if run.HasField("verdict"):
+        verdict = plain(run.verdict)
+        fields |= {"verdict": verdict.pop("trust"), **verdict}
+    return fields
+
+
+def plain(message: "Message") -> Any:
+    """A message as JSON values. Unlike protobuf's own mapping, counts stay numbers and enums become words."""
+    from google.protobuf import any_pb2, descriptor_pool, message_factory, timestamp_pb2
+
+    if isinstance(message, timestamp_pb2.Timestamp):
+        return message.ToJsonString()
+    if isinstance(message, any_pb2.Any):
+        inner = descriptor_pool.Default().FindMessageTypeByName(message.TypeName())
+        return plain(message_factory.GetMessageClass(inner).FromString(message.value))
+    return {
+        field.name: _plain_field(message, field)
+        for field in message.DESCRIPTOR.fields
+        if field.type != field.TYPE_BYTES
+    }
+
+
+def _plain_field(message: "Message", field: Any) -> Any:
+    def one(value: Any) -> Any:
+        if field.enum_type:
+            return enum_word(field.enum_type, value)
+        return plain(value) if hasattr(value, "DESCRIPTOR") else value
+
+    content = getattr(message, field.name)
+    if isinstance(content, Mapping):
+        return {key: one(content[key]) for key in sorted(content)}
+    if field.is_repeated:
+        return [one(value) for value in content]
+    return None if field.has_presence and not message.HasField(field.name) else one(content)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.3f}"
+    if isinstance(value, int) and not isinstance(value, bool):
+        return f"{value:,}"
+    return "-" if value is None else printable(str(value))

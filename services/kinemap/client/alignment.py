@@ -1,0 +1,7 @@
+"""Reading and using an alignment."""
+
+from kinemap.client.runs import RunCalls
+
+
+class AlignmentCalls(RunCalls):
+    pass

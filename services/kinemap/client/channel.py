@@ -1,0 +1,93 @@
+"""A gRPC channel that sends the token, waits out a restart, and raises kinemap's own errors."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import grpc
+
+from kinemap.core.errors import InvalidInput, KinemapError, Unavailable, error_for
+from kinemap.core.settings import Settings, reveal
+
+# Every call is safe to repeat: submissions carry a request id.
+_RETRIES = {
+    "maxAttempts": 5,
+    "initialBackoff": "0.2s",
+    "maxBackoff": "2s",
+    "backoffMultiplier": 2,
+    "retryableStatusCodes": ["UNAVAILABLE"],
+}
+_OPTIONS = [
+    ("grpc.service_config", json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": _RETRIES}]})),
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+]
+
+
+class Channel:
+    """Has the methods that generated stubs ask of a channel. gRPC's own client interceptors cost more per call."""
+
+    def __init__(self, address: str, settings: Settings | None) -> None:
+        """Without `settings`, the server is this process's own."""
+        self._address = address
+        token = settings and reveal(settings.token)
+        self._metadata = [("authorization", f"Bearer {token}")] if token else None
+        address, credentials = _security(address, settings)
+        if credentials:
+            self._channel = grpc.secure_channel(address, credentials, _OPTIONS)
+        else:
+            self._channel = grpc.insecure_channel(address, _OPTIONS)
+
+    def unary_unary(self, method: str, **codecs: Any) -> Callable[[Any], Any]:
+        return self._one_reply(self._channel.unary_unary(method, **codecs))
+
+    def stream_unary(self, method: str, **codecs: Any) -> Callable[[Any], Any]:
+        return self._one_reply(self._channel.stream_unary(method, **codecs))
+
+    def unary_stream(self, method: str, **codecs: Any) -> Callable[[Any], Iterator[Any]]:
+        call: Any = self._channel.unary_stream(method, **codecs)
+
+        def replies(request: Any) -> Iterator[Any]:
+            stream = call(request, metadata=self._metadata)
+            try:
+                yield from stream
+            except grpc.RpcError as error:
+                raise self._translate(error) from None
+            finally:
+                stream.cancel()
+
+        return replies
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def _one_reply(self, call: Any) -> Callable[[Any], Any]:
+        def reply(request: Any) -> Any:
+            try:
+                return call(request, metadata=self._metadata)
+            except grpc.RpcError as error:
+                raise self._translate(error) from None
+
+        return reply
+
+    def _translate(self, error: grpc.RpcError) -> KinemapError:
+        details = error.details() or ""
+        if error.code() == grpc.StatusCode.UNIMPLEMENTED:
+            return KinemapError(f"the server at {self._address} does not run the service for this, or is too old")
+        if error.code() == grpc.StatusCode.UNAVAILABLE and details.startswith(
+            ("failed to connect", "errors resolving")
+        ):
+            return Unavailable(f"cannot reach {self._address}; is `kinemap serve` running there? ({details})")
+        return error_for(error.code().name, details)
+
+
+def _security(address: str, settings: Settings | None) -> tuple[str, grpc.ChannelCredentials | None]:
+    """TLS is used with an authority's certificate, or with the system's for an address that starts `tls://`."""
+    authority = settings and settings.tls_authority
+    if not (authority or address.startswith("tls://")):
+        return address, None
+    try:
+        return address.removeprefix("tls://"), grpc.ssl_channel_credentials(authority and authority.read_bytes())
+    except OSError as error:
+        raise InvalidInput(f"cannot read KINEMAP_TLS_AUTHORITY, {authority}: {error.strerror}") from error

@@ -1,0 +1,7 @@
+"""Maps between two spaces."""
+
+from kinemap.client.runs import RunCalls
+
+
+class MapCalls(RunCalls):
+    pass

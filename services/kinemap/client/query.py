@@ -1,0 +1,7 @@
+"""Queries on a space."""
+
+from kinemap.client.runs import RunCalls
+
+
+class QueryCalls(RunCalls):
+    pass

@@ -1,0 +1,7 @@
+"""Knowledge bases."""
+
+from kinemap.client.runs import RunCalls
+
+
+class ReasoningCalls(RunCalls):
+    pass

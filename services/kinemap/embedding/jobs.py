@@ -1,0 +1,32 @@
+"""The work behind EmbeddingService's runs."""
+
+from collections.abc import Sequence
+
+from kinemap.core.enums import enum_word
+from kinemap.core.space import Space
+from kinemap.embedding.service import settings_of
+from kinemap.embedding.train import train
+from kinemap.formats.vectors.read import read_vectors
+from kinemap.jobs.job import Job
+from kinemap.store.products import LOG
+from kinemap.v1 import embedding_pb2 as pb
+from kinemap.v1.common_pb2 import Level
+
+
+def train_space(request: pb.TrainSpaceRequest, job: Job) -> pb.SpaceSummary:
+    partition = train(job.input(request.log).load(LOG), settings_of(request.training), job.seed, job.progress)
+    return _publish(job, {enum_word(Level.DESCRIPTOR, request.level) or "token": partition})
+
+
+def import_space(request: pb.ImportSpaceRequest, job: Job) -> pb.SpaceSummary:
+    job.progress(0, f"reading {request.file.name}")
+    with job.open(request.file) as path:
+        space, notes = read_vectors(path, request.file.name, request.format)
+    job.progress(0.5, "indexing")
+    return _publish(job, space, notes)
+
+
+def _publish(job: Job, space: Space, notes: Sequence[str] = ()) -> pb.SpaceSummary:
+    job.save_space(space)
+    tokens = {kind: len(partition.tokens) for kind, partition in space.items()}
+    return pb.SpaceSummary(tokens=tokens, dimensions=next(iter(space.values())).dimensions, notes=notes)

@@ -1,0 +1,124 @@
+"""The process that computes one attempt. It touches no SQL, and reports to its worker through a pipe."""
+
+import math
+import multiprocessing
+import os
+import pkgutil
+import resource
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from google.protobuf import any_pb2, descriptor_pool, message_factory
+
+from kinemap.core.alignment import Verdict
+from kinemap.core.errors import KinemapError, explain
+from kinemap.core.settings import Settings
+from kinemap.jobs.job import Job
+from kinemap.store.objects import Blob, Objects
+from kinemap.store.run import Outcome, RunRecord
+
+LIBRARIES = "kinemap", "numpy", "scipy", "numba", "gensim", "networkx", "faiss", "duckdb", "z3"
+REPORT_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Order:
+    settings: Settings
+    run: RunRecord
+    work: str
+    inputs: Mapping[str, RunRecord]
+    uploads: Mapping[str, Blob]
+
+
+@dataclass(frozen=True)
+class Step:
+    share: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    error: KinemapError
+    trace: str = ""
+
+
+def compute(order: Order, folder: Path, pipe: Connection) -> None:
+    # Signals to the whole process group are the worker's to act on: it may prefer to let this finish.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    reporter = _Reporter(pipe)
+    try:
+        reporter.send(_work(order, folder, reporter))
+    except Exception as error:
+        fault = KinemapError(f"the job failed with {type(error).__name__}: {error}; this is a fault in kinemap")
+        refusal = explain(error)
+        reporter.send(Failure(refusal) if refusal else Failure(fault, traceback.format_exc()))
+
+
+def _work(order: Order, folder: Path, reporter: "_Reporter") -> Outcome:
+    began = time.monotonic()
+    work = pkgutil.resolve_name(order.work)
+    packed = any_pb2.Any.FromString(order.run.request)
+    request_type = message_factory.GetMessageClass(descriptor_pool.Default().FindMessageTypeByName(packed.TypeName()))
+    objects = Objects(order.settings)
+    job = Job(order.run.seed, reporter.progress, folder, objects, order.inputs, order.uploads)
+    packed.Pack(work(request_type.FromString(packed.value), job), deterministic=True)
+
+    # Each attempt has keys of its own, so one that wakes late cannot overwrite what was published.
+    prefix = f"runs/{order.run.id}/{order.run.attempt}"
+    artifacts = {path.name: objects.put(f"{prefix}/{path.name}", path) for path in sorted(folder.iterdir())}
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    metrics = job.metrics | {"seconds": time.monotonic() - began, "peak_memory_bytes": peak}
+    return Outcome(
+        result=packed.SerializeToString(),
+        artifacts=artifacts,
+        verdict=job.verdict and _finite(job.verdict),
+        metrics={name: float(value) for name, value in metrics.items() if math.isfinite(value)},
+        versions={name: _version(name) for name in LIBRARIES if name in sys.modules},
+    )
+
+
+class _Reporter:
+    def __init__(self, pipe: Connection) -> None:
+        self._pipe = pipe
+        self._lock = threading.Lock()  # jobs report from several threads
+        self._last = -math.inf, ""
+
+    def send(self, message: Step | Outcome | Failure) -> None:
+        with self._lock:
+            self._pipe.send(message)
+
+    def progress(self, share: float, step: str) -> None:
+        when, text = self._last
+        if step != text or time.monotonic() - when > REPORT_SECONDS:
+            self._last = time.monotonic(), step
+            self.send(Step(min(max(0.0, float(share)), 1.0), step))
+
+
+def _finite(verdict: Verdict) -> Verdict:
+    """Plain, finite floats, as JSON requires."""
+
+    def plain(number: float | None) -> float | None:
+        return float(number) if number is not None and math.isfinite(number) else None
+
+    scores = [score for score in verdict.evidence if math.isfinite(score.value)]
+    return replace(verdict, evidence=[replace(s, value=float(s.value), control=plain(s.control)) for s in scores])
+
+
+def _version(library: str) -> str:
+    module = sys.modules[library]
+    return str(module.get_version_string() if library == "z3" else module.__version__)
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,98 @@
+"""The one place where calls are admitted, errors become statuses, and both are counted."""
+
+import hmac
+import logging
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from kinemap.core.errors import InvalidInput, KinemapError, Unauthenticated, explain
+from kinemap.core.settings import Settings, reveal
+
+OPEN_TO_ALL = "/grpc.health.v1.Health/"  # probes carry no token, and learn nothing of the data
+MESSAGE_BYTES = 2000  # escaped, this stays under the 8 KiB that clients accept in trailers
+
+Handler: TypeAlias = "grpc.RpcMethodHandler[Any, Any]"
+Observer: TypeAlias = Callable[[str, str, float], None]  # the method, its status, and the seconds it took
+
+logger = logging.getLogger(__name__)
+
+
+class Interceptor(grpc.ServerInterceptor):
+    def __init__(self, settings: Settings, *, require_token: bool, observe: Observer | None = None) -> None:
+        self._settings = settings
+        token = reveal(settings.token) if require_token else None
+        self._authorization = f"Bearer {token}".encode() if token else None
+        self._observe = observe
+        self._handlers: dict[str, Handler] = {}
+
+    def intercept_service(
+        self, continuation: Callable[[grpc.HandlerCallDetails], "Handler | None"], details: grpc.HandlerCallDetails
+    ) -> "Handler | None":
+        method = details.method
+        if method not in self._handlers:
+            if (handler := continuation(details)) is None or method.startswith(OPEN_TO_ALL):
+                return handler
+            self._handlers[method] = self._wrap(method, handler)
+        return self._handlers[method]
+
+    def _wrap(self, method: str, handler: Handler) -> Handler:
+        shape = "_".join(
+            "stream" if is_stream else "unary" for is_stream in (handler.request_streaming, handler.response_streaming)
+        )
+        behaviour = getattr(handler, shape)
+        decode: Any = handler.request_deserializer
+
+        # Decoding here, not in gRPC, turns away strangers first and makes bad bytes INVALID_ARGUMENT.
+        def begin(request: Any, context: grpc.ServicerContext) -> Any:
+            self._admit(context)
+            return behaviour(map(decode, request) if handler.request_streaming else decode(request), context)
+
+        def reply(request: Any, context: grpc.ServicerContext) -> Any:
+            began = time.perf_counter()
+            try:
+                response = begin(request, context)
+            except Exception as error:
+                self._refuse(method, context, error, began)
+            if self._observe:
+                self._observe(method, "OK", time.perf_counter() - began)
+            return response
+
+        def stream(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
+            began = time.perf_counter()
+            try:
+                yield from begin(request, context)
+            except Exception as error:
+                self._refuse(method, context, error, began)
+            if self._observe:
+                self._observe(method, "OK", time.perf_counter() - began)
+
+        wrapped: Handler = getattr(grpc, f"{shape}_rpc_method_handler")(
+            stream if handler.response_streaming else reply, response_serializer=handler.response_serializer
+        )
+        return wrapped
+
+    def _admit(self, context: grpc.ServicerContext) -> None:
+        if self._authorization:
+            given = str(dict(context.invocation_metadata()).get("authorization", ""))
+            if not hmac.compare_digest(given.encode(), self._authorization):
+                raise Unauthenticated("this server needs its token; set KINEMAP_TOKEN, or send `authorization: Bearer`")
+
+    def _refuse(self, method: str, context: grpc.ServicerContext, error: Exception, began: float) -> None:
+        if isinstance(error, grpc.RpcError):  # the caller went away in mid-stream
+            raise error
+        refusal = (
+            InvalidInput(f"the request is malformed: {error}") if isinstance(error, DecodeError) else explain(error)
+        )
+        if refusal is None:
+            logger.error("call failed", exc_info=error, extra={"method": method})
+            refusal = KinemapError(
+                f"{type(error).__name__} in {method}; this is a fault in kinemap, logged by the server"
+            )
+        if self._observe:
+            self._observe(method, refusal.status, time.perf_counter() - began)
+        message = self._settings.redact(str(refusal)).encode(errors="backslashreplace")[:MESSAGE_BYTES]
+        context.abort(grpc.StatusCode[refusal.status], message.decode(errors="ignore"))

@@ -1,0 +1,33 @@
+"""How a service presents itself to `kinemap.app`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from google.protobuf.message import Message
+
+from kinemap.jobs.kind import Kind
+from kinemap.jobs.submission import Stages, Submitter
+from kinemap.rpc.wire import run_message
+from kinemap.store.store import Store
+from kinemap.v1.common_pb2 import Run
+
+
+@dataclass(frozen=True)
+class Backend:
+    """What every servicer is given."""
+
+    store: Store
+    submitter: Submitter
+
+    def submit(self, request: Message, stages: Stages | None = None) -> Run:
+        return run_message(self.submitter.submit(request, stages))
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str  # as in `kinemap serve world`; also the queue of its runs
+    full_name: str  # as in the proto, and in health checks
+    servicer: Callable[[Backend], object]
+    add_to_server: Callable[[Any, Any], None]
+    kinds: list[Kind] = field(default_factory=list)

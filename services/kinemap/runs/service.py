@@ -1,0 +1,81 @@
+"""RunService."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import grpc
+
+from kinemap.core.errors import Cancelled, KinemapError
+from kinemap.rpc.service import Backend, Service
+from kinemap.rpc.wire import chunks, run_message
+from kinemap.runs.listing import list_page, with_stage_progress
+from kinemap.store import lifecycle, reading, removal, uploads
+from kinemap.store.run import UNFINISHED
+from kinemap.v1 import runs_pb2 as pb
+from kinemap.v1 import runs_pb2_grpc as rpc
+
+FIRST_POLL_SECONDS = 0.02  # short runs are answered promptly, and long ones cheaply
+LAST_POLL_SECONDS = 0.25
+GRACE_SECONDS = 3600
+
+
+class RunServicer(rpc.RunServiceServicer):
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._store = backend.store
+
+    def UploadFile(
+        self, request_iterator: Iterator[pb.UploadFileRequest], context: grpc.ServicerContext
+    ) -> pb.UploadFileResponse:
+        self._backend.submitter.launcher.ensure_started()  # a run is coming, so let its worker start meanwhile
+        upload_id = uploads.receive(self._store, (piece.chunk for piece in request_iterator))
+        return pb.UploadFileResponse(upload_id=upload_id)
+
+    def SubmitRun(self, request: pb.SubmitRunRequest, context: grpc.ServicerContext) -> pb.SubmitRunResponse:
+        return pb.SubmitRunResponse(run=self._backend.submit(self._backend.submitter.unpack(request.request)))
+
+    def GetRun(self, request: pb.GetRunRequest, context: grpc.ServicerContext) -> pb.GetRunResponse:
+        return pb.GetRunResponse(run=run_message(with_stage_progress(self._store, self._store.find(request.run))))
+
+    def ListRuns(self, request: pb.ListRunsRequest, context: grpc.ServicerContext) -> pb.ListRunsResponse:
+        return list_page(self._store, request)
+
+    def WatchRun(self, request: pb.WatchRunRequest, context: grpc.ServicerContext) -> Iterator[pb.WatchRunResponse]:
+        run = self._store.find(request.run, prefer_unfinished=True)
+        sent, pause = None, FIRST_POLL_SECONDS
+        while run.state in UNFINISHED and context.is_active():
+            self._backend.submitter.launcher.ensure_started()  # which resumes a run whose command has gone
+            if (run := with_stage_progress(self._store, run)) != sent:
+                yield pb.WatchRunResponse(run=run_message(sent := run))
+            time.sleep(pause := min(pause * 1.03, LAST_POLL_SECONDS))
+            run = self._store.find(run.id)
+        self._store.resolver.forget()
+        yield pb.WatchRunResponse(run=run_message(run))
+
+    def CancelRun(self, request: pb.CancelRunRequest, context: grpc.ServicerContext) -> pb.CancelRunResponse:
+        with self._store.database.exclusive() as connection:
+            run = reading.find(connection, request.run, prefer_unfinished=True)
+            spent = lifecycle.abort(self._store, connection, run.id, Cancelled(f"{run.id} was cancelled"))
+        with suppress(KinemapError):  # `kinemap gc` gets what is left
+            self._store.objects.delete(spent)
+        return pb.CancelRunResponse(run=run_message(self._store.find(run.id)))
+
+    def DeleteRun(self, request: pb.DeleteRunRequest, context: grpc.ServicerContext) -> pb.DeleteRunResponse:
+        return pb.DeleteRunResponse(deleted=removal.delete_run(self._store, request.run, cascade=request.cascade))
+
+    def DownloadArtifact(
+        self, request: pb.DownloadArtifactRequest, context: grpc.ServicerContext
+    ) -> Iterator[pb.DownloadArtifactResponse]:
+        with self._store.resolve(request.run).open(request.artifact) as path:
+            yield from (pb.DownloadArtifactResponse(chunk=chunk) for chunk in chunks(path))
+
+    def CollectGarbage(
+        self, request: pb.CollectGarbageRequest, context: grpc.ServicerContext
+    ) -> pb.CollectGarbageResponse:
+        grace = request.grace_seconds if request.HasField("grace_seconds") else GRACE_SECONDS
+        orphans = removal.collect_garbage(self._store, grace_seconds=grace, dry_run=request.dry_run)
+        return pb.CollectGarbageResponse(files=len(orphans))
+
+
+SERVICE = Service("runs", "kinemap.v1.RunService", RunServicer, rpc.add_RunServiceServicer_to_server)

@@ -1,0 +1,70 @@
+"""Jobs that behave, or misbehave, on demand, and a real `kinemap` command that knows only them.
+
+They borrow two requests: ImportSpaceRequest, whose `format` holds the trick, and TrainSpaceRequest, for a stage
+that reads another run. A trick given a folder leaves a file there for each attempt, and waits for the file `go`.
+"""
+
+import ctypes
+import errno
+import os
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from kinemap import app
+from kinemap.cli import main
+from kinemap.core.alignment import Verdict
+from kinemap.core.errors import InvalidInput
+from kinemap.core.log import Log
+from kinemap.jobs.kind import Kind
+from kinemap.runs import service as runs
+from kinemap.store.products import LOG
+from kinemap.v1 import embedding_pb2 as pb
+
+
+def perform(request, job):
+    trick, _, argument = request.format.partition(" ")
+    if trick == "hold":
+        _hold(Path(argument), job)
+    elif trick == "refuse":
+        raise InvalidInput(argument)
+    elif trick == "raise":
+        raise KeyError(argument)
+    elif trick == "segfault":
+        ctypes.string_at(0)
+    elif trick == "hoard":
+        hoard = b"x" * (1 << 30)
+        time.sleep(len(hoard))
+    elif trick == "fill":
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    elif trick == "judge":
+        job.verdict = Verdict(argument, "as told")
+    job.save(LOG, Log.from_sequences([[str(os.getpid())]]))
+    return pb.SpaceSummary(dimensions=os.getpid())
+
+
+def relay(request, job):
+    log = job.input(request.log).load(LOG)
+    job.save(LOG, log)
+    return pb.SpaceSummary(notes=log.vocabulary)
+
+
+def _hold(folder, job):
+    job.progress(0.25, "holding")
+    (folder / f"{os.getpid()}.pid").touch()
+    while not (folder / "go").exists():
+        time.sleep(0.02)
+
+
+def services():
+    kinds = [
+        Kind("trick", pb.ImportSpaceRequest, "tests.jobs.tricks:perform"),
+        Kind("relay", pb.TrainSpaceRequest, "tests.jobs.tricks:relay", inputs={"log": LOG}),
+    ]
+    return [replace(runs.SERVICE, kinds=kinds)]
+
+
+if __name__ == "__main__":
+    app.all_services = services
+    main(sys.argv[1:])
