@@ -17,3 +17,4 @@ class World:
     law: Ints
     weight: Floats  # positive; a walk picks among a state's edges in proportion
     start: Floats | None = None  # each state's weight as the first of a walk; None for uniform
+    stop: Floats | None = None  # each state's weight of ending a walk, beside its edges' weights; None for zeros
