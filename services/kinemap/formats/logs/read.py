@@ -1,0 +1,119 @@
+"""Reading a log in any of the formats that people keep them in."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from kinemap.core import limits
+from kinemap.core.errors import InvalidInput
+from kinemap.core.log import Log
+from kinemap.formats.logs import sequences
+from kinemap.formats.logs.cases import log_of
+from kinemap.formats.logs.events import Events, Findings
+from kinemap.formats.logs.objects import json_records, record_events, xes_records
+from kinemap.formats.logs.options import LogOptions, LogReport
+from kinemap.formats.logs.table import csv_events, sheet_events, text_head
+from kinemap.formats.records import json_lines, parse_json
+from kinemap.formats.text import check_names, extension, first_bytes, read_text, unpacked
+from kinemap.formats.workbook import is_workbook
+
+BULK_BYTES = 8 << 20  # below this, starting DuckDB takes longer than reading row by row
+DEFAULTS = LogOptions()
+PARQUET_MAGIC = b"PAR1"
+XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|log[\s>])")
+JSON_START = re.compile(r'\s*(?:\[\s*["\[\]{]|\{\s*")')
+EXTENSIONS = {".csv": "csv", ".tsv": "csv", ".xes": "xes", ".xml": "xes", ".parquet": "parquet"}
+EXTENSIONS |= {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json"}
+
+
+def read_log(path: Path, name: str, options: LogOptions = DEFAULTS) -> tuple[Log, LogReport]:
+    """`name` is what the user calls the file: it hints at the format, and every refusal starts with it."""
+    findings = Findings()
+    with unpacked(path, name) as plain:
+        file_format, content = _read(plain, name, options, findings)
+    if isinstance(content, Events):
+        log = log_of(content, name, options, findings)
+    elif options.gap:
+        raise InvalidInput(f"{name} holds whole sequences without times, so --gap cannot cut it; leave --gap out")
+    else:
+        log = content
+        if options.case or options.event or options.time:
+            findings.notes.append("the file has no columns, so --case, --event and --time were not used")
+    limits.at_most(f"the number of distinct tokens in {name}", len(log.vocabulary), limits.VOCABULARY)
+    check_names(log.vocabulary, name)
+    check_names(log.cases or (), name)
+    counts = len(log), len(log.tokens), len(log.vocabulary)
+    return log, LogReport(file_format, findings.columns, *counts, findings.skipped, findings.notes)
+
+
+def _read(path: Path, name: str, options: LogOptions, findings: Findings) -> tuple[str, Events | Log]:
+    file_format = options.format or _format_by_content(first_bytes(path, 256)) or EXTENSIONS.get(extension(name), "")
+    match file_format:
+        case "xlsx":
+            return file_format, sheet_events(path, name, options, findings)
+        case "xes":
+            return file_format, record_events(xes_records(path, name, findings), name, options, findings)
+        case "parquet":
+            from kinemap.formats.logs.bulk import parquet_events
+
+            return file_format, parquet_events(path, name, options, findings)
+        case "csv" if path.stat().st_size >= BULK_BYTES:
+            from kinemap.formats.logs.bulk import regular_csv_events
+
+            if events := regular_csv_events(path, name, options, findings):
+                return file_format, events
+    return _read_text(read_text(path, name), file_format, name, options, findings)
+
+
+def _format_by_content(start: bytes) -> str:
+    if is_workbook(start):
+        return "xlsx"
+    return "parquet" if start.startswith(PARQUET_MAGIC) else "xes" if XML_START.match(start) else ""
+
+
+def _read_text(
+    text: str, file_format: str, name: str, options: LogOptions, findings: Findings
+) -> tuple[str, Events | Log]:
+    if file_format in ("json", "jsonl") or (not file_format and JSON_START.match(text)):
+        if _is_json_lines(text, file_format):
+            return "jsonl", _json_lines(text, name, options, findings)
+        return "json", _json_document(parse_json(text, name), name, options, findings)
+    if file_format == "csv" or (not file_format and _has_header(text, options)):
+        return "csv", csv_events(text, name, options, findings)
+    separator = options.separator_character or sequences.line_separator(text)
+    if not file_format:
+        sequences.refuse_table(text, separator, name)
+    return "lines", sequences.line_log(text, separator, name, findings)
+
+
+def _has_header(text: str, options: LogOptions) -> bool:
+    if options.case or options.event or options.time or options.gap:
+        return True
+    head, _ = text_head(text, options)
+    # Sequences can hold words such as `start` and `action` too, but they differ in length.
+    return head.roles > 1 and 2 * sum(len(row) == len(head.header) for row in head.sample) >= len(head.sample)
+
+
+def _is_json_lines(text: str, file_format: str) -> bool:
+    """Each of the two extensions is often given to the other format."""
+    if re.match(r"\s*\[\s*[\[{]", text):
+        return False
+    return file_format == "jsonl" or bool(re.match(r"\s*(?:\[|\{[^\n]*\}[ \t]*\n\s*\{)", text)) or not text.strip()
+
+
+def _json_lines(text: str, name: str, options: LogOptions, findings: Findings) -> Events | Log:
+    if re.match(r"\s*\{", text):
+        return record_events(json_records(json_lines(text, name), name), name, options, findings)
+    return sequences.array_log(sequences.json_line_batches(text, name), name, findings)
+
+
+def _json_document(document: Any, name: str, options: LogOptions, findings: Findings) -> Events | Log:
+    if isinstance(document, dict):
+        arrays = [value for value in document.values() if isinstance(value, list)]
+        document = arrays[0] if len(arrays) == 1 else None  # as in {"events": [...], "count": 2}
+    if not isinstance(document, list):
+        raise InvalidInput(f"{name}: expected one array of sequences or of events, or an object that holds one")
+    if document and isinstance(document[0], dict):
+        return record_events(json_records(enumerate(document, 1), name, "item"), name, options, findings, "item")
+    sequences.check_arrays(document, f"{name}, item", 1)
+    return sequences.array_log([document], name, findings)
