@@ -1,0 +1,24 @@
+"""The vector formats, and the extensions that stand for them."""
+
+from kinemap.core.errors import InvalidInput
+from kinemap.formats.text import extension, shown
+
+FORMATS = ("word2vec", "word2vec-binary", "glove", "npz", "npy", "jsonl", "csv")
+EXTENSIONS = {
+    ".vec": "word2vec",
+    ".txt": "word2vec",
+    ".bin": "word2vec-binary",
+    ".glove": "glove",
+    ".npz": "npz",
+    ".npy": "npy",
+    ".jsonl": "jsonl",
+    ".csv": "csv",
+}
+NO_KIND = "token"
+
+
+def format_of(name: str, given: str) -> str:
+    """The format that is given, or else the one that the name stands for, or nothing."""
+    if given and given not in FORMATS:
+        raise InvalidInput(f"--format must be one of {', '.join(FORMATS)}, not {shown(given)}")
+    return given or EXTENSIONS.get(extension(name), "")

@@ -1,0 +1,90 @@
+"""Writing a space for other tools."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from kinemap.core.arrays import Floats
+from kinemap.core.errors import InvalidInput
+from kinemap.core.space import Space
+from kinemap.formats.output import replacing, replacing_text
+from kinemap.formats.tables import write_csv, write_json_lines
+from kinemap.formats.text import shown
+from kinemap.formats.vectors.names import EXTENSIONS, format_of
+
+ENDS_A_TOKEN = re.compile(r"[ \t\r\n\0]")
+
+
+def write_vectors(path: Path, space: Space, format: str = "") -> None:
+    """Every number reads back as the same float32. See `unique_keys` for the formats that have no kinds."""
+    tokens = [token for partition in space.values() for token in partition.tokens]
+    kinds = [kind for kind, partition in space.items() for _ in partition.tokens]
+    vectors = _stacked(space)
+    match format_of(path.name, format):
+        case "jsonl":
+            rows = zip(tokens, kinds, map(_short, vectors), strict=True)
+            write_json_lines(path, ({"token": token, "kind": kind, "vector": vector} for token, kind, vector in rows))
+        case "csv":
+            rows = zip(tokens, kinds, map(_short, vectors), strict=True)
+            columns = ["token", "kind", *(f"d{number}" for number in range(vectors.shape[1]))]
+            write_csv(path, columns, ([token, kind, *vector] for token, kind, vector in rows))
+        case "npz":
+            with replacing(path) as stream:
+                np.savez(stream, tokens=np.array(tokens, str), kinds=np.array(kinds, str), vectors=vectors)
+        case "npy":
+            with replacing(path) as stream:
+                np.lib.format.write_array(stream, vectors)
+        case "word2vec-binary":
+            _write_binary(path, _words(space), vectors)
+        case "word2vec" | "glove" as chosen:
+            _write_text(path, _words(space), vectors, header=chosen == "word2vec")
+        case _:
+            extensions = ", ".join(sorted(EXTENSIONS))
+            raise InvalidInput(f"cannot tell the format from the name {path.name!r}; end it in one of {extensions}")
+
+
+def unique_keys(space: Space) -> list[str]:
+    """One key a vector: the token, or `kind:token` for all of them if two kinds share a spelling."""
+    tokens = [token for partition in space.values() for token in partition.tokens]
+    if len(set(tokens)) == len(tokens):
+        return tokens
+    return [f"{kind}:{token}" for kind, partition in space.items() for token in partition.tokens]
+
+
+def _words(space: Space) -> list[str]:
+    keys = unique_keys(space)
+    fix = "export as .jsonl, .csv or .npz, which hold any token"
+    if spaced := next(filter(ENDS_A_TOKEN.search, keys), None):
+        raise InvalidInput(f"word2vec and GloVe files end a token at a space, so cannot hold {shown(spaced)}; {fix}")
+    if len(set(keys)) < len(keys):
+        raise InvalidInput(f"two vectors would be named {shown(Counter(keys).most_common(1)[0][0])}; {fix}")
+    return keys
+
+
+def _stacked(space: Space) -> Floats:
+    sizes = {partition.dimensions for partition in space.values()}
+    if len(sizes) != 1:
+        raise InvalidInput(f"one file holds vectors of one size, not of {sorted(sizes)}; export one kind at a time")
+    return np.concatenate([partition.vectors for partition in space.values()], dtype=np.float32)
+
+
+def _short(vector: Floats) -> list[float]:
+    """Floats that print with no more digits than a float32 has."""
+    return list(map(float, vector.astype(str).tolist()))
+
+
+def _write_text(path: Path, words: list[str], vectors: Floats, header: bool) -> None:
+    with replacing_text(path) as stream:
+        if header:
+            stream.write(f"{len(words)} {vectors.shape[1]}\n")
+        for word, vector in zip(words, vectors, strict=True):
+            stream.write(f"{word} {' '.join(vector.astype(str).tolist())}\n")
+
+
+def _write_binary(path: Path, words: list[str], vectors: Floats) -> None:
+    with replacing(path) as stream:
+        stream.write(f"{len(words)} {vectors.shape[1]}\n".encode())
+        for word, vector in zip(words, vectors.astype("<f4", copy=False), strict=True):
+            stream.write(word.encode() + b" " + vector.tobytes() + b"\n")
