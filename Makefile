@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .tools/uv/bin/uv
 UV_VERSION := 0.13.15
 
-.PHONY: install demo test test-stack lint stubs
+.PHONY: install demo test test-stack lint breaking stubs
 
 install: .venv/.installed
 
@@ -23,6 +23,10 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/buf lint
+
+# proto/released.binpb is the API as last released. Programs written against it must keep working.
+breaking: install
+	$(BIN)/buf breaking --against proto/released.binpb
 
 stubs: install
 	proto/stubs.sh

@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from kinemap import Client, app
 from kinemap.cli import main
 from kinemap.core.settings import Settings
+from tests.rig import Rig
 from tests.storage import FolderStorage
 
 
@@ -73,3 +75,18 @@ def storage(request, tmp_path_factory):
     if request.param == "sqlite":
         return FolderStorage(tmp_path_factory)
     return request.getfixturevalue("team_storage")
+
+
+@pytest.fixture
+def rig(storage, tmp_path):
+    with ExitStack() as cleanup:
+        yield Rig(storage.fresh(), tmp_path, cleanup)
+
+
+@pytest.fixture(scope="session")
+def shared(storage, tmp_path_factory):
+    """One server, for the tests that leave it standing."""
+    with ExitStack() as cleanup:
+        rig = Rig(storage.fresh(), tmp_path_factory.mktemp("shared"), cleanup)
+        rig.serve(KINEMAP_JOB_MEMORY_MB=700)
+        yield rig

@@ -12,7 +12,7 @@ import psutil
 
 ROOT = Path(__file__).parents[1]
 KINEMAP = [str(Path(sys.executable).with_name("kinemap"))]
-WITH_TRICKS = [sys.executable, "-m", "tests.jobs.tricks"]
+WITH_TRICKS = [sys.executable, "-m", "tests.tricks"]
 
 
 def eventually(condition, seconds=90):

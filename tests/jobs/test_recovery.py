@@ -15,8 +15,8 @@ from kinemap.jobs.attempts import MOST_ATTEMPTS
 from kinemap.store.tables import runs
 from kinemap.v1.common_pb2 import RUN_STATE_SUCCEEDED
 from kinemap.v1.embedding_pb2 import SpaceSummary
-from tests.jobs.rig import publisher
 from tests.processes import WITH_TRICKS, environment, eventually, is_gone
+from tests.rig import publisher
 
 
 @pytest.mark.parametrize("victim", ["job", "worker"])

@@ -51,20 +51,21 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     Console(width=None if sys.stdout.isatty() else UNLIMITED_WIDTH).print(table)
 
 
+def report(result: Mapping[str, Any], sentence: str, *, as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        say(sentence)
+
+
 def report_run(run: "Run", sentence: str, *, as_json: bool) -> None:
     """The usual ending of a command that started a run."""
-    if as_json:
-        print_json(summary(run))
-    else:
-        say(f"{label(run)}: {sentence}")
+    report(summary(run), f"{label(run)}: {sentence}", as_json=as_json)
 
 
 def report_file(path: "Path", *, as_json: bool) -> None:
     """The usual ending of a command that wrote a file."""
-    if as_json:
-        print_json({"out": str(path)})
-    else:
-        say(f"Wrote {path}.")
+    report({"out": str(path)}, f"Wrote {path}.", as_json=as_json)
 
 
 def warn_unless_reliable(verdict: "Verdict") -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kinemap.cli.commands import Json, Out, RunName, app, examples, group
-from kinemap.cli.output import plain, print_json, print_table, report_file, say
+from kinemap.cli.output import plain, print_json, print_table, report, report_file
 from kinemap.cli.session import connect
 
 if TYPE_CHECKING:
@@ -76,9 +76,7 @@ def delete(
     """Delete a run, its stages and their files."""
     with connect() as client:
         deleted = client.delete(run, cascade=cascade)
-    if as_json:
-        return print_json({"deleted": deleted})
-    return say(f"Deleted {', '.join(deleted)}.")
+    report({"deleted": deleted}, f"Deleted {', '.join(deleted)}.", as_json=as_json)
 
 
 @runs.command(epilog=examples("runs download tickets machine.npz --out machine.npz"))

@@ -84,10 +84,11 @@ class Channel:
 
 def _security(address: str, settings: Settings | None) -> tuple[str, grpc.ChannelCredentials | None]:
     """TLS is used with an authority's certificate, or with the system's for an address that starts `tls://`."""
-    authority = settings and settings.tls_authority
+    authority = settings.tls_authority if settings else None
     if not (authority or address.startswith("tls://")):
         return address, None
     try:
-        return address.removeprefix("tls://"), grpc.ssl_channel_credentials(authority and authority.read_bytes())
+        trusted = authority.read_bytes() if authority else None
     except OSError as error:
         raise InvalidInput(f"cannot read KINEMAP_TLS_AUTHORITY, {authority}: {error.strerror}") from error
+    return address.removeprefix("tls://"), grpc.ssl_channel_credentials(trusted)

@@ -47,8 +47,9 @@ class Settings(BaseSettings):
     def load(cls, **overrides: Any) -> Self:
         """Reads the environment, then any file in `KINEMAP_SECRETS_DIR` named like a variable. None is no override."""
         given = {name: value for name, value in overrides.items() if value is not None}
+        given["_secrets_dir"] = os.environ.get("KINEMAP_SECRETS_DIR") or None
         try:
-            return cls(_secrets_dir=os.environ.get("KINEMAP_SECRETS_DIR") or None, **given)
+            return cls(**given)
         except ValidationError as error:
             # Pydantic's own message repeats the value, which may be a secret.
             problems = (f"KINEMAP_{str(problem['loc'][0]).upper()}: {problem['msg']}" for problem in error.errors())

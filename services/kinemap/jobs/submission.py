@@ -51,7 +51,7 @@ class Submitter:
 
     def unpack(self, packed: any_pb2.Any) -> Message:
         for request_type in self._kinds:
-            if packed.Is(request_type.DESCRIPTOR):
+            if packed.TypeName() == request_type.DESCRIPTOR.full_name:
                 return request_type.FromString(packed.value)
         known = ", ".join(sorted(request_type.DESCRIPTOR.full_name for request_type in self._kinds))
         raise InvalidInput(f"request must be one of {known}")

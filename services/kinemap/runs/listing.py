@@ -14,7 +14,7 @@ from kinemap.store.run import UNFINISHED, RunRecord, State
 from kinemap.store.store import Store
 from kinemap.store.tables import runs
 from kinemap.v1 import runs_pb2 as pb
-from kinemap.v1.common_pb2 import RunState
+from kinemap.v1.common_pb2 import Run, RunState
 
 PAGE_SIZE = 50
 
@@ -27,7 +27,8 @@ def list_page(store: Store, request: pb.ListRunsRequest) -> pb.ListRunsResponse:
     conditions = _filters(store, request)
     with store.database.connect() as connection:
         found = reading.select(connection, *conditions, limit=size + 1)
-    page, room = [], limits.REPLY_BYTES
+    page: list[Run] = []
+    room = limits.REPLY_BYTES
     for message in map(run_message, found[:size]):
         room -= message.ByteSize()
         if page and room < 0:

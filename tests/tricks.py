@@ -59,8 +59,8 @@ def _hold(folder, job):
 
 def services():
     kinds = [
-        Kind("trick", pb.ImportSpaceRequest, "tests.jobs.tricks:perform"),
-        Kind("relay", pb.TrainSpaceRequest, "tests.jobs.tricks:relay", inputs={"log": LOG}),
+        Kind("trick", pb.ImportSpaceRequest, "tests.tricks:perform"),
+        Kind("relay", pb.TrainSpaceRequest, "tests.tricks:relay", inputs={"log": LOG}),
     ]
     return [replace(runs.SERVICE, kinds=kinds)]
 

@@ -1,0 +1,54 @@
+"""The stored format and its version."""
+
+import numpy as np
+import pytest
+import sqlalchemy as sa
+from alembic import command, config, script
+
+from kinemap.core.errors import WrongState
+from kinemap.core.log import Log
+from kinemap.core.space import Partition
+from kinemap.jobs.queues import Queues
+from kinemap.store import products
+from kinemap.store.database import migrations_folder
+from kinemap.store.store import Store
+from kinemap.store.tables import FORMAT_VERSION
+
+
+def test_the_migrations_make_the_declared_tables_and_leave_dbos_alone(rig):
+    Queues(rig.store.database)
+    with rig.store.database.connect() as connection:
+        alembic = config.Config(attributes={"connection": connection})
+        alembic.set_main_option("script_location", str(migrations_folder()))
+        command.check(alembic)  # raises if autogenerate would change anything
+    assert int(script.ScriptDirectory.from_config(alembic).get_current_head()) == FORMAT_VERSION
+
+
+def test_a_program_older_than_its_database_says_so(rig):
+    with rig.store.database.connect() as connection:
+        connection.execute(sa.text("UPDATE alembic_version SET version_num = '0999'"))
+    for migrate in False, True:
+        with pytest.raises(WrongState, match=r"format version 999.*upgrade kinemap"):
+            Store(rig.store.settings, migrate=migrate)
+
+
+def test_a_program_older_than_an_artifact_says_so(tmp_path, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(products, "ARTIFACT_VERSION", 999)
+        products.LOG.write(tmp_path / "log", Log.from_sequences([["a"]]))
+    with pytest.raises(WrongState, match=r"format version 999.*upgrade kinemap"):
+        products.LOG.read(tmp_path / "log")
+
+
+def test_tokens_are_stored_exactly(tmp_path):
+    tokens = ["007", "NA", "trailing\0", " é ", "😀", ""]
+    log = Log(np.arange(6, dtype=np.int32), np.array([0, 6]), tokens, ["case"], np.array([1.5, np.nan, 3, 4, 5, 6]))
+    space = {"state": Partition(tokens, np.eye(6, dtype=np.float32)), "law": Partition(["007"], np.ones((1, 6)))}
+    products.LOG.write(tmp_path / "log", log)
+    products.SPACE.write(tmp_path / "space", space)
+
+    log_again, space_again = products.LOG.read(tmp_path / "log"), products.SPACE.read(tmp_path / "space")
+    assert (list(log_again), log_again.cases) == ([tokens], ["case"])
+    np.testing.assert_array_equal(log_again.times, log.times)
+    assert {kind: part.tokens for kind, part in space_again.items()} == {"state": tokens, "law": ["007"]}
+    np.testing.assert_array_equal(space_again["state"].vectors, np.eye(6))
