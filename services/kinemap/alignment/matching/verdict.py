@@ -1,0 +1,74 @@
+"""Says how far a matching can be trusted, from its fit and its confidence."""
+
+from dataclasses import dataclass
+
+from kinemap.alignment.matching.fit import Fit
+from kinemap.core.alignment import Evidence, Verdict
+
+TOLERATED_MISFIT = 0.02
+HOPELESS_MISFIT = 0.25
+LEAST_LIFT = 0.6  # about one event in five replaced at random
+THINNEST = 0.3
+LEAST_SETTLED = 0.65
+
+MORE_CASES = "Give more cases in both logs."
+KNOWN_PAIRS = "Give a few pairs that you know."
+SAME_SYSTEM = "Check that both logs come from the same system and period, and that the right columns were read."
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What the tokens on each side are called."""
+
+    left: str
+    right: str
+    left_log: str
+    right_log: str
+
+
+LAWS = Wording("laws", "transitions", "the law log", "the state log")
+
+
+def judge(fit: Fit, settled: float, words: Wording) -> Verdict:
+    """`settled` is the mean confidence of the left log's events."""
+    evidence = _evidence(fit, settled, words)
+    conflict = (
+        f"{fit.contradicted:.0%} of {words.left_log} takes steps that {words.right_log} rules out, "
+        f"and {fit.missing:.0%} of {words.right_log} has no counterpart"
+    )
+    if fit.misfit > HOPELESS_MISFIT:
+        reason = f"No pairing of {words.left} with {words.right} makes the logs agree: at best, {conflict}."
+        return Verdict("unrelated", reason, [SAME_SYSTEM], evidence=evidence)
+    if fit.thin > THINNEST:
+        reason = f"The logs are too small for so many {words.left}: {fit.thin:.0%} of their steps were seen only once."
+        advice = [MORE_CASES, KNOWN_PAIRS]
+    elif fit.misfit > TOLERATED_MISFIT:
+        reason = f"The logs agree only in part, as those of two small unrelated systems can: {conflict}."
+        advice = [SAME_SYSTEM, KNOWN_PAIRS]
+    elif fit.lift < LEAST_LIFT:
+        reason = (
+            f"Only {fit.connected:.0%} of consecutive {words.left} fit together, against {fit.chance:.0%} by chance: "
+            "the logs are noisy or unrelated."
+        )
+        advice = [SAME_SYSTEM, f"Check that the events of {words.left_log} are in order.", MORE_CASES]
+    elif settled < LEAST_SETTLED:
+        reason = f"The logs agree, but many {words.left} look alike: only about {settled:.0%} of events are settled."
+        advice = [KNOWN_PAIRS, MORE_CASES]
+    else:
+        reason = (
+            f"{fit.connected:.0%} of consecutive {words.left} fit together, against {fit.chance:.0%} by chance, "
+            f"and neither log often does what the other rules out."
+        )
+        return Verdict("reliable", reason, evidence=evidence)
+    return Verdict("uncertain", reason, advice, evidence=evidence)
+
+
+def _evidence(fit: Fit, settled: float, words: Wording) -> list[Evidence]:
+    return [
+        Evidence("connected", f"share of consecutive {words.left} that fit together", fit.connected, fit.chance),
+        Evidence("contradicted", f"share of {words.left_log} in repeated steps that cannot be", fit.contradicted),
+        Evidence("missing", f"share of {words.right_log} in steps with no counterpart", fit.missing),
+        Evidence("drift", "spread of the log of paired rates, beyond sampling noise", fit.drift),
+        Evidence("seen_once", "share of steps seen only once", fit.thin),
+        Evidence("settled", "mean confidence of events", settled),
+    ]

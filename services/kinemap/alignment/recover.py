@@ -1,0 +1,67 @@
+"""Recovers the dictionary from two logs, choosing the method from the data alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from kinemap.alignment.matching.match import match
+from kinemap.alignment.recovery import NO_HINTS, Hints, Recovery
+from kinemap.core.alignment import NO_STATE
+from kinemap.core.arrays import Ints
+from kinemap.core.errors import InvalidInput
+from kinemap.core.log import Log
+from kinemap.core.progress import Progress, silent
+
+Method: TypeAlias = Literal["auto", "matching", "decipherment"]
+
+
+def recover(
+    states: Log,
+    laws: Log,
+    method: Method = "auto",
+    hints: Hints = NO_HINTS,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Recovery:
+    """The result numbers states and laws as the logs' vocabularies do; its commonest rows come first."""
+    if len(states.tokens) == len(states):
+        raise InvalidInput("the state log has no transition: every case has one event; check its case column")
+    state_rng, law_rng = np.random.default_rng(seed).spawn(2)
+    found = match(states.shuffled(state_rng), laws.shuffled(law_rng), hints, progress)
+    return _renumbered(found, states.vocabulary, laws.vocabulary)
+
+
+def _renumbered(found: Recovery, states: Sequence[str], laws: Sequence[str]) -> Recovery:
+    rows, machine = found.dictionary, found.machine
+    state = np.append(_numbers(rows.states, states), NO_STATE)  # NO_STATE indexes the last place
+    law = _numbers(rows.laws, laws)
+    order = np.argsort(-rows.count, kind="stable")
+    old_state = np.argsort(state[:-1])
+    return replace(
+        found,
+        dictionary=replace(
+            rows,
+            states=states,
+            laws=laws,
+            law=law[rows.law[order]],
+            source=state[rows.source[order]],
+            target=state[rows.target[order]],
+            count=rows.count[order],
+            confidence=rows.confidence[order],
+        ),
+        machine=replace(
+            machine,
+            start=machine.start[old_state],
+            stop=machine.stop[old_state],
+            source=state[machine.source],
+            target=state[machine.target],
+            law=law[machine.law],
+        ),
+    )
+
+
+def _numbers(names: Sequence[str], vocabulary: Sequence[str]) -> Ints:
+    numbers = {name: number for number, name in enumerate(vocabulary)}
+    return np.array([numbers[name] for name in names], np.int64)
