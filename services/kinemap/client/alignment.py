@@ -1,7 +1,139 @@
 """Reading and using an alignment."""
 
-from kinemap.client.runs import RunCalls
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias, Unpack
+
+from kinemap.client.connection import AnyPath
+from kinemap.client.runs import RunArguments, RunLike, reference
+from kinemap.client.world import LogColumns, LogSource, WorldCalls
+from kinemap.core import limits
+from kinemap.core.enums import enum_number
+from kinemap.core.errors import InvalidInput, NotFound
+from kinemap.v1 import alignment_pb2 as pb
+from kinemap.v1.alignment_pb2_grpc import AlignmentServiceStub
+from kinemap.v1.common_pb2 import Level, Run
+from kinemap.v1.reproduction_pb2 import PaperSettings
+
+# A file, or rows. A tuple (law, from, to) is certain; `from` is None for a law that opens a case.
+Known: TypeAlias = AnyPath | Iterable[pb.KnownRow | tuple[str, str | None, str]]
 
 
-class AlignmentCalls(RunCalls):
-    pass
+class AlignmentCalls(WorldCalls):
+    def dictionary(
+        self,
+        run: RunLike,
+        *,
+        law: str | None = None,
+        state: str | None = None,
+        min_confidence: float = 0.0,
+        limit: int | None = None,
+    ) -> list[pb.DictionaryRow]:
+        """An alignment's rows, those with the most events first."""
+        request = pb.ListDictionaryRequest(run=reference(run), law=law, state=state, min_confidence=min_confidence)
+        return list(paged(self._alignment.ListDictionary, request, "rows", limit))
+
+    def review(self, run: RunLike, *, k: int = 10) -> pb.ReviewResponse:
+        """The rows whose confirmation would settle the most."""
+        return self._alignment.Review(pb.ReviewRequest(run=reference(run), k=k))
+
+    def translate(
+        self, run: RunLike, tokens: Sequence[str], *, level: str = "", alternatives: int | None = None
+    ) -> pb.TranslateResponse:
+        """States to laws, or laws to states. `level` says which the tokens are, where they could be either."""
+        request = pb.TranslateRequest(
+            run=reference(run), tokens=_tokens(tokens), level=_level(level), alternatives=alternatives
+        )
+        return self._alignment.Translate(request)
+
+    def next_steps(
+        self, run: RunLike, tokens: Sequence[str] = (), *, level: str = "", k: int = 10
+    ) -> pb.PredictNextResponse:
+        """How a case that began with these tokens goes on."""
+        request = pb.PredictNextRequest(run=reference(run), tokens=_tokens(tokens), level=_level(level), k=k)
+        return self._alignment.PredictNext(request)
+
+    def check(
+        self,
+        run: RunLike,
+        log: LogSource | Run,
+        *,
+        level: str = "",
+        columns: LogColumns | None = None,
+        **arguments: Unpack[RunArguments],
+    ) -> Run:
+        """Finds the cases of a log (a file, a run or sequences) that are impossible or surprising. See `findings`."""
+        request = pb.CheckLogRequest(alignment=reference(run), level=_level(level), log=self._run_named(log))
+        if not request.log and not isinstance(log, Run):
+            request.import_log.CopyFrom(self._log_request(log, level, **(columns or {})))
+        return self._start(self._alignment.CheckLog, request, arguments)
+
+    def findings(self, check: RunLike, *, limit: int | None = None) -> list[pb.Finding]:
+        """The cases that a `check` found, the worst first."""
+        return list(
+            paged(self._alignment.ListFindings, pb.ListFindingsRequest(run=reference(check)), "findings", limit)
+        )
+
+    @property
+    def _alignment(self) -> AlignmentServiceStub:
+        return self._stub(AlignmentServiceStub)
+
+    def _run_named(self, given: object) -> str:
+        """The run that an input stands for, or nothing for a file or data. A string is a file if there is one."""
+        if isinstance(given, str) and not Path(given).expanduser().is_file():
+            try:
+                self.get_run(given)
+            except NotFound as error:
+                raise NotFound(f"no file {given!r}, and {error}") from None
+            return given
+        return given.id if isinstance(given, Run) else ""
+
+    def _align_request(
+        self,
+        method: str = "",
+        known: Known = (),
+        use_names: bool = False,
+        map_settings: pb.MapSettings | None = None,
+        paper: PaperSettings | None = None,
+    ) -> pb.AlignRequest:
+        """A request that lacks only its inputs."""
+        number = enum_number(pb.AlignMethod.DESCRIPTOR, "" if method == "auto" else method)
+        request = pb.AlignRequest(method=number, use_names=use_names, map_settings=map_settings, paper=paper)
+        if isinstance(known, str | os.PathLike):
+            request.known_file.CopyFrom(self.upload(known))
+        else:
+            request.known.extend(map(_known_row, known))
+        return request
+
+
+def paged(call: Callable[[Any], Any], request: Any, field: str, limit: int | None) -> Iterator[Any]:
+    """The rows in `field` of each reply, up to `limit`."""
+    done = 0
+    while limit is None or done < limit:
+        request.page_size = limits.PAGE_SIZE if limit is None else min(limit - done, limits.PAGE_SIZE)
+        page = call(request)
+        yield from getattr(page, field)
+        done += len(getattr(page, field))
+        if not page.next_page_token:
+            return
+        request.page_token = page.next_page_token
+
+
+def _known_row(row: pb.KnownRow | tuple[str, str | None, str]) -> pb.KnownRow:
+    if isinstance(row, pb.KnownRow):
+        return row
+    if isinstance(row, str) or len(row) != 3:
+        raise InvalidInput(f"a known row is (law, from, to), not {row!r}")
+    return pb.KnownRow(law=row[0], source=row[1], target=row[2])
+
+
+def _tokens(tokens: Sequence[str]) -> Sequence[str]:
+    if isinstance(tokens, str):
+        raise InvalidInput(f"tokens must be a list, such as [{tokens!r}]")
+    return tokens
+
+
+def _level(word: str) -> Level.ValueType:
+    level: Level.ValueType = enum_number(Level.DESCRIPTOR, word)
+    return level

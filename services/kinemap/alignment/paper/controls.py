@@ -8,7 +8,7 @@ import numpy as np
 from kinemap.alignment.common_space import MapSettings, fit_map
 from kinemap.alignment.maps import procrustes
 from kinemap.alignment.paper.aligner import PaperFit
-from kinemap.alignment.paper.scores import Places, Regularities, Triangles, chance, places, regularities
+from kinemap.alignment.paper.scores import Places, Regularities, Triangles, chance, places, recovery, regularities
 from kinemap.alignment.paper.settings import PaperSettings
 from kinemap.core.arrays import Floats, unit_rows
 
@@ -17,6 +17,12 @@ class Scored(NamedTuple):
     name: str  # snake_case, and stable: programs read it
     places: Places
     regularities: Regularities | None = None
+    recovery: float | None = None
+
+    def figures(self) -> dict[str, float]:
+        """Every percentage that applies, by name."""
+        figures = self.places._asdict() | (self.regularities._asdict() if self.regularities else {})
+        return figures if self.recovery is None else figures | {"recovery": self.recovery}
 
 
 class Scorer:
@@ -32,8 +38,8 @@ class Scorer:
         return places(self.states, laws, candidates, self.triangles.take(self.sample), self.settings)
 
     def score(self, name: str, laws: Floats) -> Scored:
-        shares = regularities(self.states, laws, self.triangles, self.sample, self.settings)
-        return Scored(name, self.places(laws, laws), shares)
+        placed = self.states, laws, self.triangles, self.sample, self.settings
+        return Scored(name, self.places(laws, laws), regularities(*placed), recovery(*placed))
 
 
 def score_paper(

@@ -108,6 +108,19 @@ def regularities(
     return Regularities(*(100 * float(obeys.mean()) for obeys in (midpoint, analogy, midpoint | analogy, isosceles)))
 
 
+def recovery(states: Floats, laws: Floats, triangles: Triangles, scored: Ints, settings: PaperSettings) -> float:
+    """The percentage of the triangles at positions `scored` whose law has its own transition's midpoint nearest."""
+    found = nearest_midpoints(states, laws[triangles.law[scored]], triangles.source, triangles.target, settings)
+    same = [end[found] == end[scored] for end in (triangles.source, triangles.target)]
+    return 100 * float(np.mean(same[0] & same[1]))
+
+
+def nearest_midpoints(states: Floats, laws: Floats, source: Ints, target: Ints, settings: PaperSettings) -> Ints:
+    """For each law, which of the given transitions has its midpoint nearest. The first wins a tie."""
+    states = unit_rows(states)
+    return _nearest(unit_rows(laws), unit_rows(states[source] + states[target]), None, settings)
+
+
 def _siblings(triangles: Triangles, scored: Ints) -> tuple[Ints, Ints]:
     """Pairs of a position in `scored` and a triangle with the same source, or the same target."""
     askers, siblings = [], []
@@ -120,10 +133,10 @@ def _siblings(triangles: Triangles, scored: Ints) -> tuple[Ints, Ints]:
     return np.concatenate(askers), np.concatenate(siblings)
 
 
-def _nearest(points: Floats, laws: Floats, excluded: Ints | None, settings: PaperSettings) -> Ints:
+def _nearest(points: Floats, rows: Floats, excluded: Ints | None, settings: PaperSettings) -> Ints:
     nearest = np.empty(len(points), np.int64)
-    for block in _blocks(len(points), len(laws)):
-        distances = _distances(points[block], laws, settings)
+    for block in _blocks(len(points), len(rows)):
+        distances = _distances(points[block], rows, settings)
         if excluded is not None:
             np.put_along_axis(distances, excluded[block, None], np.inf, axis=1)
         nearest[block] = distances.argmin(axis=1)
@@ -140,6 +153,6 @@ def _lengths(vectors: Floats, settings: PaperSettings) -> Floats:
     return lengths
 
 
-def _distances(points: Floats, laws: Floats, settings: PaperSettings) -> Floats:
-    distances: Floats = cdist(points, laws, "cityblock" if settings.norm == "l1" else "euclidean")
+def _distances(points: Floats, rows: Floats, settings: PaperSettings) -> Floats:
+    distances: Floats = cdist(points, rows, "cityblock" if settings.norm == "l1" else "euclidean")
     return distances

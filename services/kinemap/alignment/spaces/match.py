@@ -15,7 +15,7 @@ from kinemap.core.alignment import Verdict
 from kinemap.core.arrays import Floats, Ints, unit_rows
 from kinemap.core.errors import InvalidInput
 from kinemap.core.progress import Progress, portion, silent
-from kinemap.core.space import Partition
+from kinemap.core.space import Partition, Space
 
 DICTIONARY_TOKENS = 200_000  # of each side; the exact search costs their product
 FEWEST_TOKENS = 4
@@ -80,6 +80,25 @@ def shared_tokens(source: Sequence[str], target: Sequence[str]) -> list[tuple[st
     """Pairs each token that is spelled alike on both sides with itself."""
     in_target = set(target)
     return [(token, token) for token in source if token in in_target]
+
+
+def movement(space: Space, sources: Sequence[str], targets: Sequence[str], pairs: Sequence[tuple[str, str]]) -> Floats:
+    """For each match, the cosine distance from its source to the nearest token that `pairs` gives it, or else to its
+    target. NaN where a token has no vector.
+    """
+
+    def distances(firsts: Sequence[str], seconds: Sequence[str]) -> Floats:
+        first, second = rows_in(space["source"], firsts), rows_in(space["target"], seconds)
+        x, y = unit_rows(space["source"].vectors[first]), unit_rows(space["target"].vectors[second])
+        return np.where((first >= 0) & (second >= 0), np.clip(1 - np.einsum("ij,ij->i", x, y), 0, 2), np.nan)
+
+    to_paired: dict[str, float] = {}
+    for (token, _), distance in zip(
+        pairs, distances([a for a, _ in pairs], [b for _, b in pairs]).tolist(), strict=True
+    ):
+        if distance < to_paired.get(token, np.inf):
+            to_paired[token] = distance
+    return np.array(list(map(to_paired.get, sources, distances(sources, targets).tolist())), np.float64)
 
 
 def join_spaces(source: Partition, target: Partition, pairs: Ints) -> CommonSpace:

@@ -19,6 +19,8 @@ POLISH_ROUNDS = 3
 NOISY_ROUNDS = 100  # good starts settle within about this many
 GROUPS = 10  # a row sees a tenth of its candidates in a noisy round
 SMALLEST_GROUP = 25
+SETTLE_ROUNDS = 10
+ROWS_TO_AVERAGE = 16  # a dimension
 PROFILE_BINS = 256
 PROFILES_AT_ONCE = 500
 # Which start works varies from one pair of spaces to the next. A wave is tried only if no two starts agree yet.
@@ -88,6 +90,24 @@ def wander(source: Floats, target: Floats, rotation: Floats, rounds: int, rng: n
         sources = (cosines - cosines.max(axis=2, keepdims=True) / 2).argmax(axis=1)
         paired_x, paired_y = np.hstack([x, x[each, sources]]), np.hstack([y[each, targets], y])
         rotation = procrustes(paired_x.reshape(-1, x.shape[2]), paired_y.reshape(-1, y.shape[2]))
+    return _settle(source, target, rotation)
+
+
+def _settle(source: Floats, target: Floats, rotation: Floats) -> Floats:
+    """Takes the noise out again by fitting mutual neighbours, until they stop changing.
+
+    Where rows are many to a dimension the noise averages out, and this is not needed.
+    """
+    if min(len(source), len(target)) > ROWS_TO_AVERAGE * source.shape[1]:
+        return rotation
+    before = None
+    for _ in range(SETTLE_ROUNDS):
+        cosines = source @ rotation @ target.T
+        targets = cosines.argmax(axis=1)
+        targets[cosines.argmax(axis=0)[targets] != np.arange(len(source))] = -1
+        if before is not None and np.array_equal(targets, before):
+            break
+        rotation, before = procrustes(source[targets >= 0], target[targets[targets >= 0]]), targets
     return rotation
 
 

@@ -17,6 +17,8 @@ DRIFT_ROUNDS = 50
 STABLE = 0.5  # docs/methods/spaces.md has what related and unrelated spaces measure
 UNSTABLE = 0.3
 FEWEST_TOKENS = 100  # in fewer, the groups are too few to shake a spurious rotation loose
+TOKENS_TO_REFUTE = 4  # a dimension; with fewer, half of them cannot hold even a true rotation still
+SPREAD_OUT = 0.4  # of the smaller space must be some source's nearest: a map that collapses is stable too
 RIVAL_SHORTFALL = 1.15  # a different answer whose 1 − cosine is within this factor of the best is as good
 CANDIDATES = 10
 FEWEST_HELD_OUT = 10
@@ -60,10 +62,16 @@ def judge_search(source: Floats, target: Floats, attempts: Sequence[Attempt], rn
     if min(len(source), len(target)) < FEWEST_TOKENS:
         reason = f"with fewer than {FEWEST_TOKENS} tokens, almost any two spaces can be rotated to look alike"
         return Verdict("uncertain", reason, [GIVE_PAIRS], evidence=evidence)
+    if stable < STABLE and min(len(source), len(target)) < TOKENS_TO_REFUTE * source.shape[1]:
+        reason = f"{halves}, and there are too few tokens for their dimension to say more"
+        return Verdict("uncertain", reason, [GIVE_PAIRS], evidence=evidence)
     if stable < UNSTABLE:
         return Verdict("unrelated", f"no shared structure was found: {halves}", [GIVE_PAIRS], evidence=evidence)
     if stable < max(STABLE, 2 * (evidence[0].control or 0)):
         return Verdict("uncertain", halves, [GIVE_PAIRS], evidence=evidence)
+    if len(np.unique(best.nearest)) < SPREAD_OUT * min(len(source), len(target), SEARCH_ROWS):
+        reason = "most source tokens land on a few target tokens, so the spaces do not match token for token"
+        return Verdict("uncertain", reason, [GIVE_PAIRS], evidence=evidence)
     if any(_rivals(best, other) for other in attempts[1:]):
         reason = "a quite different map fits as well, so the spaces' shape does not settle which token is which"
         return Verdict("uncertain", reason, [GIVE_PAIRS], evidence=evidence)

@@ -1,0 +1,136 @@
+"""The work behind alignments and checks of logs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kinemap.alignment.answers import load_alignment
+from kinemap.alignment.common_space import CommonSpace, common_space
+from kinemap.alignment.paper.method import align_by_paper
+from kinemap.alignment.products import FINDINGS, MAPS, FindingTable
+from kinemap.alignment.recover import Method, recover
+from kinemap.alignment.recovery import Hints, Pair
+from kinemap.alignment.requests import map_settings_of, paper_settings_of
+from kinemap.core.alignment import NO_STATE, Dictionary, Verdict
+from kinemap.core.enums import enum_number
+from kinemap.core.errors import InvalidInput
+from kinemap.core.log import Log
+from kinemap.core.progress import portion
+from kinemap.core.space import Partition
+from kinemap.formats.pairs import read_known
+from kinemap.jobs.job import Job
+from kinemap.store.products import DICTIONARY, LOG, MACHINE, SPACE
+from kinemap.store.run import StoredRun
+from kinemap.v1 import alignment_pb2 as pb
+from kinemap.v1.common_pb2 import Level
+from kinemap.v1.reproduction_pb2 import Figures, PaperScore
+
+CONFIDENT = 0.9
+MOST_FINDINGS = 10_000
+
+
+def align(request: pb.AlignRequest, job: Job) -> pb.AlignResult:
+    state_log, law_log = (job.input(run).load(LOG) for run in (request.states, request.laws))
+    states = vectors_for(state_log, job.input(request.state_space), "state")
+    laws = vectors_for(law_log, job.input(request.law_space), "law")
+    recovery = recover(
+        state_log, law_log, _method(request), _hints(request, job), job.seed, portion(job.progress, 0, 0.9)
+    )
+    job.progress(0.9, "fitting the common space")
+    if request.method == pb.ALIGN_METHOD_PAPER:
+        paper = align_by_paper(state_log, law_log, states, laws, recovery, paper_settings_of(request.paper), job.seed)
+        common, dictionary, machine, verdict = paper.common, paper.dictionary, paper.machine, paper.verdict
+        scores = [PaperScore(name=score.name, figures=Figures(**score.figures())) for score in paper.scores]
+        method = request.method
+    else:
+        dictionary, machine, verdict = recovery.dictionary, recovery.machine, recovery.verdict
+        common = common_space(states, laws, dictionary, map_settings_of(request.map_settings), job.seed)
+        scores, method = [], enum_number(pb.AlignMethod.DESCRIPTOR, recovery.method)
+    job.save(DICTIONARY, dictionary)
+    job.save(MACHINE, machine)
+    publish(job, common, verdict)
+    return pb.AlignResult(
+        method=method,
+        states=len(dictionary.states),
+        laws=len(dictionary.laws),
+        matched_laws=len(np.unique(dictionary.law[dictionary.target != NO_STATE])),
+        rows=len(dictionary.law),
+        confident_share=_confident_share(dictionary),
+        dimensions=states.dimensions,
+        paper_scores=scores,
+    )
+
+
+def publish(job: Job, common: CommonSpace, verdict: Verdict) -> None:
+    job.save_space(common.space)
+    job.save(MAPS, common.maps)
+    evidence, warnings = [*verdict.evidence, *common.evidence], [*verdict.warnings, *common.warnings]
+    job.verdict = replace(verdict, evidence=evidence, warnings=warnings)
+
+
+def vectors_for(log: Log, run: StoredRun, kind: str) -> Partition:
+    """The run's partition of this kind, or its only one, which must have some of the log's tokens."""
+    space = run.load(SPACE)
+    if kind not in space and len(space) > 1:
+        raise InvalidInput(f"{run.record.label} has no {kind} vectors; it has {', '.join(space)}")
+    partition = space.get(kind) or next(iter(space.values()))
+    if partition.rows.keys().isdisjoint(log.vocabulary):
+        raise InvalidInput(
+            f"{run.record.label} has a vector for no token of the {kind} log; name a space trained on it"
+        )
+    return partition
+
+
+def check_log(request: pb.CheckLogRequest, job: Job) -> pb.CheckLogResult:
+    from kinemap.alignment.decoding import check
+
+    alignment, log = load_alignment(job.input(request.alignment)), job.input(request.log).load(LOG)
+    if alignment.states.isdisjoint(log.vocabulary) and alignment.laws.isdisjoint(log.vocabulary):
+        raise InvalidInput("no token of this log is a state or a law of the alignment; check the log's event column")
+    level = alignment.level_of(request.level, log.vocabulary, log.counts().tolist())
+    found = check.check_log(alignment.decoder, log, level, portion(job.progress, 0, 0.8))
+    job.progress(0.8, "explaining the worst cases")
+    sequences, positions = found.sequence[:MOST_FINDINGS], found.position[:MOST_FINDINGS]
+    places = zip(sequences.tolist(), positions.tolist(), strict=True)
+    faults = [check.fault_of(alignment.decoder, log, level, sequence, position) for sequence, position in places]
+    table = FindingTable(
+        sequence=sequences,
+        case=[log.cases[sequence] if log.cases else None for sequence in sequences.tolist()],
+        impossible=found.is_impossible[:MOST_FINDINGS],
+        probability=found.probability[:MOST_FINDINGS],
+        position=positions,
+        token=[fault.token for fault in faults],
+        reason=[fault.reason for fault in faults],
+        expected=[fault.expected for fault in faults],
+    )
+    job.save(FINDINGS, table)
+    return pb.CheckLogResult(
+        level=enum_number(Level.DESCRIPTOR, level),
+        cases=found.cases,
+        impossible=found.impossible,
+        surprising=found.surprising,
+        listed=len(faults),
+        alignment_verdict=alignment.verdict,
+    )
+
+
+def _method(request: pb.AlignRequest) -> Method:
+    if request.method == pb.ALIGN_METHOD_MATCHING:
+        return "matching"
+    return "decipherment" if request.method == pb.ALIGN_METHOD_DECIPHERMENT else "auto"
+
+
+def _hints(request: pb.AlignRequest, job: Job) -> Hints:
+    rows = [
+        (row.law, row.source if row.HasField("source") else None, row.target, row.forbidden) for row in request.known
+    ]
+    if request.HasField("known_file"):
+        with job.open(request.known_file) as path:
+            rows += [(k.law, k.source, k.target or "", k.forbidden) for k in read_known(path, request.known_file.name)]
+    certain, forbidden = ([Pair(*row[:3]) for row in rows if row[3] == forbids] for forbids in (False, True))
+    return Hints(certain, forbidden, request.use_names)
+
+
+def _confident_share(dictionary: Dictionary) -> float:
+    confident = (dictionary.confidence >= CONFIDENT) & (dictionary.target != NO_STATE)
+    return float(dictionary.count[confident].sum() / max(dictionary.count.sum(), 1))

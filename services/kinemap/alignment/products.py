@@ -1,0 +1,53 @@
+"""What alignment runs store besides a space, a dictionary and a machine."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kinemap.alignment.maps import VectorMap
+from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.store.products import Product, flat_product
+
+MAP_PARTS = "centre", "matrix", "offset"
+
+
+@dataclass(frozen=True, eq=False)
+class MatchTable:
+    """A map's dictionary, by column, the most confident row first."""
+
+    source: Sequence[str]
+    target: Sequence[str]
+    confidence: Floats
+    moved: Floats  # NaN where a token has no vector
+
+
+@dataclass(frozen=True, eq=False)
+class FindingTable:
+    """The worst cases of a checked log, by column."""
+
+    sequence: Ints
+    case: Sequence[str | None]
+    impossible: Bools
+    probability: Floats
+    position: Ints
+    token: Sequence[str | None]
+    reason: Sequence[str]
+    expected: Sequence[Sequence[str]]
+
+
+def _flatten_maps(maps: Mapping[str, VectorMap]) -> dict[str, Any]:
+    """Users download this file, so its arrays have names to be read: `law_matrix`, `source_centre`."""
+    return {"maps": list(maps)} | {f"{name}_{part}": getattr(maps[name], part) for name in maps for part in MAP_PARTS}
+
+
+def _rebuild_maps(parts: dict[str, Any]) -> Mapping[str, VectorMap]:
+    return {name: VectorMap(*(parts[f"{name}_{part}"] for part in MAP_PARTS)) for name in parts["maps"]}
+
+
+MAPS: Product[Mapping[str, VectorMap]] = Product("maps", _flatten_maps, _rebuild_maps)
+MATCHES = flat_product("matches", MatchTable)
+FINDINGS = flat_product("findings", FindingTable)
+# For each world of a batch: the figures of each method and control, by name.
+BATCH_SCORES: Product[Sequence[Mapping[str, Mapping[str, float]]]] = Product(
+    "scores", lambda worlds: {"worlds": worlds}, lambda parts: parts["worlds"]
+)

@@ -1,0 +1,90 @@
+"""The settings that requests stand for, and the refusal of requests that contradict themselves."""
+
+from kinemap.alignment.common_space import MapSettings
+from kinemap.alignment.paper.settings import PaperSettings
+from kinemap.core import limits
+from kinemap.core.errors import InvalidInput
+from kinemap.jobs.submission import Stages
+from kinemap.rpc.wire import given_fields
+from kinemap.v1 import alignment_pb2 as pb
+from kinemap.v1 import reproduction_pb2
+from kinemap.v1.common_pb2 import RunOptions
+from kinemap.v1.embedding_pb2 import TrainSpaceRequest
+from kinemap.v1.world_pb2 import ImportLogRequest
+
+MOST_RIDGE = 1000
+
+
+def map_settings_of(message: pb.MapSettings) -> MapSettings:
+    fields = given_fields(message)
+    settings = MapSettings(kind="orthogonal" if fields.pop("orthogonal", False) else "affine", **fields)
+    limits.within("ridge", settings.ridge, 0, MOST_RIDGE)
+    if message.orthogonal and message.HasField("ridge"):
+        raise InvalidInput("an orthogonal map has no ridge; leave one of them out")
+    return settings
+
+
+def paper_settings_of(message: reproduction_pb2.PaperSettings) -> PaperSettings:
+    return PaperSettings(**given_fields(message))
+
+
+def check_align(request: pb.AlignRequest) -> None:
+    map_settings_of(request.map_settings)
+    if request.method != pb.ALIGN_METHOD_PAPER:
+        if fields := given_fields(request.paper):
+            raise InvalidInput(f"{min(fields)} is a setting of method `paper`; choose that method, or leave it out")
+    elif request.known or request.HasField("known_file") or request.use_names or given_fields(request.map_settings):
+        raise InvalidInput("method `paper` uses no known rows, names or map settings; leave them out, or the method")
+
+
+def check_match(request: pb.MatchSpacesRequest) -> None:
+    if bool(request.source_log) != bool(request.target_log):
+        raise InvalidInput("give both source_log and target_log, or neither")
+
+
+def plan_check(request: pb.CheckLogRequest) -> tuple[pb.CheckLogRequest, Stages]:
+    """Turns a log to import into a stage."""
+    stages = Stages()
+    if request.HasField("import_log"):
+        if request.log:
+            raise InvalidInput("give log or import_log, not both")
+        stage = ImportLogRequest()
+        stage.CopyFrom(request.import_log)
+        stage.ClearField("options")
+        request.log = stages.add(stage)
+        request.ClearField("import_log")
+    return request, stages
+
+
+def plan_map(request: pb.MapSpacesRequest) -> tuple[pb.MatchSpacesRequest, Stages]:
+    """The run that matches the two sides, and the stages that make its inputs."""
+    if given_fields(request.training) and not request.logs:
+        raise InvalidInput("training settings are for two logs; add --logs, or leave them out")
+    stages = Stages()
+    match = pb.MatchSpacesRequest(
+        options=request.options,
+        pairing=request.pairing,
+        source_kind=request.source.kind,
+        target_kind=request.target.kind,
+    )
+    origin = "import_log" if request.logs else "import_space"
+    source, target = (_input(stages, getattr(request, name), name, origin) for name in ("source", "target"))
+    if request.logs:
+        match.source_log, match.target_log = source, target
+        seeded = RunOptions(seed=request.options.seed)
+        source, target = (
+            stages.add(TrainSpaceRequest(options=seeded, log=log, training=request.training))
+            for log in (source, target)
+        )
+    match.source, match.target = source, target
+    return match, stages
+
+
+def _input(stages: Stages, side: pb.MapSide, name: str, origin: str) -> str:
+    if side.run:
+        return side.run
+    if side.WhichOneof("origin") != origin:
+        raise InvalidInput(f"{name} needs run or {origin}")
+    stage = getattr(side, origin)
+    stage.ClearField("options")
+    return stages.add(stage)

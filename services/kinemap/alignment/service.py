@@ -1,0 +1,96 @@
+"""AlignmentService."""
+
+import grpc
+
+from kinemap.alignment import answers, listing
+from kinemap.alignment.paper.sweep import check_scoring, check_summary, plan_sweep
+from kinemap.alignment.products import BATCH_SCORES
+from kinemap.alignment.requests import check_align, check_match, plan_check, plan_map
+from kinemap.alignment.transform import transform
+from kinemap.jobs.kind import Kind
+from kinemap.rpc.service import Backend, Service
+from kinemap.store.batches import BATCH_LOGS, BATCH_SPACES
+from kinemap.store.products import LOG, MACHINE, SPACE
+from kinemap.v1 import alignment_pb2 as pb
+from kinemap.v1 import alignment_pb2_grpc as rpc
+from kinemap.v1 import reproduction_pb2 as sweep
+
+
+class AlignmentServicer(rpc.AlignmentServiceServicer):
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._store = backend.store
+
+    def Align(self, request: pb.AlignRequest, context: grpc.ServicerContext) -> pb.AlignResponse:
+        return pb.AlignResponse(run=self._backend.submit(request))
+
+    def ListDictionary(
+        self, request: pb.ListDictionaryRequest, context: grpc.ServicerContext
+    ) -> pb.ListDictionaryResponse:
+        return listing.list_dictionary(self._store, request)
+
+    def Review(self, request: pb.ReviewRequest, context: grpc.ServicerContext) -> pb.ReviewResponse:
+        return answers.review(self._store, request)
+
+    def Translate(self, request: pb.TranslateRequest, context: grpc.ServicerContext) -> pb.TranslateResponse:
+        return answers.translate(self._store, request)
+
+    def PredictNext(self, request: pb.PredictNextRequest, context: grpc.ServicerContext) -> pb.PredictNextResponse:
+        return answers.predict_next(self._store, request)
+
+    def CheckLog(self, request: pb.CheckLogRequest, context: grpc.ServicerContext) -> pb.CheckLogResponse:
+        return pb.CheckLogResponse(run=self._backend.submit(*plan_check(request)))
+
+    def ListFindings(self, request: pb.ListFindingsRequest, context: grpc.ServicerContext) -> pb.ListFindingsResponse:
+        return listing.list_findings(self._store, request)
+
+    def MapSpaces(self, request: pb.MapSpacesRequest, context: grpc.ServicerContext) -> pb.MapSpacesResponse:
+        return pb.MapSpacesResponse(run=self._backend.submit(*plan_map(request)))
+
+    def ListMatches(self, request: pb.ListMatchesRequest, context: grpc.ServicerContext) -> pb.ListMatchesResponse:
+        return listing.list_matches(self._store, request)
+
+    def Transform(self, request: pb.TransformRequest, context: grpc.ServicerContext) -> pb.TransformResponse:
+        return transform(self._store, request)
+
+    def Reproduce(self, request: sweep.ReproduceRequest, context: grpc.ServicerContext) -> sweep.ReproduceResponse:
+        return sweep.ReproduceResponse(run=self._backend.submit(*plan_sweep(request)))
+
+
+KINDS = [
+    Kind(
+        "align",
+        pb.AlignRequest,
+        "kinemap.alignment.jobs:align",
+        inputs={"states": LOG, "laws": LOG, "state_space": SPACE, "law_space": SPACE},
+        check=check_align,
+    ),
+    Kind(
+        "check-log", pb.CheckLogRequest, "kinemap.alignment.jobs:check_log", inputs={"alignment": MACHINE, "log": LOG}
+    ),
+    Kind(
+        "map",
+        pb.MatchSpacesRequest,
+        "kinemap.alignment.spaces.jobs:match",
+        inputs={"source": SPACE, "target": SPACE},
+        optional_inputs={"source_log": LOG, "target_log": LOG},
+        check=check_match,
+    ),
+    Kind(
+        "score-batch",
+        sweep.ScoreBatchRequest,
+        "kinemap.alignment.paper.jobs:score_batch",
+        inputs={"logs": BATCH_LOGS, "spaces": BATCH_SPACES},
+        check=check_scoring,
+    ),
+    Kind(
+        "reproduce",
+        sweep.SummariseBatchesRequest,
+        "kinemap.alignment.paper.jobs:summarise_batches",
+        inputs={"scores": BATCH_SCORES},
+        check=check_summary,
+    ),
+]
+SERVICE = Service(
+    "alignment", "kinemap.v1.AlignmentService", AlignmentServicer, rpc.add_AlignmentServiceServicer_to_server, KINDS
+)

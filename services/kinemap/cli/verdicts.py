@@ -1,0 +1,93 @@
+"""How an alignment or a map is shown when it is made."""
+
+import shlex
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from kinemap.cli.output import label, print_json, print_table, say, summary, trust_of
+from kinemap.core.enums import enum_word
+
+if TYPE_CHECKING:
+    from kinemap.client.client import Client
+    from kinemap.v1.alignment_pb2 import DictionaryRow
+    from kinemap.v1.common_pb2 import Run, Verdict
+    from kinemap.v1.reproduction_pb2 import PaperScore
+
+SHOWN_ROWS = 10
+PLACE_COLUMNS = {"top10": "top 10%", "top30": "top 30%", "top50": "top 50%", "average": "avg"}
+
+
+def report_alignment(client: "Client", run: "Run", *, as_json: bool) -> None:
+    """The ending of a command that aligned two logs: the verdict, the top of the dictionary and what to try next."""
+    from kinemap.client.runs import result_of
+    from kinemap.v1.alignment_pb2 import AlignMethod, AlignResult
+
+    if as_json:
+        print_json(summary(run))
+        return
+    result, rows = result_of(run, AlignResult), client.dictionary(run, limit=SHOWN_ROWS)
+    method = enum_word(AlignMethod.DESCRIPTOR, result.method)
+    placed = f"{result.matched_laws:,} of {result.laws:,} laws placed among {result.states:,} states"
+    say(f"{label(run)}: {placed} (method: {method}).")
+    print_verdict(run.verdict)
+    if result.paper_scores:
+        say()
+        _print_paper_scores(result.paper_scores)
+    say()
+    print_dictionary(rows)
+    confident = f"{result.confident_share:.0%} of events are in rows with confidence 0.9 or more"
+    say(f"{len(rows)} of {result.rows:,} rows; {confident}.")
+    commands = [command("export dictionary", run, "--out", "dictionary.csv")]
+    if change := next((row for row in rows if row.HasField("source") and row.source != row.target), None):
+        commands += [command("between", run, *positional(change.source, change.target))]
+    commands += [command("review", run), command("report", run, "--out", "report.html")]
+    print_next(commands)
+
+
+def print_verdict(verdict: "Verdict") -> None:
+    say(f"Verdict: {trust_of(verdict)}. {_sentence(verdict.reason)}")
+    for warning in verdict.warnings:
+        say(f"Warning: {_sentence(warning)}")
+    for advice in verdict.advice:
+        say(f"What would help: {_sentence(advice)}")
+
+
+def print_dictionary(rows: Iterable["DictionaryRow"]) -> None:
+    def cells(row: "DictionaryRow") -> tuple[object, ...]:
+        if not row.HasField("target"):
+            return row.law, None, "(unmatched)", round(row.count), None
+        return (
+            row.law,
+            row.source if row.HasField("source") else "(start)",
+            row.target,
+            round(row.count),
+            row.confidence,
+        )
+
+    print_table(["law", "from", "to", "events", "confidence"], map(cells, rows))
+
+
+def print_next(commands: Iterable[str]) -> None:
+    say()
+    say("Try next:")
+    for line in commands:
+        say(f"  {line}")
+
+
+def command(verb: str, run: "Run", *arguments: str) -> str:
+    """A command on a run that is safe to paste into a shell."""
+    return f"kinemap {verb} {shlex.join([run.id if label(run).startswith('-') else label(run), *arguments])}"
+
+
+def positional(*tokens: str) -> list[str]:
+    """Keeps a token such as `-100` from being read as an option."""
+    return ["--", *tokens] if any(token.startswith("-") for token in tokens) else list(tokens)
+
+
+def _print_paper_scores(scores: Iterable["PaperScore"]) -> None:
+    rows = [[score.name, *(round(getattr(score.figures, field)) for field in PLACE_COLUMNS)] for score in scores]
+    print_table(["equation 16, in percent", *PLACE_COLUMNS.values()], rows)
+
+
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".")

@@ -1,0 +1,126 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from kinemap.alignment.spaces.match import match_spaces, shared_tokens
+from kinemap.alignment.spaces.neighbours import csls
+from kinemap.core.arrays import unit_rows
+from kinemap.core.errors import InvalidInput
+from kinemap.core.space import Partition
+
+
+def cloud(seed, tokens=400, dimensions=12):
+    """Clusters of unequal size along axes of unequal spread, as trained vectors have."""
+    rng = np.random.default_rng(seed)
+    centres = rng.normal(size=(25, dimensions)) * np.linspace(1.5, 0.5, dimensions)
+    return centres[rng.choice(25, tokens, p=rng.dirichlet(np.ones(25)))] + 0.6 * rng.normal(size=(tokens, dimensions))
+
+
+def retrained(vectors, noise=0.1, dimensions=12, kept=400, prefix="t"):
+    rng = np.random.default_rng(99)
+    rotation = np.linalg.qr(rng.normal(size=(dimensions, dimensions)))[0][: vectors.shape[1]]
+    order = rng.permutation(len(vectors))[:kept]
+    moved = (vectors + noise * rng.normal(size=vectors.shape)) @ rotation
+    return Partition([f"{prefix}{i}" for i in order], moved[order].astype(np.float32))
+
+
+def named(vectors):
+    return Partition([f"s{i}" for i in range(len(vectors))], vectors.astype(np.float32))
+
+
+def right(match):
+    source, target = match.common.space["source"].tokens, match.common.space["target"].tokens
+    return np.array(
+        [source[a][1:] == target[b][1:] for a, b in zip(match.matches.source, match.matches.target, strict=True)]
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rotation_is_found_from_nothing_across_sizes_and_dimensions(seed):
+    match = match_spaces(named(cloud(seed)), retrained(cloud(seed), dimensions=20, kept=380), seed=seed)
+    assert match.verdict.level == "reliable"
+    assert right(match).sum() >= 370
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_unrelated_spaces_are_never_reliable_or_confident(seed):
+    match = match_spaces(named(cloud(seed)), retrained(cloud(seed + 10)), seed=seed)
+    assert match.verdict.level != "reliable"
+    assert match.matches.confidence.max() <= 0.5
+    assert "--pairs" in match.verdict.advice[-1]
+
+
+def test_a_symmetric_shape_is_not_reliable_though_it_fits_exactly():
+    angles = np.arange(120) * 2 * np.pi / 120
+    ring = np.column_stack([wave(k * angles) / k for k in range(1, 7) for wave in (np.sin, np.cos)])
+    assert match_spaces(named(ring), retrained(ring, noise=0)).verdict.level != "reliable"
+
+
+def test_confidence_is_sorted_and_tells_right_rows_from_those_with_no_counterpart():
+    match = match_spaces(
+        named(cloud(0)), retrained(cloud(0), noise=0.25, kept=300), [(f"s{i}", f"t{i}") for i in range(150)]
+    )
+    confidence, hits = match.matches.confidence, right(match)
+    assert (np.diff(confidence) <= 0).all()
+    assert hits[confidence > 0.9].mean() > 0.95
+    assert hits[confidence < 0.3].mean() < 0.3
+    assert abs(confidence.mean() - hits.mean()) < 0.1
+    assert "pairs name a token with no vector" in match.verdict.warnings[0]
+
+
+def test_a_few_pairs_are_enough_and_wrong_pairs_are_told():
+    source, target = named(cloud(1)), retrained(cloud(1))
+    seeded = match_spaces(source, target, [(f"s{i}", f"t{i}") for i in range(24)])
+    assert seeded.verdict.level == "reliable"
+    assert right(seeded).mean() > 0.97
+    assert match_spaces(source, target, [(f"s{i}", f"t{i + 1}") for i in range(300)]).verdict.level == "unrelated"
+
+
+def test_spelling_counts_only_when_asked_for():
+    source, target = named(cloud(2)), retrained(cloud(2), prefix="s")
+    renamed = match_spaces(source, retrained(cloud(2)))
+    unasked = match_spaces(source, target)
+    np.testing.assert_array_equal(unasked.matches.target, renamed.matches.target)
+    assert "--shared-tokens" in unasked.verdict.advice[0]
+    assert match_spaces(source, target, shared_tokens(source.tokens, target.tokens)).pairs == 400
+
+
+def test_new_vectors_map_into_the_coordinates_the_target_was_trained_in():
+    vectors = cloud(3)
+    target = retrained(vectors, dimensions=20)
+    match = match_spaces(named(vectors[:300]), target, [(f"s{i}", f"t{i}") for i in range(300)])
+    mapped = match.common.maps["source_to_target"](vectors[300:])
+    nearest = (unit_rows(mapped) @ unit_rows(target.vectors).T).argmax(axis=1)
+    assert np.mean([target.tokens[row] == f"t{300 + i}" for i, row in enumerate(nearest)]) > 0.95
+
+
+def test_csls_equals_its_definition_without_holding_all_pairs():
+    x, y = (unit_rows(cloud(seed, 2500)).astype(np.float32) for seed in (0, 1))
+    tracemalloc.start()
+    found = csls(x, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    cosines = x @ y.T
+    scores = 2 * cosines - np.sort(cosines)[:, -10:].mean(axis=1)[:, None] - np.sort(cosines, axis=0)[-10:].mean(axis=0)
+    np.testing.assert_allclose(found.target_scores[:, 0], scores.max(axis=1), atol=1e-5)
+    np.testing.assert_allclose(found.source_scores[:, 0], scores.max(axis=0), atol=1e-5)
+    assert peak < cosines.nbytes / 10
+
+
+@pytest.mark.parametrize(("tokens", "dimensions"), [(4, 1), (4, 30), (5, 2), (30, 3), (120, 1)])
+@pytest.mark.parametrize("pairs", [0, 1, 4])
+def test_tiny_spaces_get_a_finite_answer_that_is_not_reliable(tokens, dimensions, pairs):
+    vectors = np.random.default_rng(0).normal(size=(tokens, dimensions))
+    vectors[1] = 0
+    match = match_spaces(named(vectors), named(cloud(0, tokens)), [(f"s{i}", f"s{i}") for i in range(pairs)])
+    assert match.verdict.level != "reliable"
+    assert np.isfinite(match.matches.confidence).all()
+    assert all(np.isfinite(partition.vectors).all() for partition in match.common.space.values())
+
+
+def test_refusals():
+    with pytest.raises(InvalidInput, match="order of the two columns"):
+        match_spaces(named(cloud(0)), retrained(cloud(0)), [("t1", "s1")])
+    with pytest.raises(InvalidInput, match="target space needs at least 4 tokens"):
+        match_spaces(named(cloud(0)), named(np.ones((9, 3))))
