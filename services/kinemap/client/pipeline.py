@@ -1,7 +1,53 @@
 """The main job in one call."""
 
-from kinemap.client.runs import RunCalls
+from typing import Unpack
+
+from kinemap.client.alignment import AlignmentCalls, Known
+from kinemap.client.runs import RunArguments
+from kinemap.client.world import LogColumns, LogSource, WorldCalls
+from kinemap.v1 import runs_pb2 as pb
+from kinemap.v1.alignment_pb2 import MapSettings
+from kinemap.v1.common_pb2 import Run
+from kinemap.v1.embedding_pb2 import Training
+from kinemap.v1.reproduction_pb2 import PaperSettings
 
 
-class PipelineCalls(RunCalls):
-    pass
+class PipelineCalls(AlignmentCalls, WorldCalls):
+    def align(
+        self,
+        states: LogSource | Run,
+        laws: LogSource | Run,
+        *,
+        method: str = "",
+        known: Known = (),
+        use_names: bool = False,
+        state_columns: LogColumns | None = None,
+        law_columns: LogColumns | None = None,
+        training: Training | None = None,
+        map_settings: MapSettings | None = None,
+        paper: PaperSettings | None = None,
+        **arguments: Unpack[RunArguments],
+    ) -> Run:
+        """Recovers which law connects which states, and puts both in one space. The run has the verdict.
+
+        Each log is a file, lists of strings, or an imported log. `method` is `matching`, `decipherment` or `paper`;
+        by default the logs decide. `known` gives rows that are certain or forbidden.
+        """
+        state_run, law_run = self._run_named(states), self._run_named(laws)
+
+        def source(given: LogSource | Run, run: str, level: str, columns: LogColumns | None) -> pb.LogSource:
+            if run or isinstance(given, Run):
+                return pb.LogSource(run=run)
+            return pb.LogSource(import_log=self._log_request(given, level, **(columns or {})))
+
+        request = pb.RunPipelineRequest(
+            alignment=self._align_request(method, known, use_names, map_settings, paper),
+            states=source(states, state_run, "state", state_columns),
+            laws=source(laws, law_run, "law", law_columns),
+            training=training,
+        )
+        return self.run_pipeline(request, **arguments)
+
+    def run_pipeline(self, request: pb.RunPipelineRequest, **arguments: Unpack[RunArguments]) -> Run:
+        """`align` from a request message, which can also generate a world and simulate its logs."""
+        return self._start(self._runs.RunPipeline, request, arguments)

@@ -13,7 +13,7 @@ from google.protobuf.message import Message
 from kinemap.client.connection import AnyPath, Connection
 from kinemap.core import limits
 from kinemap.core.enums import enum_number
-from kinemap.core.errors import InvalidInput, Unavailable, WrongState, error_for
+from kinemap.core.errors import InvalidInput, NotFound, Unavailable, WrongState, error_for
 from kinemap.formats.output import replacing
 from kinemap.v1 import runs_pb2 as pb
 from kinemap.v1.common_pb2 import File, Run, RunOptions, RunState
@@ -147,6 +147,17 @@ class RunCalls(Connection):
         request.options.request_id = request.options.request_id or uuid.uuid4().hex
         run: Run = call(request).run
         return self.wait(run) if arguments.get("wait", True) else run
+
+    def _run_named(self, given: object) -> str:
+        """The run that an argument stands for, or "" if it stands for data. A string is a file if there is one."""
+        if isinstance(given, Run):
+            return given.id
+        if not isinstance(given, str) or ((path := Path(given).expanduser()).exists() and not path.is_dir()):
+            return ""
+        try:
+            return self.get_run(given).id
+        except NotFound as error:
+            raise NotFound(f"no file {given!r}, and {error}") from None
 
     def _upload(self, name: str, chunks: Iterable[bytes]) -> File:
         pieces = (

@@ -10,6 +10,7 @@ from kinemap.core.errors import Cancelled, KinemapError
 from kinemap.rpc.service import Backend, Service
 from kinemap.rpc.wire import chunks, run_message
 from kinemap.runs.listing import list_page, with_stage_progress
+from kinemap.runs.pipeline import plan
 from kinemap.store import lifecycle, reading, removal, uploads
 from kinemap.store.run import UNFINISHED
 from kinemap.v1 import runs_pb2 as pb
@@ -31,6 +32,9 @@ class RunServicer(rpc.RunServiceServicer):
         self._backend.submitter.launcher.ensure_started()  # a run is coming, so let its worker start meanwhile
         upload_id = uploads.receive(self._store, (piece.chunk for piece in request_iterator))
         return pb.UploadFileResponse(upload_id=upload_id)
+
+    def RunPipeline(self, request: pb.RunPipelineRequest, context: grpc.ServicerContext) -> pb.RunPipelineResponse:
+        return pb.RunPipelineResponse(run=self._backend.submit(*plan(request)))
 
     def SubmitRun(self, request: pb.SubmitRunRequest, context: grpc.ServicerContext) -> pb.SubmitRunResponse:
         return pb.SubmitRunResponse(run=self._backend.submit(self._backend.submitter.unpack(request.request)))

@@ -23,52 +23,61 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import any_pb2 as google_dot_protobuf_dot_any__pb2
+from kinemap.v1 import alignment_pb2 as kinemap_dot_v1_dot_alignment__pb2
 from kinemap.v1 import common_pb2 as kinemap_dot_v1_dot_common__pb2
+from kinemap.v1 import embedding_pb2 as kinemap_dot_v1_dot_embedding__pb2
+from kinemap.v1 import world_pb2 as kinemap_dot_v1_dot_world__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15kinemap/v1/runs.proto\x12\nkinemap.v1\x1a\x19google/protobuf/any.proto\x1a\x17kinemap/v1/common.proto\"\"\n\x11UploadFileRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"\'\n\x12UploadFileResponse\x12\x11\n\tupload_id\x18\x01 \x01(\t\"9\n\x10SubmitRunRequest\x12%\n\x07request\x18\x01 \x01(\x0b\x32\x14.google.protobuf.Any\"1\n\x11SubmitRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.kinemap.v1.Run\"\x1c\n\rGetRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\".\n\x0eGetRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.kinemap.v1.Run\"\xa1\x01\n\x0fListRunsRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.kinemap.v1.RunState\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0e\n\x06parent\x18\x04 \x01(\t\x12\x16\n\x0einclude_stages\x18\x05 \x01(\x08\x12\x11\n\tpage_size\x18\x06 \x01(\r\x12\x12\n\npage_token\x18\x07 \x01(\t\"J\n\x10ListRunsResponse\x12\x1d\n\x04runs\x18\x01 \x03(\x0b\x32\x0f.kinemap.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x1e\n\x0fWatchRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"0\n\x10WatchRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.kinemap.v1.Run\"\x1f\n\x10\x43\x61ncelRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"1\n\x11\x43\x61ncelRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.kinemap.v1.Run\"0\n\x10\x44\x65leteRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0f\n\x07\x63\x61scade\x18\x02 \x01(\x08\"$\n\x11\x44\x65leteRunResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x03(\t\"8\n\x17\x44ownloadArtifactRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x10\n\x08\x61rtifact\x18\x02 \x01(\t\")\n\x18\x44ownloadArtifactResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"V\n\x15\x43ollectGarbageRequest\x12\x1a\n\rgrace_seconds\x18\x01 \x01(\rH\x00\x88\x01\x01\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\x42\x10\n\x0e_grace_seconds\"\'\n\x16\x43ollectGarbageResponse\x12\r\n\x05\x66iles\x18\x01 \x01(\r2\xc4\x05\n\nRunService\x12M\n\nUploadFile\x12\x1d.kinemap.v1.UploadFileRequest\x1a\x1e.kinemap.v1.UploadFileResponse(\x01\x12H\n\tSubmitRun\x12\x1c.kinemap.v1.SubmitRunRequest\x1a\x1d.kinemap.v1.SubmitRunResponse\x12?\n\x06GetRun\x12\x19.kinemap.v1.GetRunRequest\x1a\x1a.kinemap.v1.GetRunResponse\x12\x45\n\x08ListRuns\x12\x1b.kinemap.v1.ListRunsRequest\x1a\x1c.kinemap.v1.ListRunsResponse\x12G\n\x08WatchRun\x12\x1b.kinemap.v1.WatchRunRequest\x1a\x1c.kinemap.v1.WatchRunResponse0\x01\x12H\n\tCancelRun\x12\x1c.kinemap.v1.CancelRunRequest\x1a\x1d.kinemap.v1.CancelRunResponse\x12H\n\tDeleteRun\x12\x1c.kinemap.v1.DeleteRunRequest\x1a\x1d.kinemap.v1.DeleteRunResponse\x12_\n\x10\x44ownloadArtifact\x12#.kinemap.v1.DownloadArtifactRequest\x1a$.kinemap.v1.DownloadArtifactResponse0\x01\x12W\n\x0e\x43ollectGarbage\x12!.kinemap.v1.CollectGarbageRequest\x1a\".kinemap.v1.CollectGarbageResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15kinemap/v1/runs.proto\x12\nkinemap.v1\x1a\x19google/protobuf/any.proto\x1a\x1akinemap/v1/alignment.proto\x1a\x17kinemap/v1/common.proto\x1a\x1akinemap/v1/embedding.proto\x1a\x16kinemap/v1/world.proto\"\"\n\x11UploadFileRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"\'\n\x12UploadFileResponse\x12\x11\n\tupload_id\x18\x01 \x01(\t\"\xa3\x02\n\x12RunPipelineRequest\x12\'\n\x07options\x18\x01 \x01(\x0b\x32\x16.kinemap.v1.RunOptions\x12%\n\x06states\x18\x02 \x01(\x0b\x32\x15.kinemap.v1.LogSource\x12#\n\x04laws\x18\x03 \x01(\x0b\x32\x15.kinemap.v1.LogSource\x12/\n\x05world\x18\x04 \x01(\x0b\x32 .kinemap.v1.GenerateWorldRequest\x12\x12\n\nsame_walks\x18\x05 \x01(\x08\x12&\n\x08training\x18\x06 \x01(\x0b\x32\x14.kinemap.v1.Training\x12+\n\talignment\x18\x07 \x01(\x0b\x32\x18.kinemap.v1.AlignRequest\"\x8c\x01\n\tLogSource\x12\r\n\x03run\x18\x01 \x01(\tH\x00\x12\x32\n\nimport_log\x18\x02 \x01(\x0b\x32\x1c.kinemap.v1.ImportLogRequestH\x00\x12\x32\n\x08simulate\x18\x03 \x01(\x0b\x32\x1e.kinemap.v1.SimulateLogRequestH\x00\x42\x08\n\x06source\"3\n\x13RunPipelineResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.kinemap.v1.Run\"9\n\x10SubmitRunRequest\x12%\n\x07request\x18\x01 \x01(\x0b\x32\x14.google.protobuf.Any\"1\n\x11SubmitRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.kinemap.v1.Run\"\x1c\n\rGetRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\".\n\x0eGetRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.kinemap.v1.Run\"\xa1\x01\n\x0fListRunsRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12#\n\x05state\x18\x02 \x01(\x0e\x32\x14.kinemap.v1.RunState\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0e\n\x06parent\x18\x04 \x01(\t\x12\x16\n\x0einclude_stages\x18\x05 \x01(\x08\x12\x11\n\tpage_size\x18\x06 \x01(\r\x12\x12\n\npage_token\x18\x07 \x01(\t\"J\n\x10ListRunsResponse\x12\x1d\n\x04runs\x18\x01 \x03(\x0b\x32\x0f.kinemap.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x1e\n\x0fWatchRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"0\n\x10WatchRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.kinemap.v1.Run\"\x1f\n\x10\x43\x61ncelRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"1\n\x11\x43\x61ncelRunResponse\x12\x1c\n\x03run\x18\x01 \x01(\x0b\x32\x0f.kinemap.v1.Run\"0\n\x10\x44\x65leteRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0f\n\x07\x63\x61scade\x18\x02 \x01(\x08\"$\n\x11\x44\x65leteRunResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x03(\t\"8\n\x17\x44ownloadArtifactRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x10\n\x08\x61rtifact\x18\x02 \x01(\t\")\n\x18\x44ownloadArtifactResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"V\n\x15\x43ollectGarbageRequest\x12\x1a\n\rgrace_seconds\x18\x01 \x01(\rH\x00\x88\x01\x01\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\x42\x10\n\x0e_grace_seconds\"\'\n\x16\x43ollectGarbageResponse\x12\r\n\x05\x66iles\x18\x01 \x01(\r2\x94\x06\n\nRunService\x12M\n\nUploadFile\x12\x1d.kinemap.v1.UploadFileRequest\x1a\x1e.kinemap.v1.UploadFileResponse(\x01\x12N\n\x0bRunPipeline\x12\x1e.kinemap.v1.RunPipelineRequest\x1a\x1f.kinemap.v1.RunPipelineResponse\x12H\n\tSubmitRun\x12\x1c.kinemap.v1.SubmitRunRequest\x1a\x1d.kinemap.v1.SubmitRunResponse\x12?\n\x06GetRun\x12\x19.kinemap.v1.GetRunRequest\x1a\x1a.kinemap.v1.GetRunResponse\x12\x45\n\x08ListRuns\x12\x1b.kinemap.v1.ListRunsRequest\x1a\x1c.kinemap.v1.ListRunsResponse\x12G\n\x08WatchRun\x12\x1b.kinemap.v1.WatchRunRequest\x1a\x1c.kinemap.v1.WatchRunResponse0\x01\x12H\n\tCancelRun\x12\x1c.kinemap.v1.CancelRunRequest\x1a\x1d.kinemap.v1.CancelRunResponse\x12H\n\tDeleteRun\x12\x1c.kinemap.v1.DeleteRunRequest\x1a\x1d.kinemap.v1.DeleteRunResponse\x12_\n\x10\x44ownloadArtifact\x12#.kinemap.v1.DownloadArtifactRequest\x1a$.kinemap.v1.DownloadArtifactResponse0\x01\x12W\n\x0e\x43ollectGarbage\x12!.kinemap.v1.CollectGarbageRequest\x1a\".kinemap.v1.CollectGarbageResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'kinemap.v1.runs_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_UPLOADFILEREQUEST']._serialized_start=89
-  _globals['_UPLOADFILEREQUEST']._serialized_end=123
-  _globals['_UPLOADFILERESPONSE']._serialized_start=125
-  _globals['_UPLOADFILERESPONSE']._serialized_end=164
-  _globals['_SUBMITRUNREQUEST']._serialized_start=166
-  _globals['_SUBMITRUNREQUEST']._serialized_end=223
-  _globals['_SUBMITRUNRESPONSE']._serialized_start=225
-  _globals['_SUBMITRUNRESPONSE']._serialized_end=274
-  _globals['_GETRUNREQUEST']._serialized_start=276
-  _globals['_GETRUNREQUEST']._serialized_end=304
-  _globals['_GETRUNRESPONSE']._serialized_start=306
-  _globals['_GETRUNRESPONSE']._serialized_end=352
-  _globals['_LISTRUNSREQUEST']._serialized_start=355
-  _globals['_LISTRUNSREQUEST']._serialized_end=516
-  _globals['_LISTRUNSRESPONSE']._serialized_start=518
-  _globals['_LISTRUNSRESPONSE']._serialized_end=592
-  _globals['_WATCHRUNREQUEST']._serialized_start=594
-  _globals['_WATCHRUNREQUEST']._serialized_end=624
-  _globals['_WATCHRUNRESPONSE']._serialized_start=626
-  _globals['_WATCHRUNRESPONSE']._serialized_end=674
-  _globals['_CANCELRUNREQUEST']._serialized_start=676
-  _globals['_CANCELRUNREQUEST']._serialized_end=707
-  _globals['_CANCELRUNRESPONSE']._serialized_start=709
-  _globals['_CANCELRUNRESPONSE']._serialized_end=758
-  _globals['_DELETERUNREQUEST']._serialized_start=760
-  _globals['_DELETERUNREQUEST']._serialized_end=808
-  _globals['_DELETERUNRESPONSE']._serialized_start=810
-  _globals['_DELETERUNRESPONSE']._serialized_end=846
-  _globals['_DOWNLOADARTIFACTREQUEST']._serialized_start=848
-  _globals['_DOWNLOADARTIFACTREQUEST']._serialized_end=904
-  _globals['_DOWNLOADARTIFACTRESPONSE']._serialized_start=906
-  _globals['_DOWNLOADARTIFACTRESPONSE']._serialized_end=947
-  _globals['_COLLECTGARBAGEREQUEST']._serialized_start=949
-  _globals['_COLLECTGARBAGEREQUEST']._serialized_end=1035
-  _globals['_COLLECTGARBAGERESPONSE']._serialized_start=1037
-  _globals['_COLLECTGARBAGERESPONSE']._serialized_end=1076
-  _globals['_RUNSERVICE']._serialized_start=1079
-  _globals['_RUNSERVICE']._serialized_end=1787
+  _globals['_UPLOADFILEREQUEST']._serialized_start=169
+  _globals['_UPLOADFILEREQUEST']._serialized_end=203
+  _globals['_UPLOADFILERESPONSE']._serialized_start=205
+  _globals['_UPLOADFILERESPONSE']._serialized_end=244
+  _globals['_RUNPIPELINEREQUEST']._serialized_start=247
+  _globals['_RUNPIPELINEREQUEST']._serialized_end=538
+  _globals['_LOGSOURCE']._serialized_start=541
+  _globals['_LOGSOURCE']._serialized_end=681
+  _globals['_RUNPIPELINERESPONSE']._serialized_start=683
+  _globals['_RUNPIPELINERESPONSE']._serialized_end=734
+  _globals['_SUBMITRUNREQUEST']._serialized_start=736
+  _globals['_SUBMITRUNREQUEST']._serialized_end=793
+  _globals['_SUBMITRUNRESPONSE']._serialized_start=795
+  _globals['_SUBMITRUNRESPONSE']._serialized_end=844
+  _globals['_GETRUNREQUEST']._serialized_start=846
+  _globals['_GETRUNREQUEST']._serialized_end=874
+  _globals['_GETRUNRESPONSE']._serialized_start=876
+  _globals['_GETRUNRESPONSE']._serialized_end=922
+  _globals['_LISTRUNSREQUEST']._serialized_start=925
+  _globals['_LISTRUNSREQUEST']._serialized_end=1086
+  _globals['_LISTRUNSRESPONSE']._serialized_start=1088
+  _globals['_LISTRUNSRESPONSE']._serialized_end=1162
+  _globals['_WATCHRUNREQUEST']._serialized_start=1164
+  _globals['_WATCHRUNREQUEST']._serialized_end=1194
+  _globals['_WATCHRUNRESPONSE']._serialized_start=1196
+  _globals['_WATCHRUNRESPONSE']._serialized_end=1244
+  _globals['_CANCELRUNREQUEST']._serialized_start=1246
+  _globals['_CANCELRUNREQUEST']._serialized_end=1277
+  _globals['_CANCELRUNRESPONSE']._serialized_start=1279
+  _globals['_CANCELRUNRESPONSE']._serialized_end=1328
+  _globals['_DELETERUNREQUEST']._serialized_start=1330
+  _globals['_DELETERUNREQUEST']._serialized_end=1378
+  _globals['_DELETERUNRESPONSE']._serialized_start=1380
+  _globals['_DELETERUNRESPONSE']._serialized_end=1416
+  _globals['_DOWNLOADARTIFACTREQUEST']._serialized_start=1418
+  _globals['_DOWNLOADARTIFACTREQUEST']._serialized_end=1474
+  _globals['_DOWNLOADARTIFACTRESPONSE']._serialized_start=1476
+  _globals['_DOWNLOADARTIFACTRESPONSE']._serialized_end=1517
+  _globals['_COLLECTGARBAGEREQUEST']._serialized_start=1519
+  _globals['_COLLECTGARBAGEREQUEST']._serialized_end=1605
+  _globals['_COLLECTGARBAGERESPONSE']._serialized_start=1607
+  _globals['_COLLECTGARBAGERESPONSE']._serialized_end=1646
+  _globals['_RUNSERVICE']._serialized_start=1649
+  _globals['_RUNSERVICE']._serialized_end=2437
 # @@protoc_insertion_point(module_scope)

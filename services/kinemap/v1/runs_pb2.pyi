@@ -8,7 +8,10 @@ from google.protobuf import any_pb2 as _any_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from kinemap.v1 import alignment_pb2 as _alignment_pb2
 from kinemap.v1 import common_pb2 as _common_pb2
+from kinemap.v1 import embedding_pb2 as _embedding_pb2
+from kinemap.v1 import world_pb2 as _world_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -63,6 +66,124 @@ class UploadFileResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___UploadFileResponse: _TypeAlias = UploadFileResponse  # noqa: Y015
+
+@_typing.final
+class RunPipelineRequest(_message.Message):
+    """Starts a run of kind `align`, with the runs that it needs as its stages."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    STATES_FIELD_NUMBER: _builtins.int
+    LAWS_FIELD_NUMBER: _builtins.int
+    WORLD_FIELD_NUMBER: _builtins.int
+    SAME_WALKS_FIELD_NUMBER: _builtins.int
+    TRAINING_FIELD_NUMBER: _builtins.int
+    ALIGNMENT_FIELD_NUMBER: _builtins.int
+    same_walks: _builtins.bool
+    """Makes two simulations follow the same walks. Default: their walks are independent."""
+    @_builtins.property
+    def options(self) -> _common_pb2.RunOptions:
+        """For the alignment. The stages take their seeds from it, and the options in the requests below are ignored."""
+
+    @_builtins.property
+    def states(self) -> Global___LogSource:
+        """The state log. Required."""
+
+    @_builtins.property
+    def laws(self) -> Global___LogSource:
+        """The law log. Required."""
+
+    @_builtins.property
+    def world(self) -> _world_pb2.GenerateWorldRequest:
+        """A world to generate, for simulations that name none. Default: none."""
+
+    @_builtins.property
+    def training(self) -> _embedding_pb2.Training:
+        """How to train both spaces. With ALIGN_METHOD_PAPER the defaults are the paper's: skip-gram in 10 dimensions."""
+
+    @_builtins.property
+    def alignment(self) -> _alignment_pb2.AlignRequest:
+        """How to align. Its logs are filled in, and so is each space that it does not name."""
+
+    def __init__(
+        self,
+        *,
+        options: _common_pb2.RunOptions | None = ...,
+        states: Global___LogSource | None = ...,
+        laws: Global___LogSource | None = ...,
+        world: _world_pb2.GenerateWorldRequest | None = ...,
+        same_walks: _builtins.bool = ...,
+        training: _embedding_pb2.Training | None = ...,
+        alignment: _alignment_pb2.AlignRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "laws", b"laws", "options", b"options", "states", b"states", "training", b"training", "world", b"world"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "laws", b"laws", "options", b"options", "same_walks", b"same_walks", "states", b"states", "training", b"training", "world", b"world"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RunPipelineRequest: _TypeAlias = RunPipelineRequest  # noqa: Y015
+
+@_typing.final
+class LogSource(_message.Message):
+    """Where a pipeline gets a log."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    IMPORT_LOG_FIELD_NUMBER: _builtins.int
+    SIMULATE_FIELD_NUMBER: _builtins.int
+    run: _builtins.str
+    """Names a run that holds the log."""
+    @_builtins.property
+    def import_log(self) -> _world_pb2.ImportLogRequest:
+        """Reads a file. Its level is filled in."""
+
+    @_builtins.property
+    def simulate(self) -> _world_pb2.SimulateLogRequest:
+        """Walks a world. Its level is filled in."""
+
+    def __init__(
+        self,
+        *,
+        run: _builtins.str = ...,
+        import_log: _world_pb2.ImportLogRequest | None = ...,
+        simulate: _world_pb2.SimulateLogRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["import_log", b"import_log", "run", b"run", "simulate", b"simulate", "source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["import_log", b"import_log", "run", b"run", "simulate", b"simulate", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["run", "import_log", "simulate"]  # noqa: Y015
+    _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_source) -> _WhichOneofReturnType_source | None: ...
+
+Global___LogSource: _TypeAlias = LogSource  # noqa: Y015
+
+@_typing.final
+class RunPipelineResponse(_message.Message):
+    """The alignment that was started."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def run(self) -> _common_pb2.Run:
+        """Its `inputs` are the stages."""
+
+    def __init__(
+        self,
+        *,
+        run: _common_pb2.Run | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RunPipelineResponse: _TypeAlias = RunPipelineResponse  # noqa: Y015
 
 @_typing.final
 class SubmitRunRequest(_message.Message):

@@ -40,6 +40,11 @@ class RunServiceStub:
                 request_serializer=kinemap_dot_v1_dot_runs__pb2.UploadFileRequest.SerializeToString,
                 response_deserializer=kinemap_dot_v1_dot_runs__pb2.UploadFileResponse.FromString,
                 _registered_method=True)
+        self.RunPipeline = channel.unary_unary(
+                '/kinemap.v1.RunService/RunPipeline',
+                request_serializer=kinemap_dot_v1_dot_runs__pb2.RunPipelineRequest.SerializeToString,
+                response_deserializer=kinemap_dot_v1_dot_runs__pb2.RunPipelineResponse.FromString,
+                _registered_method=True)
         self.SubmitRun = channel.unary_unary(
                 '/kinemap.v1.RunService/SubmitRun',
                 request_serializer=kinemap_dot_v1_dot_runs__pb2.SubmitRunRequest.SerializeToString,
@@ -88,6 +93,13 @@ class RunServiceServicer:
 
     def UploadFile(self, request_iterator, context):
         """Stores a file for a later request to name. Nothing is kept of a stream that breaks off.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RunPipeline(self, request, context):
+        """Does the main job in one call: gets two logs, trains a space on each, and aligns them.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -156,6 +168,11 @@ def add_RunServiceServicer_to_server(servicer, server):
                     servicer.UploadFile,
                     request_deserializer=kinemap_dot_v1_dot_runs__pb2.UploadFileRequest.FromString,
                     response_serializer=kinemap_dot_v1_dot_runs__pb2.UploadFileResponse.SerializeToString,
+            ),
+            'RunPipeline': grpc.unary_unary_rpc_method_handler(
+                    servicer.RunPipeline,
+                    request_deserializer=kinemap_dot_v1_dot_runs__pb2.RunPipelineRequest.FromString,
+                    response_serializer=kinemap_dot_v1_dot_runs__pb2.RunPipelineResponse.SerializeToString,
             ),
             'SubmitRun': grpc.unary_unary_rpc_method_handler(
                     servicer.SubmitRun,
@@ -226,6 +243,33 @@ class RunService:
             '/kinemap.v1.RunService/UploadFile',
             kinemap_dot_v1_dot_runs__pb2.UploadFileRequest.SerializeToString,
             kinemap_dot_v1_dot_runs__pb2.UploadFileResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RunPipeline(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/kinemap.v1.RunService/RunPipeline',
+            kinemap_dot_v1_dot_runs__pb2.RunPipelineRequest.SerializeToString,
+            kinemap_dot_v1_dot_runs__pb2.RunPipelineResponse.FromString,
             options,
             channel_credentials,
             insecure,

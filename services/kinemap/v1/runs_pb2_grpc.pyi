@@ -18,6 +18,8 @@ class RunServiceStub:
     def __init__(self, channel: _grpc.Channel) -> None: ...
     UploadFile: _grpc.StreamUnaryMultiCallable[_runs_pb2.UploadFileRequest, _runs_pb2.UploadFileResponse]
     """Stores a file for a later request to name. Nothing is kept of a stream that breaks off."""
+    RunPipeline: _grpc.UnaryUnaryMultiCallable[_runs_pb2.RunPipelineRequest, _runs_pb2.RunPipelineResponse]
+    """Does the main job in one call: gets two logs, trains a space on each, and aligns them."""
     SubmitRun: _grpc.UnaryUnaryMultiCallable[_runs_pb2.SubmitRunRequest, _runs_pb2.SubmitRunResponse]
     """Starts a run from any service's request, as that service's own call would."""
     GetRun: _grpc.UnaryUnaryMultiCallable[_runs_pb2.GetRunRequest, _runs_pb2.GetRunResponse]
@@ -45,6 +47,14 @@ class RunServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _grpc.ServicerContext,
     ) -> _runs_pb2.UploadFileResponse:
         """Stores a file for a later request to name. Nothing is kept of a stream that breaks off."""
+
+    @_abc_1.abstractmethod
+    def RunPipeline(
+        self,
+        request: _runs_pb2.RunPipelineRequest,
+        context: _grpc.ServicerContext,
+    ) -> _runs_pb2.RunPipelineResponse:
+        """Does the main job in one call: gets two logs, trains a space on each, and aligns them."""
 
     @_abc_1.abstractmethod
     def SubmitRun(

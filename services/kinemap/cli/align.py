@@ -1,0 +1,125 @@
+"""kinemap align."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+
+from kinemap.cli.commands import Force, Json, Name, Seed, app, examples
+from kinemap.cli.embedding import Dimensions, Trainer, Window, training_of
+from kinemap.cli.output import note
+from kinemap.cli.session import connect
+from kinemap.cli.verdicts import report_alignment
+from kinemap.cli.world import log_remarks, log_sentence
+from kinemap.core.enums import enum_number
+from kinemap.core.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from kinemap.client.client import Client
+    from kinemap.client.world import LogColumns
+    from kinemap.v1.common_pb2 import Run
+    from kinemap.v1.reproduction_pb2 import PaperSettings
+
+
+def _for_each_log(description: str) -> Any:
+    return typer.Option(help=f"{description} Once for both files, or twice.", show_default=False)
+
+
+def _switch(flag: str, description: str) -> Any:
+    return typer.Option(flag, help=description)
+
+
+@app.command(
+    epilog=examples(
+        "align states.csv actions.csv --name tickets",
+        "align history.xlsx audit.csv --name tickets --event 'New status' --event Operation",
+        "align states.csv actions.csv --name tickets --known confirmed.csv",
+    )
+)
+def align(
+    states: Annotated[str, typer.Argument(help="The state log: a file, or an imported log.")],
+    laws: Annotated[str, typer.Argument(help="The law log: a file, or an imported log.")],
+    name: Name = "",
+    known: Annotated[Path | None, typer.Option(help="Rows (law, from, to) that are certain or forbidden.")] = None,
+    use_names: Annotated[bool, _switch("--use-names", "Take similar spelling as a hint.")] = False,
+    case: Annotated[list[str] | None, _for_each_log("The column of case ids.")] = None,
+    event: Annotated[list[str] | None, _for_each_log("The column of states or laws.")] = None,
+    time: Annotated[list[str] | None, _for_each_log("The column of timestamps.")] = None,
+    time_format: Annotated[list[str] | None, _for_each_log("Such as day-first or month-first.")] = None,
+    format: Annotated[list[str] | None, _for_each_log("As in `import log`.")] = None,
+    separator: Annotated[list[str] | None, _for_each_log("As in `import log`.")] = None,
+    sheet: Annotated[list[str] | None, _for_each_log("The sheet of a workbook.")] = None,
+    gap: Annotated[list[float] | None, _for_each_log("The seconds of pause that start a new sequence.")] = None,
+    method: Annotated[str, typer.Option(help="auto, matching, decipherment or paper.")] = "auto",
+    trainer: Trainer = "",
+    dimensions: Dimensions = None,
+    window: Window = None,
+    orthogonal: Annotated[bool, _switch("--orthogonal", "Only rotate and move the law vectors.")] = False,
+    remove_outliers: Annotated[bool, _switch("--remove-outliers", "Method paper: leave out far vectors.")] = False,
+    translate: Annotated[bool, _switch("--translate", "Method paper: match the centroids.")] = False,
+    adversarial: Annotated[bool, _switch("--adversarial", "Method paper: train against a discriminator.")] = False,
+    norm: Annotated[str, typer.Option(help="Method paper: l2 (the default) or l1.", show_default=False)] = "",
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Recover which law connects which states, and put both in one space."""
+    from kinemap.v1.alignment_pb2 import MapSettings
+
+    state_columns, law_columns = _per_log(
+        {
+            "case": case,
+            "event": event,
+            "time": time,
+            "time_format": time_format,
+            "format": format,
+            "separator": separator,
+            "sheet": sheet,
+            "gap": gap,
+        }
+    )
+    with connect() as client:
+        run = client.align(
+            states,
+            laws,
+            method=method,
+            known=known or (),
+            use_names=use_names,
+            state_columns=state_columns,
+            law_columns=law_columns,
+            training=training_of(trainer, dimensions, window),
+            map_settings=MapSettings(orthogonal=True) if orthogonal else None,
+            paper=_paper_settings(remove_outliers, translate, adversarial, norm),
+            name=name,
+            seed=seed,
+            force=force,
+        )
+        _note_imports(client, run, {"states": states, "laws": laws})
+        report_alignment(client, run, as_json=as_json)
+
+
+def _per_log(options: dict[str, list[Any] | None]) -> tuple["LogColumns", "LogColumns"]:
+    given = {option: values for option, values in options.items() if values}
+    for option, values in given.items():
+        if len(values) > 2:
+            raise InvalidInput(f"give --{option.replace('_', '-')} once for both logs, or twice: states, then laws")
+    first, last = ({option: values[i] for option, values in given.items()} for i in (0, -1))
+    return cast("LogColumns", first), cast("LogColumns", last)
+
+
+def _paper_settings(remove_outliers: bool, translate: bool, adversarial: bool, norm: str) -> "PaperSettings | None":
+    from kinemap.v1.reproduction_pb2 import Norm, PaperSettings
+
+    settings = PaperSettings(remove_outliers=remove_outliers, translate=translate, adversarial=adversarial)
+    settings.norm = enum_number(Norm.DESCRIPTOR, norm)
+    return settings if settings.ListFields() else None
+
+
+def _note_imports(client: "Client", run: "Run", sources: dict[str, str]) -> None:
+    from kinemap.client.runs import result_of
+    from kinemap.v1.world_pb2 import LogSummary
+
+    for field, source in sources.items():
+        if (stage := client.get_run(run.inputs[field])).parent == run.id:
+            log = result_of(stage, LogSummary)
+            note(" ".join([f"{source}: {log_sentence(log)}.", *log_remarks(log)]))
