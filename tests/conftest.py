@@ -14,6 +14,8 @@ from kinemap.core.settings import Settings
 from tests.rig import Rig
 from tests.storage import FolderStorage
 
+pytest_plugins = ["tests.stack.servers"]
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _no_outside_settings(tmp_path_factory):

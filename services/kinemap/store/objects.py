@@ -18,6 +18,8 @@ from kinemap.core.errors import DISK_FULL, Corrupt, LimitExceeded, Unavailable
 from kinemap.core.settings import Settings, reveal
 
 RETRY_SECONDS = 15  # then the request fails as UNAVAILABLE, and a job is attempted again
+TRIAL_KEY = "trial"
+KEYS_REFUSED = "the object store refused access; check KINEMAP_S3_ACCESS_KEY, KINEMAP_S3_SECRET_KEY and their rights"
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,14 @@ class Objects:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._folder = None if settings.s3_url else settings.home / "artifacts"
-        self._store = LocalStore(self._folder, mkdir=True) if self._folder else _bucket(settings)
+        with self._explained():
+            self._store = LocalStore(self._folder, mkdir=True) if self._folder else _bucket(settings)
+
+    def check(self) -> None:
+        """Writes and deletes a trial object, so that wrong settings show before any run depends on them."""
+        with self._explained():
+            obstore.put(self._store, TRIAL_KEY, b"")
+        self.delete([TRIAL_KEY])
 
     def put(self, key: str, path: Path) -> Blob:
         with self._explained():
@@ -85,7 +94,9 @@ class Objects:
             # obstore passes on the operating system's words, not its number.
             if "No space left" in str(error) or "quota exceeded" in str(error):
                 raise LimitExceeded(DISK_FULL) from error
-            cause = self._settings.redact(str(error)).partition("\n")[0]
+            if "403 Forbidden" in str(error):
+                raise Unavailable(KEYS_REFUSED) from None  # some stores' replies repeat the key
+            cause = self._settings.redact(str(error)).partition("\n")[0].partition(": <?xml")[0]
             raise Unavailable(f"the object store is not available: {cause}") from error
 
 

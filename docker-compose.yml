@@ -1,0 +1,153 @@
+# kinemap for a team: `docker compose up --detach`. See docs/deployment.md.
+name: kinemap
+
+x-kinemap: &kinemap
+  image: kinemap:local
+  pull_policy: never # `secrets` builds it
+  init: true
+  cap_drop: [ALL]
+  environment:
+    KINEMAP_SECRETS_DIR: /var/lib/kinemap-secrets
+    KINEMAP_DATABASE_URL: postgresql://kinemap@postgres:5432/kinemap
+    KINEMAP_S3_URL: s3://kinemap
+    KINEMAP_S3_ENDPOINT: http://objects:8333
+    # These come from your shell or from .env, if set there.
+    KINEMAP_JOB_SLOTS:
+    KINEMAP_JOB_SECONDS:
+    KINEMAP_JOB_MEMORY_MB:
+    KINEMAP_WORKER_TIMEOUT_SECONDS:
+    KINEMAP_CACHE_MB:
+  volumes:
+    - secrets:/var/lib/kinemap-secrets:ro
+    - work:/var/lib/kinemap
+
+x-service: &service
+  <<: *kinemap
+  restart: unless-stopped
+  stop_grace_period: 40s # a worker drains for 25 s
+  depends_on:
+    migrate: {condition: service_completed_successfully}
+  healthcheck:
+    test: [CMD, env, "KINEMAP_SERVER=127.0.0.1:50051", kinemap, health]
+    <<: &probing
+      interval: 30s
+      timeout: 15s
+      start_period: 2m
+      start_interval: 2s
+
+services:
+  secrets:
+    <<: *kinemap
+    build: {context: ., dockerfile: services/Dockerfile}
+    pull_policy: build
+    command: [sh, /etc/kinemap/secrets.sh]
+    volumes:
+      - secrets:/var/lib/kinemap-secrets
+      - ./services/secrets.sh:/etc/kinemap/secrets.sh:ro
+
+  postgres:
+    image: postgres:15.18-bookworm
+    command: [postgres, -c, listen_addresses=0.0.0.0, -c, max_connections=400]
+    environment:
+      POSTGRES_USER: kinemap
+      POSTGRES_DB: kinemap
+      POSTGRES_PASSWORD_FILE: /var/lib/kinemap-secrets/kinemap_database_password
+      PGDATA: /var/lib/postgresql/data
+    volumes:
+      - secrets:/var/lib/kinemap-secrets:ro
+      - postgres:/var/lib/postgresql/data
+    restart: unless-stopped
+    depends_on:
+      secrets: {condition: service_completed_successfully}
+    healthcheck:
+      <<: *probing
+      # By TCP, because the server that the image starts for its own set-up has only a socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=kinemap]
+
+  objects:
+    image: chrislusf/seaweedfs:4.18
+    command:
+      - server
+      - -dir=/data
+      - -ip=127.0.0.1 # its inner parts ask for no credentials, so only S3 leaves the container
+      - -master.peers=none
+      - -master.telemetry=false
+      - -master.volumePreallocate=false
+      - -master.volumeSizeLimitMB=1024
+      - -volume.max=1000
+      - -volume.minFreeSpace=100MiB
+      - -volume.preStopSeconds=0
+      - -s3
+      - -s3.ip.bind=0.0.0.0
+      - -s3.port.iceberg=0
+      - -s3.config=/var/lib/kinemap-secrets/seaweedfs.json
+    volumes:
+      - secrets:/var/lib/kinemap-secrets:ro
+      - objects:/data
+    restart: unless-stopped
+    depends_on:
+      secrets: {condition: service_completed_successfully}
+    healthcheck:
+      <<: *probing
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
+
+  # Makes or upgrades the tables, and writes a trial object, for which SeaweedFS makes the bucket.
+  migrate:
+    <<: *kinemap
+    command: [kinemap, migrate]
+    depends_on:
+      postgres: {condition: service_healthy}
+      objects: {condition: service_healthy}
+
+  world:
+    <<: *service
+    command: [kinemap, serve, world, --listen, "0.0.0.0:50051", --metrics, "0.0.0.0:9090"]
+
+  embedding:
+    <<: *service
+    command: [kinemap, serve, embedding, --listen, "0.0.0.0:50051", --metrics, "0.0.0.0:9090"]
+
+  alignment:
+    <<: *service
+    command: [kinemap, serve, alignment, --listen, "0.0.0.0:50051", --metrics, "0.0.0.0:9090"]
+
+  query:
+    <<: *service
+    command: [kinemap, serve, query, --listen, "0.0.0.0:50051", --metrics, "0.0.0.0:9090"]
+
+  reasoning:
+    <<: *service
+    command: [kinemap, serve, reasoning, --listen, "0.0.0.0:50051", --metrics, "0.0.0.0:9090"]
+
+  runs:
+    <<: *service
+    command: [kinemap, serve, runs, --listen, "0.0.0.0:50051", --metrics, "0.0.0.0:9090"]
+
+  proxy:
+    image: nginx:1.28.0-alpine
+    user: nginx
+    cap_drop: [ALL]
+    entrypoint: [nginx, -e, stderr, -c, /etc/kinemap/nginx.conf]
+    volumes:
+      - ./services/nginx.conf:/etc/kinemap/nginx.conf:ro
+    ports:
+      - "127.0.0.1:${KINEMAP_PORT:-50051}:50051"
+    sysctls:
+      net.ipv4.tcp_tw_reuse: 1 # each call opens a connection to its service, which would use up the ports
+    restart: unless-stopped
+    depends_on:
+      world: {condition: service_healthy}
+      embedding: {condition: service_healthy}
+      alignment: {condition: service_healthy}
+      query: {condition: service_healthy}
+      reasoning: {condition: service_healthy}
+      runs: {condition: service_healthy}
+    healthcheck:
+      <<: *probing
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080/"]
+
+volumes:
+  secrets:
+  postgres:
+  objects:
+  work: # scratch files and compiled code; safe to lose

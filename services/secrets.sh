@@ -1,0 +1,25 @@
+#!/bin/sh
+# Makes the stack's random secrets in KINEMAP_SECRETS_DIR. Those that exist are kept.
+set -eu
+cd "$KINEMAP_SECRETS_DIR"
+
+# PostgreSQL and SeaweedFS read them as other users. Only the containers that mount the volume can see it.
+umask 022
+
+for name in kinemap_token kinemap_database_password kinemap_s3_access_key kinemap_s3_secret_key; do
+    if [ ! -s "$name" ]; then
+        od -An -N24 -tx1 /dev/urandom | tr -d ' \n' >"$name"
+    fi
+done
+
+cat >seaweedfs.json <<JSON
+{
+  "identities": [
+    {
+      "name": "kinemap",
+      "credentials": [{"accessKey": "$(cat kinemap_s3_access_key)", "secretKey": "$(cat kinemap_s3_secret_key)"}],
+      "actions": ["Admin"]
+    }
+  ]
+}
+JSON

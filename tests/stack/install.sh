@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Installs what `make test-stack` needs on Debian: PostgreSQL and nginx from apt, the rest from conda-forge in .tools/.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+pins=(seaweedfs=4.18 docker-compose=5.5.1 grpcurl=1.9.3)
+prefix="$PWD/.tools/stack"
+
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
+missing=()
+compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
+[[ -x /usr/sbin/nginx ]] || missing+=(nginx)
+if ((${#missing[@]})); then
+    # Debian starts a server as it installs it, unless this script forbids that. The tests start their own.
+    policy=/usr/sbin/policy-rc.d
+    if [[ ! -e $policy ]]; then
+        trap 'as_root rm "$policy"' EXIT
+        printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin "$policy"
+    fi
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
+fi
+
+if [[ $(cat "$prefix/pins" 2>/dev/null) != "${pins[*]}" ]]; then
+    command -v micromamba >/dev/null || { echo "$0 needs micromamba on the PATH" >&2; exit 1; }
+    rm -rf "$prefix"
+    micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "${pins[@]}"
+    echo "${pins[*]}" >"$prefix/pins"
+fi
