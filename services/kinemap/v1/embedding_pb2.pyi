@@ -57,31 +57,79 @@ class Training(_message.Message):
     TRAINER_FIELD_NUMBER: _builtins.int
     DIMENSIONS_FIELD_NUMBER: _builtins.int
     WINDOW_FIELD_NUMBER: _builtins.int
+    MIN_COUNT_FIELD_NUMBER: _builtins.int
+    EPOCHS_FIELD_NUMBER: _builtins.int
+    NEGATIVE_FIELD_NUMBER: _builtins.int
+    SAMPLE_FIELD_NUMBER: _builtins.int
+    LEARNING_RATE_FIELD_NUMBER: _builtins.int
+    WORKERS_FIELD_NUMBER: _builtins.int
     trainer: Global___Trainer.ValueType
     """Default: co-occurrence."""
     dimensions: _builtins.int
     """The length of each vector. Default: 64. Limit: 4,096."""
     window: _builtins.int
-    """How many events on each side are a token's context. Default: 5."""
+    """How many events on each side are a token's context. Default: 5. Limit: 100."""
+    min_count: _builtins.int
+    """Rarer tokens are taken out of the log, and get no vector. Default: 1."""
+    epochs: _builtins.int
+    """Passes over the log. This and the rest are for skip-gram and CBOW only. Default: 5. Limit: 1,000."""
+    negative: _builtins.int
+    """Negative samples for each pair. Default: 5. From 1 to 100."""
+    sample: _builtins.float
+    """Tokens with more than about this share of events are thinned; 0 keeps them all. Default: 0.001. Limit: 0.99."""
+    learning_rate: _builtins.float
+    """The first learning rate. Default: 0.025. From 0.0001 to 1."""
+    workers: _builtins.int
+    """Threads. With more than one, two runs differ. Default: 1. Limit: 64."""
     def __init__(
         self,
         *,
         trainer: Global___Trainer.ValueType = ...,
         dimensions: _builtins.int | None = ...,
         window: _builtins.int | None = ...,
+        min_count: _builtins.int | None = ...,
+        epochs: _builtins.int | None = ...,
+        negative: _builtins.int | None = ...,
+        sample: _builtins.float | None = ...,
+        learning_rate: _builtins.float | None = ...,
+        workers: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions", "_window", b"_window", "dimensions", b"dimensions", "window", b"window"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions", "_epochs", b"_epochs", "_learning_rate", b"_learning_rate", "_min_count", b"_min_count", "_negative", b"_negative", "_sample", b"_sample", "_window", b"_window", "_workers", b"_workers", "dimensions", b"dimensions", "epochs", b"epochs", "learning_rate", b"learning_rate", "min_count", b"min_count", "negative", b"negative", "sample", b"sample", "window", b"window", "workers", b"workers"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions", "_window", b"_window", "dimensions", b"dimensions", "trainer", b"trainer", "window", b"window"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions", "_epochs", b"_epochs", "_learning_rate", b"_learning_rate", "_min_count", b"_min_count", "_negative", b"_negative", "_sample", b"_sample", "_window", b"_window", "_workers", b"_workers", "dimensions", b"dimensions", "epochs", b"epochs", "learning_rate", b"learning_rate", "min_count", b"min_count", "negative", b"negative", "sample", b"sample", "trainer", b"trainer", "window", b"window", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__dimensions: _TypeAlias = _typing.Literal["dimensions"]  # noqa: Y015
     _WhichOneofArgType__dimensions: _TypeAlias = _typing.Literal["_dimensions", b"_dimensions"]  # noqa: Y015
+    _WhichOneofReturnType__epochs: _TypeAlias = _typing.Literal["epochs"]  # noqa: Y015
+    _WhichOneofArgType__epochs: _TypeAlias = _typing.Literal["_epochs", b"_epochs"]  # noqa: Y015
+    _WhichOneofReturnType__learning_rate: _TypeAlias = _typing.Literal["learning_rate"]  # noqa: Y015
+    _WhichOneofArgType__learning_rate: _TypeAlias = _typing.Literal["_learning_rate", b"_learning_rate"]  # noqa: Y015
+    _WhichOneofReturnType__min_count: _TypeAlias = _typing.Literal["min_count"]  # noqa: Y015
+    _WhichOneofArgType__min_count: _TypeAlias = _typing.Literal["_min_count", b"_min_count"]  # noqa: Y015
+    _WhichOneofReturnType__negative: _TypeAlias = _typing.Literal["negative"]  # noqa: Y015
+    _WhichOneofArgType__negative: _TypeAlias = _typing.Literal["_negative", b"_negative"]  # noqa: Y015
+    _WhichOneofReturnType__sample: _TypeAlias = _typing.Literal["sample"]  # noqa: Y015
+    _WhichOneofArgType__sample: _TypeAlias = _typing.Literal["_sample", b"_sample"]  # noqa: Y015
     _WhichOneofReturnType__window: _TypeAlias = _typing.Literal["window"]  # noqa: Y015
     _WhichOneofArgType__window: _TypeAlias = _typing.Literal["_window", b"_window"]  # noqa: Y015
+    _WhichOneofReturnType__workers: _TypeAlias = _typing.Literal["workers"]  # noqa: Y015
+    _WhichOneofArgType__workers: _TypeAlias = _typing.Literal["_workers", b"_workers"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__dimensions) -> _WhichOneofReturnType__dimensions | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__epochs) -> _WhichOneofReturnType__epochs | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__learning_rate) -> _WhichOneofReturnType__learning_rate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_count) -> _WhichOneofReturnType__min_count | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__negative) -> _WhichOneofReturnType__negative | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__sample) -> _WhichOneofReturnType__sample | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__window) -> _WhichOneofReturnType__window | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__workers) -> _WhichOneofReturnType__workers | None: ...
 
 Global___Training: _TypeAlias = Training  # noqa: Y015
 

@@ -1,0 +1,92 @@
+"""What queries return."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import NamedTuple, TypeVar, overload
+
+from kinemap.v1 import query_pb2 as pb
+from kinemap.v1.common_pb2 import TRUST_RELIABLE, TRUST_UNSPECIFIED, Verdict
+
+Item = TypeVar("Item")
+
+
+class Neighbour(NamedTuple):
+    token: str
+    kind: str
+    score: float  # a cosine is higher for closer tokens, and a distance is lower
+
+
+class Link(NamedTuple):
+    """A law with a transition. The message Link describes each field."""
+
+    law: str
+    source: str | None
+    target: str
+    in_dictionary: bool
+    score: float
+    events: float  # the dictionary's `count`
+    confidence: float
+    closeness: float | None
+
+    @classmethod
+    def of(cls, link: pb.Link) -> "Link":
+        source = link.source if link.HasField("source") else None
+        closeness = link.closeness if link.HasField("closeness") else None
+        return cls(
+            link.law, source, link.target, link.in_dictionary, link.score, link.count, link.confidence, closeness
+        )
+
+
+class Results(list[Item]):
+    """A list, best first, that also says which run answered and how far to trust it."""
+
+    def __init__(self, items: Iterable[Item], provenance: pb.Provenance) -> None:
+        super().__init__(items)
+        self._provenance = provenance
+
+    @property
+    def run(self) -> str:
+        return self._provenance.run
+
+    @property
+    def verdict(self) -> Verdict:
+        return self._provenance.verdict
+
+    @property
+    def doubtful(self) -> bool:
+        """Whether this comes from an alignment or a map that is not reliable. `verdict.reason` then says why."""
+        return self.verdict.trust not in (TRUST_UNSPECIFIED, TRUST_RELIABLE)
+
+
+class NeighbourBatch(Sequence[Results[Neighbour]]):
+    """The results of each question. They become Python objects only when read, which costs more than finding them."""
+
+    def __init__(self, replies: Sequence[pb.NearestResponse | pb.AnalogyResponse]) -> None:
+        self._replies = replies
+        self._bounds = [list(accumulate(reply.neighbours.counts, initial=0)) for reply in replies]
+        self._firsts = list(accumulate((len(bounds) - 1 for bounds in self._bounds), initial=0))
+
+    def __len__(self) -> int:
+        return self._firsts[-1]
+
+    @overload
+    def __getitem__(self, position: int) -> Results[Neighbour]: ...
+
+    @overload
+    def __getitem__(self, position: slice) -> list[Results[Neighbour]]: ...
+
+    def __getitem__(self, position: int | slice) -> Results[Neighbour] | list[Results[Neighbour]]:
+        if isinstance(position, slice):
+            return [self[question] for question in range(len(self))[position]]
+        question = range(len(self))[position]
+        part = bisect_right(self._firsts, question) - 1
+        question -= self._firsts[part]
+        reply, span = self._replies[part], slice(*self._bounds[part][question : question + 2])
+        columns = reply.neighbours
+        return Results(
+            map(Neighbour, columns.tokens[span], columns.kinds[span], columns.scores[span]), reply.provenance
+        )
+
+    def __repr__(self) -> str:
+        return repr(list(self))

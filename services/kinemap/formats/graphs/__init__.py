@@ -1,0 +1,1 @@
+"""Worlds as graph files."""

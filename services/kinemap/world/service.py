@@ -1,0 +1,111 @@
+"""WorldService."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import grpc
+
+from kinemap.core.enums import enum_word
+from kinemap.core.errors import InvalidInput
+from kinemap.formats.graphs.options import WRITTEN_AS, GraphOptions
+from kinemap.formats.logs.options import LogOptions
+from kinemap.formats.logs.write import write_log
+from kinemap.formats.text import extension, shown
+from kinemap.jobs.kind import Kind
+from kinemap.rpc.service import Backend, Service
+from kinemap.rpc.wire import chunks, given_fields
+from kinemap.store.objects import scratch
+from kinemap.store.products import LOG, WORLD
+from kinemap.v1 import world_pb2 as pb
+from kinemap.v1 import world_pb2_grpc as rpc
+from kinemap.v1.common_pb2 import Level
+from kinemap.world.settings import Clock, SimulationSettings, WorldSettings
+
+LOG_EXTENSIONS = ".csv", ".jsonl"
+
+
+class WorldServicer(rpc.WorldServiceServicer):
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    def GenerateWorld(
+        self, request: pb.GenerateWorldRequest, context: grpc.ServicerContext
+    ) -> pb.GenerateWorldResponse:
+        return pb.GenerateWorldResponse(run=self._backend.submit(request))
+
+    def ImportWorld(self, request: pb.ImportWorldRequest, context: grpc.ServicerContext) -> pb.ImportWorldResponse:
+        return pb.ImportWorldResponse(run=self._backend.submit(request))
+
+    def SimulateLog(self, request: pb.SimulateLogRequest, context: grpc.ServicerContext) -> pb.SimulateLogResponse:
+        return pb.SimulateLogResponse(run=self._backend.submit(request))
+
+    def ImportLog(self, request: pb.ImportLogRequest, context: grpc.ServicerContext) -> pb.ImportLogResponse:
+        return pb.ImportLogResponse(run=self._backend.submit(request))
+
+    def ExportWorld(
+        self, request: pb.ExportWorldRequest, context: grpc.ServicerContext
+    ) -> Iterator[pb.ExportWorldResponse]:
+        from kinemap.formats.graphs.write import write_world
+
+        world = self._backend.store.resolve(request.run).load(WORLD)
+        for chunk in self._written(request.file_name, WRITTEN_AS, lambda path: write_world(path, world)):
+            yield pb.ExportWorldResponse(chunk=chunk)
+
+    def ExportLog(self, request: pb.ExportLogRequest, context: grpc.ServicerContext) -> Iterator[pb.ExportLogResponse]:
+        log = self._backend.store.resolve(request.run).load(LOG)
+        for chunk in self._written(request.file_name, LOG_EXTENSIONS, lambda path: write_log(path, log)):
+            yield pb.ExportLogResponse(chunk=chunk)
+
+    def _written(self, file_name: str, extensions: Sequence[str], write: Callable[[Path], None]) -> Iterator[bytes]:
+        """Of the caller's file name, only a known extension reaches the file system."""
+        if (suffix := extension(file_name)) not in extensions:
+            raise InvalidInput(f"cannot tell the format from {shown(file_name)}; end it in {' or '.join(extensions)}")
+        with scratch(self._backend.store.settings) as folder:
+            write(path := folder / f"export{suffix}")
+            yield from chunks(path)
+
+
+def world_settings(request: pb.GenerateWorldRequest) -> WorldSettings:
+    return WorldSettings(**given_fields(request.random))
+
+
+def simulation_settings(request: pb.SimulateLogRequest) -> SimulationSettings:
+    if not request.level:
+        raise InvalidInput("level is required: say whether to record the states or the laws")
+    fields = given_fields(request.simulation)
+    if "clock" in fields:
+        fields["clock"] = Clock(**given_fields(fields["clock"]))
+    return SimulationSettings(**fields)
+
+
+def graph_options(request: pb.ImportWorldRequest) -> GraphOptions:
+    return GraphOptions(request.format, request.source, request.target, request.law, request.weight, request.undirected)
+
+
+def log_options(request: pb.ImportLogRequest) -> LogOptions:
+    return LogOptions(
+        format=request.format,
+        case=request.case,
+        event=request.event,
+        time=request.time,
+        level=enum_word(Level.DESCRIPTOR, request.level),
+        time_format=request.time_format,
+        separator=request.separator,
+        sheet=request.sheet,
+        gap=request.gap,
+    )
+
+
+KINDS = [
+    Kind("generate-world", pb.GenerateWorldRequest, "kinemap.world.jobs:generate_world", check=world_settings),
+    Kind("import-world", pb.ImportWorldRequest, "kinemap.world.jobs:import_world", files=["file"], check=graph_options),
+    Kind(
+        "simulate-log",
+        pb.SimulateLogRequest,
+        "kinemap.world.jobs:simulate_log",
+        inputs={"world": WORLD},
+        check=simulation_settings,
+    ),
+    Kind("import-log", pb.ImportLogRequest, "kinemap.world.jobs:import_log", files=["file"], check=log_options),
+]
+SERVICE = Service("world", "kinemap.v1.WorldService", WorldServicer, rpc.add_WorldServiceServicer_to_server, KINDS)
