@@ -25,6 +25,12 @@ def cleaned(cell: str) -> str:
     return unescaped(cell.strip())
 
 
+def all_clean(cells: list[str]) -> bool:
+    """A quick proof that `cleaned` would change none of many cells."""
+    joined = "".join(cells)
+    return joined.isascii() and "'" not in joined and list(map(str.strip, cells)) == cells
+
+
 def heading(cell: str) -> str:
     """A column's name without letter case or punctuation: `caseid` for `Case ID` and `case_id`."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", cell).casefold()))

@@ -25,7 +25,7 @@ def log_of(events: Events, name: str, options: LogOptions, findings: Findings) -
     case = events.case and events.case.cleaned()
     keep, case = _rows_to_keep(event, case, events.lifecycle, findings)
     if not keep.any():
-        dropped = "".join(f"; skipped {skipped.count:,} {skipped.reason}" for skipped in findings.skipped)
+        dropped = "".join(f"; skipped {count:,} {reason}" for reason, count in findings.skipped.items())
         raise InvalidInput(f"{name} holds no events in column {shown(findings.columns['event'])}{dropped}")
     times = _times(events, keep, name, options, findings)
     if not keep.all():
@@ -149,7 +149,7 @@ def _grouped(event: Column, case: Column | None, times: Floats | None, gap: floa
     cases: Sequence[str] | None = case.values if case else None
     if times is None:
         return Log(event.codes[order], offsets, event.values, cases)
-    times = times[order]
+    times[:] = times[order]  # in place, as this is where memory peaks
     moments = _with_missing_filled(times, offsets)
     if _within_cases(moments[1:] < moments[:-1], offsets).any():
         by_time = np.argsort(moments, kind="stable")

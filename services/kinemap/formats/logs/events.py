@@ -1,21 +1,29 @@
 """Events as a file holds them, before they are cleaned and grouped into cases."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from kinemap.core.arrays import Bools, Floats, Ints
-from kinemap.formats.cells import cleaned
-from kinemap.formats.logs.options import Skipped
+from kinemap.formats.cells import all_clean, cleaned
+
+Value = TypeVar("Value")
 
 
-def numbering() -> defaultdict[str, int]:
+def numbering() -> defaultdict[Any, int]:
     """Numbers the keys that it is asked for, by first appearance."""
     return defaultdict(count().__next__)
+
+
+def rows_by_value(cells: Iterable[Value]) -> dict[Value, Ints]:
+    numbers = numbering()
+    codes = np.fromiter(map(numbers.__getitem__, cells), np.int32)
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes)))
+    return dict(zip(numbers, groups, strict=False))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +52,9 @@ class Column:
 
     def cleaned(self) -> "Column":
         """Merges the cells that hold the same name."""
-        names = list(map(cleaned, self.values))
-        if names == self.values:
+        if all_clean(self.values):
             return self
-        merged = Column.of(names)
+        merged = Column.of(map(cleaned, self.values))
         return Column(merged.codes[self.codes], merged.values)
 
     def take(self, rows: Bools | Ints) -> "Column":
@@ -78,9 +85,14 @@ class Findings:
     """What a reader has to tell the user, gathered as it goes."""
 
     columns: dict[str, str] = field(default_factory=dict)
-    skipped: list[Skipped] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)  # by reason
     notes: list[str] = field(default_factory=list)
 
     def skip(self, reason: str, number: int) -> None:
         if number:
-            self.skipped.append(Skipped(reason, number))
+            self.skipped[reason] += number
+
+    def add(self, other: Self) -> None:
+        self.columns |= other.columns
+        self.skipped += other.skipped
+        self.notes += other.notes

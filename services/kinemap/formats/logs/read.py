@@ -8,16 +8,17 @@ from kinemap.core import limits
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.formats.logs import sequences
+from kinemap.formats.logs.bulk import regular_csv_events
 from kinemap.formats.logs.cases import log_of
 from kinemap.formats.logs.events import Events, Findings
 from kinemap.formats.logs.objects import json_records, record_events, xes_records
-from kinemap.formats.logs.options import LogOptions, LogReport
+from kinemap.formats.logs.options import LogOptions, LogReport, Skipped
 from kinemap.formats.logs.table import csv_events, sheet_events, text_head
 from kinemap.formats.records import json_lines, parse_json
 from kinemap.formats.text import check_names, extension, first_bytes, read_text, unpacked
 from kinemap.formats.workbook import is_workbook
 
-BULK_BYTES = 8 << 20  # below this, starting DuckDB takes longer than reading row by row
+BULK_BYTES = 2 << 20  # a smaller file is read row by row in a moment
 DEFAULTS = LogOptions()
 PARQUET_MAGIC = b"PAR1"
 XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|log[\s>])")
@@ -43,7 +44,8 @@ def read_log(path: Path, name: str, options: LogOptions = DEFAULTS) -> tuple[Log
     check_names(log.vocabulary, name)
     check_names(log.cases or (), name)
     counts = len(log), len(log.tokens), len(log.vocabulary)
-    return log, LogReport(file_format, findings.columns, *counts, findings.skipped, findings.notes)
+    skipped = [Skipped(reason, count) for reason, count in findings.skipped.items()]
+    return log, LogReport(file_format, findings.columns, *counts, skipped, findings.notes)
 
 
 def _read(path: Path, name: str, options: LogOptions, findings: Findings) -> tuple[str, Events | Log]:
@@ -54,12 +56,10 @@ def _read(path: Path, name: str, options: LogOptions, findings: Findings) -> tup
         case "xes":
             return file_format, record_events(xes_records(path, name, findings), name, options, findings)
         case "parquet":
-            from kinemap.formats.logs.bulk import parquet_events
+            from kinemap.formats.logs.parquet import parquet_events
 
             return file_format, parquet_events(path, name, options, findings)
         case "csv" if path.stat().st_size >= BULK_BYTES:
-            from kinemap.formats.logs.bulk import regular_csv_events
-
             if events := regular_csv_events(path, name, options, findings):
                 return file_format, events
     return _read_text(read_text(path, name), file_format, name, options, findings)

@@ -1,7 +1,7 @@
 """A column of times, as seconds since 1970 UTC. A time without a zone is taken as UTC."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import InvalidInput
-from kinemap.formats.logs.events import Column, Findings
+from kinemap.formats.logs.events import Findings, rows_by_value
 from kinemap.formats.logs.layouts import NUMBER_SHAPE, Layout, layout_of, plain, shape_of
 from kinemap.formats.logs.options import DATE_ORDERS, TIME_UNITS
 from kinemap.formats.text import shown
@@ -35,7 +35,7 @@ class _Texts:
     """The texts of a column, and for each shape the rows that have it."""
 
     texts: list[str]
-    rows: dict[str, Ints]
+    rows: Mapping[str, Ints]
     place: Callable[[int], str]
 
     def refusal(self, row: int, problem: str) -> InvalidInput:
@@ -49,10 +49,10 @@ class _Texts:
 def read_times(texts: list[str], time_format: str, place: Callable[[int], str], findings: Findings) -> Floats:
     """NaN where there is no time. `place` names a row in a refusal."""
     texts = list(map(plain, texts))
-    shapes = Column.of(map(shape_of, texts))
-    groups = np.split(np.argsort(shapes.codes, kind="stable"), np.cumsum(np.bincount(shapes.codes)))
-    rows = {shape: group for shape, group in zip(shapes.values, groups, strict=False) if shape not in NO_TIME}
+    rows = {shape: rows for shape, rows in rows_by_value(map(shape_of, texts)).items() if shape not in NO_TIME}
     column = _Texts(texts, rows, place)
+    if not rows:
+        return np.full(len(texts), np.nan)
     if "%" in time_format:
         return _by_format(column, time_format)
     if time_format in TIME_UNITS or _all_numbers(column):
@@ -84,14 +84,14 @@ def _from_numbers(column: _Texts, unit: str, findings: Findings) -> Floats:
         if not NUMBER_SHAPE.fullmatch(shape):
             raise column.refusal(int(rows[0]), f"is not a number, which --time-format {unit} needs")
         numbers[rows] = [float(column.texts[row].replace(",", ".")) for row in rows.tolist()]
-    with np.errstate(over="ignore", invalid="ignore"):
-        seconds = _in_seconds(numbers, unit, findings)
+    seconds = in_seconds(numbers, unit, findings)
     if len(far := np.flatnonzero(np.abs(seconds) > LATEST)):
         raise column.unreadable(int(far[0]))
     return seconds
 
 
-def _in_seconds(numbers: Floats, unit: str, findings: Findings) -> Floats:
+@np.errstate(over="ignore", invalid="ignore")
+def in_seconds(numbers: Floats, unit: str, findings: Findings) -> Floats:
     """Whatever the unit is taken to be, the order of events is the same."""
     low, high = np.nanmin(numbers, initial=np.inf), np.nanmax(numbers, initial=-np.inf)
     if unit == "excel" or (unit not in TIME_UNITS and EXCEL_DAYS[0] <= low <= high <= EXCEL_DAYS[1]):
@@ -105,28 +105,46 @@ def _in_seconds(numbers: Floats, unit: str, findings: Findings) -> Floats:
 
 def _from_dates(column: _Texts, order: str, findings: Findings) -> Floats:
     layouts = {shape: _dated_layout(column, shape) for shape in column.rows}
-    undecided = {shape: layout for shape, layout in layouts.items() if "first" in layout.spans}
-    orders = [order] if order else _possible_orders(undecided)
-    readings = {order: _reading(column, layouts, order) for order in orders}
+    readings = {order: _reading(column, layouts, order) for order in ([order] if order else possible_orders(layouts))}
     faults = {order: np.flatnonzero(np.isinf(seconds)) for order, seconds in readings.items()}
-    sound = [order for order in orders if not len(faults[order])]
-    if not sound:
-        nearest = min(orders, key=lambda order: len(faults[order]))
-        problem = f"is not a real date and time{f' when read {nearest}' if undecided else ''}; correct it"
+    orders = distinct_orders({order: readings[order] for order in readings if not len(faults[order])}, layouts)
+    if not orders:
+        nearest = min(faults, key=lambda order: len(faults[order]))
+        problem = f"is not a real date and time{f' when read {nearest}' if _undecided(layouts) else ''}; correct it"
         raise column.refusal(int(faults[nearest][0]), problem)
-    if "day-first" in sound and all(layout.date_mark == "." for layout in undecided.values()):
-        sound = ["day-first"]  # wherever dates are written with dots, the day comes first
-    for other in sound[1:]:
-        if len(differing := np.flatnonzero(np.abs(readings[other] - readings[sound[0]]) > 0)):
-            flags = " or ".join(f"--time-format {order}" for order in sound)
-            raise column.refusal(
-                int(differing[0]), f"could be {' or '.join(sound)}, like every date here; give {flags}"
-            )
-    if undecided:
-        findings.notes.append(f"dates were read {sound[0]}")
+    if len(orders) > 1:
+        row = int(np.argmax(np.abs(readings[orders[0]] - readings[orders[1]]) > 0))
+        flags = " or ".join(f"--time-format {order}" for order in orders)
+        raise column.refusal(row, f"could be {' or '.join(orders)}, like every date here; give {flags}")
+    note_dates(orders[0], layouts, findings)
+    return readings[orders[0]]
+
+
+def possible_orders(layouts: Mapping[str, Layout]) -> list[str]:
+    undecided = _undecided(layouts)
+    if not undecided:
+        return ["day-first"]  # any order gives the same reading
+    like_short_iso = all(re.search("(?<!0)00-00-00(?!0)", shape) for shape in undecided)
+    return [order for order in DATE_ORDERS if order != "year-first" or like_short_iso]
+
+
+def distinct_orders(readings: Mapping[str, Floats], layouts: Mapping[str, Layout]) -> list[str]:
+    """Of the orders under which every date is real, those that the user would have to choose between."""
+    if "day-first" in readings and all(layouts[shape].date_mark == "." for shape in _undecided(layouts)):
+        return ["day-first"]  # wherever dates are written with dots, the day comes first
+    orders = list(readings)
+    return orders[:1] + [o for o in orders[1:] if not np.array_equal(readings[o], readings[orders[0]], equal_nan=True)]
+
+
+def note_dates(order: str, layouts: Mapping[str, Layout], findings: Findings) -> None:
+    if _undecided(layouts):
+        findings.notes.append(f"dates were read {order}")
     if len({layout.zone_hours is None for layout in layouts.values() if layout.has_clock}) > 1:
         findings.notes.append("only some times have a zone; the others were taken as UTC")
-    return readings[sound[0]]
+
+
+def _undecided(layouts: Mapping[str, Layout]) -> list[str]:
+    return [shape for shape, layout in layouts.items() if "first" in layout.spans]
 
 
 def _dated_layout(column: _Texts, shape: str) -> Layout:
@@ -140,26 +158,23 @@ def _dated_layout(column: _Texts, shape: str) -> Layout:
     return layout
 
 
-def _possible_orders(undecided: dict[str, Layout]) -> list[str]:
-    if not undecided:
-        return ["day-first"]  # any order gives the same reading
-    like_short_iso = all(re.search("(?<!0)00-00-00(?!0)", shape) for shape in undecided)
-    return [order for order in DATE_ORDERS if order != "year-first" or like_short_iso]
-
-
-def _reading(column: _Texts, layouts: dict[str, Layout], order: str) -> Floats:
-    """NaN where there is no time, and infinity where the date or the time of day does not exist."""
+def _reading(column: _Texts, layouts: Mapping[str, Layout], order: str) -> Floats:
     seconds = np.full(len(column.texts), np.nan)
     for shape, rows in column.rows.items():
         joined = "".join([column.texts[row] for row in rows.tolist()]).encode("ascii", "replace")
-        digits = np.frombuffer(joined, np.uint8).reshape(len(rows), len(shape)) - ord("0")
-        spans = {PARTS[order].get(part, part): span for part, span in layouts[shape].spans.items()}
-        seconds[rows] = _midnights(digits, spans, layouts[shape].month) + _since_midnight(digits, layouts[shape])
+        seconds[rows] = moments(np.frombuffer(joined, np.uint8).reshape(len(rows), -1), layouts[shape], order)
     return seconds
 
 
+def moments(characters: Ints, layout: Layout, order: str) -> Floats:
+    """The seconds of texts of one layout, given as rows of bytes. Infinity where there is no such date or time."""
+    digits = characters - ord("0")
+    spans = {PARTS[order].get(part, part): span for part, span in layout.spans.items()}
+    return _midnights(digits, spans, layout.month) + _since_midnight(digits, layout)
+
+
 def _number(digits: Ints, span: tuple[int, int] | None) -> Ints:
-    value = np.zeros(len(digits), np.int64)
+    value = np.zeros(len(digits), np.int32)
     for position in range(*span) if span else ():
         value = value * 10 + digits[:, position]
     return value

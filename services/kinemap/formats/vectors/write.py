@@ -1,5 +1,6 @@
 """Writing a space for other tools."""
 
+import io
 import re
 from collections import Counter
 from pathlib import Path
@@ -31,8 +32,10 @@ def write_vectors(path: Path, space: Space, format: str = "") -> None:
             columns = ["token", "kind", *(f"d{number}" for number in range(vectors.shape[1]))]
             write_csv(path, columns, ([token, kind, *vector] for token, kind, vector in rows))
         case "npz":
+            archive = io.BytesIO()  # a zip file is written with seeks, which a gzip stream does not allow
+            np.savez(archive, tokens=np.array(tokens, str), kinds=np.array(kinds, str), vectors=vectors)
             with replacing(path) as stream:
-                np.savez(stream, tokens=np.array(tokens, str), kinds=np.array(kinds, str), vectors=vectors)
+                stream.write(archive.getbuffer())
         case "npy":
             with replacing(path) as stream:
                 np.lib.format.write_array(stream, vectors)
