@@ -7,9 +7,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from kinemap.alignment.matching.match import match
-from kinemap.alignment.recovery import NO_HINTS, Hints, Recovery
+from kinemap.alignment.recovery import NO_HINTS, Hints, Recovery, numbers_in
 from kinemap.core.alignment import NO_STATE
-from kinemap.core.arrays import Ints
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress, silent
@@ -35,8 +34,8 @@ def recover(
 
 def _renumbered(found: Recovery, states: Sequence[str], laws: Sequence[str]) -> Recovery:
     rows, machine = found.dictionary, found.machine
-    state = np.append(_numbers(rows.states, states), NO_STATE)  # NO_STATE indexes the last place
-    law = _numbers(rows.laws, laws)
+    state = np.append(numbers_in(states, rows.states), NO_STATE)  # NO_STATE indexes the last place
+    law = numbers_in(laws, rows.laws)
     order = np.argsort(-rows.count, kind="stable")
     old_state = np.argsort(state[:-1])
     return replace(
@@ -60,8 +59,3 @@ def _renumbered(found: Recovery, states: Sequence[str], laws: Sequence[str]) -> 
             law=law[machine.law],
         ),
     )
-
-
-def _numbers(names: Sequence[str], vocabulary: Sequence[str]) -> Ints:
-    numbers = {name: number for number, name in enumerate(vocabulary)}
-    return np.array([numbers[name] for name in names], np.int64)

@@ -57,6 +57,12 @@ def number_of(what: str, name: str, numbers: Mapping[str, int]) -> int:
     return numbers[name]
 
 
+def numbers_in(vocabulary: Sequence[str], names: Sequence[str]) -> Ints:
+    """The position of each name in the vocabulary."""
+    numbers = {name: number for number, name in enumerate(vocabulary)}
+    return np.array([numbers[name] for name in names], np.int64)
+
+
 def _rows(pairs: Sequence[Pair], states: Mapping[str, int], laws: Mapping[str, int]) -> Ints:
     rows = {
         (

@@ -8,17 +8,20 @@ even, and a state that only a few rare laws touch stays in doubt.
 import numpy as np
 from scipy import sparse
 
+from kinemap.alignment.matching.annealing import NEIGHBOURS
 from kinemap.alignment.matching.counts import Counts, positions
 from kinemap.alignment.matching.features import Descriptions
 from kinemap.alignment.matching.likelihood import Agreement
 from kinemap.alignment.matching.pairing import row_maxima
-from kinemap.alignment.matching.search import NEIGHBOURS, Beliefs, Candidates, Problem, Proposals
-from kinemap.core.arrays import Floats, Ints
+from kinemap.alignment.matching.problem import Candidates, Problem
+from kinemap.alignment.matching.propagation import STRONGEST, Guesses, propagate
+from kinemap.alignment.matching.search import Beliefs, Proposals
+from kinemap.core.arrays import Bools, Floats, Ints
 
-ROUNDS = 12
+LEAST_DRIFT = 0.03  # no two real logs agree better, whatever their counts suggest
+LEAST_RIVAL = 0.05  # the least confidence that earns a rival a row
+MOST_CONFIDENT = 0.999  # only the user can make a row certain
 CAUTION = 0.7  # counts along a walk are not independent, so their log-likelihoods are discounted
-STRONGEST = 20.0  # the most that one law can say about a state, in nats
-UNLISTED = -3.0  # the log-likelihood of the totals of a state that no candidate mentions
 
 
 def confidence(
@@ -38,60 +41,43 @@ def confidence(
     listed = positions(found.key, beliefs.candidates.key)
     searched[listed[listed >= 0]] = beliefs.probability[listed >= 0]
     is_match = (found.source == source[found.law]) & (found.target == target[found.law])
-    own = np.zeros(len(source))
-    own[found.law[is_match]] = np.minimum(grouped, searched)[is_match]
+    return found, reconciled(found.law, is_match, searched, grouped)
+
+
+def reconciled(token: Ints, is_match: Bools, searched: Floats, grouped: Floats) -> Floats:
+    """One probability for each candidate: a match is as sure as the less sure of the search and the propagation."""
+    own = np.zeros(token.max(initial=0) + 1)
+    own[token[is_match]] = np.minimum(grouped, searched)[is_match]
     rival = np.where(is_match, 0, np.maximum(grouped, searched))
-    rival *= np.minimum(1, (1 - own) / np.maximum(np.bincount(found.law, rival, len(own)), 1e-12))[found.law]
+    rival *= np.minimum(1, (1 - own) / np.maximum(np.bincount(token, rival, len(own)), 1e-12))[token]
     # Where a rival comes out ahead of the match, neither is to be preferred.
-    ahead = np.maximum(row_maxima(found.law, rival, len(own)), own)
-    level = np.minimum((own + ahead) / 2, np.maximum(own, 0.5))
-    return found, np.where(is_match, level[found.law], np.minimum(rival, 0.999 * level[found.law]))
+    level = ((own + np.maximum(row_maxima(token, rival, len(own)), own)) / 2)[token]
+    return np.minimum(np.where(is_match, level, np.minimum(rival, 0.999 * level)), MOST_CONFIDENT)
 
 
 def _propagate(problem: Problem, matches: Candidates, found: Candidates, groups: Ints, drift: float) -> Floats:
     """Marginals of the candidates. `groups` is 2 × laws: the group at each law's source, and at its target."""
-    states, laws = problem.transitions.states, len(problem.laws)
-    # An end is one side of one law; a slot is a state for an end; a guess is a state for a group.
-    ends = np.concatenate([found.law, found.law + laws])
-    slots, slot = np.unique(ends * states + np.concatenate([found.source, found.target]), return_inverse=True)
-    end, state = np.divmod(slots, states)
-    group_of_end = groups.ravel()
-    guesses, guess = np.unique(group_of_end[end] * states + state, return_inverse=True)
-    group = guesses // states
-    opposite = np.roll(slot, len(found.law))
-
+    seen = problem.transitions
+    keys = groups[:, found.law] * seen.states + np.stack([found.source, found.target])
+    guessed, ends = np.unique(keys.ravel(), return_inverse=True)
+    group, state = np.divmod(guessed, seen.states)
     totals = Agreement(
-        _by_state(problem.laws, matches.law, matches.source, matches.target, states),
-        _by_state(
-            problem.transitions.counts,
-            np.arange(len(problem.transitions)),
-            problem.transitions.source,
-            problem.transitions.target,
-            states,
-        ),
+        _by_state(problem.laws, matches.law, matches.source, matches.target, seen.states),
+        _by_state(seen.counts, np.arange(len(seen)), seen.source, seen.target, seen.states),
         drift,
     )
-    prior = CAUTION * totals.of_tokens(group, guesses % states)
-    floor = CAUTION * problem.unseen_score(drift) - np.log(states) * (1 - CAUTION)
-    floor[problem.certain[:, 0]] = -np.inf
-    floor = np.maximum(floor, -STRONGEST - np.log(states))
-    score = CAUTION * problem.own_score(found, drift)
-    score[np.isin(found.law, problem.certain[:, 0])] = 0
-    odds = np.exp(np.minimum(score - floor[found.law], STRONGEST + np.log(states)))
+    guesses = Guesses(group, CAUTION * totals.of_tokens(group, state), seen.states)
+    agreement = problem.agreement(drift)
+    unseen = agreement.of_absence(problem.laws.events, seen.counts.events, seen.states**2)
+    log_odds = link_odds(problem.own_score(found, agreement), unseen[found.law], seen.states)
+    return propagate(guesses, found.law, ends.reshape(2, -1), log_odds)[1]
 
-    message = np.zeros(len(slots))
-    for _ in range(ROUNDS):
-        belief = prior + np.bincount(guess, message, len(guesses))
-        top = np.maximum(row_maxima(group, belief, states), UNLISTED)
-        weight = np.exp(belief - top[group])
-        whole = np.bincount(group, weight, states) + states * np.exp(UNLISTED - top)
-        elsewhere = np.maximum(whole[group_of_end] - np.bincount(end, weight[guess], 2 * laws), 0)
-        cavity = weight[guess] * np.exp(-message)
-        cavity /= (np.bincount(end, cavity, 2 * laws) + elsewhere + 1e-300)[end]
-        message = np.log1p(np.bincount(slot, np.tile(odds, 2) * cavity[opposite], len(slots)))
-    joint = odds * (cavity[slot] * cavity[opposite])[: len(odds)]
-    marginals: Floats = joint / (1 + np.bincount(found.law, joint, laws))[found.law]
-    return marginals
+
+def link_odds(score: Floats, unseen: Floats, states: int) -> Floats:
+    """A candidate's log odds against its link joining two states that have no transition."""
+    floor = np.maximum(CAUTION * unseen - (1 - CAUTION) * np.log(states), -STRONGEST - np.log(states))
+    log_odds: Floats = CAUTION * score - floor
+    return log_odds
 
 
 def _by_state(counts: Counts, token: Ints, source: Ints, target: Ints, states: int) -> Counts:

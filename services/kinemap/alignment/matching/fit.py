@@ -10,11 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinemap.alignment.matching.counts import Counts
+from kinemap.alignment.matching.likelihood import deviance
 from kinemap.alignment.matching.pairing import entries
 from kinemap.core.arrays import Bools, Floats, Ints
 
 FOLD = 4  # how many times commoner than expected a bigram must be before it is a contradiction, and not drift
-SIGMAS = 3  # and by how many standard deviations
+SIGNIFICANT = 12  # and by what squared z-score: 9 against 0 in logs of one size
+CLOSE = 0.002
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class Fit:
     @property
     def misfit(self) -> float:
         return self.contradicted + self.missing
+
+    @property
+    def is_close(self) -> bool:
+        """Whether another search could hardly do better."""
+        return self.misfit < CLOSE and self.lift > 0.75
 
     @property
     def lift(self) -> float:
@@ -50,23 +57,25 @@ def measure(left: Counts, right: Counts, partner: Ints, connects: Bools, chance:
     return Fit(
         connected=float(1 - repeats[~connects].sum() / total),
         chance=chance,
-        contradicted=_contradicted(left, partner, connects, chance),
+        contradicted=_contradicted(left, right, partner, connects, chance),
         missing=_missing(left, right, partner),
         drift=_drift(left, right, partner),
         thin=float(np.count_nonzero(repeats[connects] == 1) / max(repeats[connects].sum(), 1)),
     )
 
 
-def _contradicted(left: Counts, partner: Ints, connects: Bools, chance: float) -> float:
+def _contradicted(left: Counts, right: Counts, partner: Ints, connects: Bools, chance: float) -> float:
     bigrams = left.bigrams.tocoo()
     one, other, repeats = bigrams.row[~connects], bigrams.col[~connects], bigrams.data[~connects]
     leads, follows = ((left.events - ends) / max(bigrams.data.sum(), 1) for ends in (left.last, left.first))
     # A stray token may be drawn evenly or by frequency, and spoils the bigram on either side of it.
     scatter = (leads[one] + follows[other]) / (4 * len(left)) + leads[one] * follows[other] / 2
     noise = repeats.sum() * scatter / max(1 - chance, 0.05)
-    strays = repeats[_exceeds(repeats, noise)].sum()
-    alone = left.first[(partner < 0) & _exceeds(left.first, left.first.sum() / left.events.sum() * 2 + 0 * left.first)]
-    return float((strays + alone.sum()) / left.events.sum())
+    ratio = right.events.sum() / left.events.sum()
+    strays = repeats[_outnumbers(repeats, noise * ratio, ratio)].sum()
+    opened = left.first[partner < 0]
+    stray_openings = opened[_outnumbers(opened, np.zeros(len(opened)), ratio)].sum()
+    return float((strays + stray_openings) / left.events.sum())
 
 
 def _missing(left: Counts, right: Counts, partner: Ints) -> float:
@@ -80,9 +89,8 @@ def _missing(left: Counts, right: Counts, partner: Ints) -> float:
     # Drift compounds along a walk, so a bigram is set against how often its first token occurs on each side.
     ratio = left.events.sum() / right.events.sum()
     scale = np.where(one >= 0, np.minimum(left.events[one] / np.maximum(right.events[bigrams.row], 1), ratio), ratio)
-    absent = _exceeds(bigrams.data * scale, 2 * shown) & _exceeds(bigrams.data, 0 * shown)
-    opening = np.where(inverse >= 0, left.first[inverse], 0)
-    unopened = _exceeds(right.first * ratio, 2 * opening) & _exceeds(right.first, 0 * opening)
+    absent = _outnumbers(bigrams.data, shown, scale, 2 * FOLD)
+    unopened = _outnumbers(right.first, np.where(inverse >= 0, left.first[inverse], 0), ratio, 2 * FOLD)
     return float((bigrams.data[absent].sum() + right.first[unopened].sum()) / right.events.sum())
 
 
@@ -95,5 +103,6 @@ def _drift(left: Counts, right: Counts, partner: Ints) -> float:
     return float(np.sqrt(max(excess, 0)))
 
 
-def _exceeds(count: Floats, expected: Floats) -> Bools:
-    return count > FOLD * expected + SIGMAS * np.sqrt(expected + 1)
+def _outnumbers(count: Floats, other: Floats, ratio: Floats | float, fold: float = FOLD) -> Bools:
+    """Whether each count is far above `other`, which comes from a sample `ratio` times the size."""
+    return (count * ratio > fold * other) & (deviance(count, other, 1 / (1 + np.maximum(ratio, 1e-9))) > SIGNIFICANT)

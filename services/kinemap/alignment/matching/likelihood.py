@@ -30,6 +30,12 @@ class Agreement:
         inflation = 1 + self.drift**2 * (left + right) * share * (1 - share)
         return heavy_tailed(deviance(left, right, share) / inflation)
 
+    def of_absence(self, left: Floats, right: Floats, pairs: int) -> Floats:
+        """The log-likelihood of each `left` count on one of `pairs` pairs that the `right` counts do not include."""
+        lone = np.count_nonzero(right == 1) + 0.5  # Good and Turing's estimate of how many such pairs occur
+        score: Floats = self.of_counts(left, np.zeros(len(left))) - np.log1p(pairs / lone) - 1
+        return score
+
     def of_tokens(self, left: Ints, right: Ints) -> Floats:
         """The same for pairs of tokens: their frequencies, and their shares of starts and of stops."""
         ours, theirs = self.left.events[left], self.right.events[right]
@@ -41,7 +47,7 @@ class Agreement:
         return score
 
 
-def deviance(left: Floats, right: Floats, share: float) -> Floats:
+def deviance(left: Floats, right: Floats, share: Floats | float) -> Floats:
     """The squared z-score (G statistic) of two counts against their sum falling left with probability `share`."""
     total = np.maximum(left + right, 1e-9)
     halved = xlogy(left, left / (total * share)) + xlogy(right, right / (total * (1 - share)))

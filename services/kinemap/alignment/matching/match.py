@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinemap.alignment.machine import machine_of
-from kinemap.alignment.matching.confidence import confidence
+from kinemap.alignment.matching.confidence import LEAST_DRIFT, LEAST_RIVAL, confidence
 from kinemap.alignment.matching.counts import Counts, Sample, Transitions
-from kinemap.alignment.matching.features import Descriptions
+from kinemap.alignment.matching.features import TOLERANCES, Descriptions
 from kinemap.alignment.matching.fit import Fit, measure
 from kinemap.alignment.matching.openings import likely_openers, openings, without_first
-from kinemap.alignment.matching.search import Beliefs, Candidates, Problem, search
-from kinemap.alignment.matching.verdict import LAWS, judge
+from kinemap.alignment.matching.problem import Candidates, Problem
+from kinemap.alignment.matching.search import Beliefs, search
+from kinemap.alignment.matching.verdict import LAWS, judge, trust
 from kinemap.alignment.priors import Spelling
 from kinemap.alignment.recovery import Hints, Recovery
 from kinemap.core import limits
@@ -22,12 +23,7 @@ from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress, portion
 
-TOLERANCES = (0.1, 0.3, 0.03, 0.6)  # of the difference between the logs; tried in turn until one fits
 RETRIED_LAWS = 5000  # larger logs get one try: their descriptions are the more telling, and a try costs more
-CLOSE_FIT = 0.002
-LEAST_DRIFT = 0.03
-LEAST_RIVAL = 0.05  # the least confidence that earns a rival a row
-MOST_CONFIDENT = 0.999
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +50,7 @@ def match(states: Log, laws: Log, hints: Hints, progress: Progress) -> Recovery:
             beliefs = search(problem, descriptions, tolerance, portion(progress, done, (done + 0.85) / 2))
             attempts.append(Attempt(problem, descriptions, beliefs, _fit(problem, beliefs.matches)))
         best = min(attempts, key=lambda attempt: attempt.fit.loss)
-        if best.fit.misfit < CLOSE_FIT:
+        if best.fit.is_close:
             break
     progress(0.85, "weighing rivals")
     dictionary = _dictionary(best, states, laws, sample.whole, hints)
@@ -123,7 +119,7 @@ def _dictionary(best: Attempt, states: Log, laws: Log, counts: Counts, hints: Hi
             np.column_stack([opened.law, np.full(len(opened.law), NO_STATE), opened.state]),
         ]
     )
-    sure = np.minimum(np.concatenate([sure, opened.confidence]), MOST_CONFIDENT)
+    sure = np.concatenate([sure, opened.confidence]) * trust(best.fit)
     return _completed(states, laws, hints, rows, np.concatenate([count, opened.count]), sure)
 
 

@@ -1,12 +1,14 @@
 """Says how far a matching can be trusted, from its fit and its confidence."""
 
 from dataclasses import dataclass
+from math import exp
 
 from kinemap.alignment.matching.fit import Fit
 from kinemap.core.alignment import Evidence, Verdict
 
 TOLERATED_MISFIT = 0.02
 HOPELESS_MISFIT = 0.25
+MISFIT_SCALE = 0.08  # each this much more divides trust by e
 LEAST_LIFT = 0.6  # about one event in five replaced at random
 THINNEST = 0.3
 LEAST_SETTLED = 0.65
@@ -27,6 +29,13 @@ class Wording:
 
 
 LAWS = Wording("laws", "transitions", "the law log", "the state log")
+RENAMED = Wording("tokens", "those of the other log", "the source log", "the target log")
+
+
+def trust(fit: Fit) -> float:
+    """The chance that the matching as a whole is right, which multiplies the confidence of every row."""
+    excess = max(fit.misfit - TOLERATED_MISFIT, 0)
+    return float(exp(-excess / MISFIT_SCALE) * min(max(fit.lift, 0.01) / LEAST_LIFT, 1) ** 2)
 
 
 def judge(fit: Fit, settled: float, words: Wording) -> Verdict:
