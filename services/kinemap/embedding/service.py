@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import grpc
 
 from kinemap.core.errors import unknown
+from kinemap.embedding.batch import TRAIN_BATCH
 from kinemap.embedding.settings import TrainSettings
-from kinemap.formats.text import extension
 from kinemap.formats.vectors.write import write_vectors
 from kinemap.jobs.kind import Kind
+from kinemap.rpc.exports import exported
 from kinemap.rpc.service import Backend, Service
-from kinemap.rpc.wire import chunks, given_fields
-from kinemap.store.objects import scratch
+from kinemap.rpc.wire import given_fields
 from kinemap.store.products import LOG, SPACE
 from kinemap.v1 import embedding_pb2 as pb
 from kinemap.v1 import embedding_pb2_grpc as rpc
@@ -35,12 +35,9 @@ class EmbeddingServicer(rpc.EmbeddingServiceServicer):
             if request.kind not in space:
                 raise unknown("kind", request.kind, space)
             space = {request.kind: space[request.kind]}
-        suffix = extension(request.file_name)
-        with scratch(self._backend.store.settings) as folder:
-            # Of the caller's file name, only a plain extension reaches the file system.
-            path = folder / f"vectors{suffix if suffix[1:].isalnum() and len(suffix) < 16 else ''}"
-            write_vectors(path, space, request.format)
-            yield from (pb.ExportSpaceResponse(chunk=chunk) for chunk in chunks(path))
+        settings = self._backend.store.settings
+        for chunk in exported(settings, request.file_name, lambda path: write_vectors(path, space, request.format)):
+            yield pb.ExportSpaceResponse(chunk=chunk)
 
 
 def settings_of(training: pb.Training) -> TrainSettings:
@@ -56,6 +53,7 @@ KINDS = [
         check=lambda request: settings_of(request.training),
     ),
     Kind("import-space", pb.ImportSpaceRequest, "kinemap.embedding.jobs:import_space", files=["file"]),
+    TRAIN_BATCH,
 ]
 SERVICE = Service(
     "embedding", "kinemap.v1.EmbeddingService", EmbeddingServicer, rpc.add_EmbeddingServiceServicer_to_server, KINDS

@@ -12,13 +12,14 @@ from kinemap.formats.logs.options import LogOptions
 from kinemap.formats.logs.write import write_log
 from kinemap.formats.text import extension, shown
 from kinemap.jobs.kind import Kind
+from kinemap.rpc.exports import exported
 from kinemap.rpc.service import Backend, Service
-from kinemap.rpc.wire import chunks, given_fields
-from kinemap.store.objects import scratch
+from kinemap.rpc.wire import given_fields
 from kinemap.store.products import LOG, WORLD
 from kinemap.v1 import world_pb2 as pb
 from kinemap.v1 import world_pb2_grpc as rpc
 from kinemap.v1.common_pb2 import Level
+from kinemap.world.batch import SIMULATE_BATCH
 from kinemap.world.settings import Clock, SimulationSettings, WorldSettings
 
 LOG_EXTENSIONS = ".csv", ".jsonl"
@@ -57,12 +58,9 @@ class WorldServicer(rpc.WorldServiceServicer):
             yield pb.ExportLogResponse(chunk=chunk)
 
     def _written(self, file_name: str, extensions: Sequence[str], write: Callable[[Path], None]) -> Iterator[bytes]:
-        """Of the caller's file name, only a known extension reaches the file system."""
-        if (suffix := extension(file_name)) not in extensions:
+        if extension(file_name) not in extensions:
             raise InvalidInput(f"cannot tell the format from {shown(file_name)}; end it in {' or '.join(extensions)}")
-        with scratch(self._backend.store.settings) as folder:
-            write(path := folder / f"export{suffix}")
-            yield from chunks(path)
+        return exported(self._backend.store.settings, file_name, write)
 
 
 def world_settings(request: pb.GenerateWorldRequest) -> WorldSettings:
@@ -107,5 +105,6 @@ KINDS = [
         check=simulation_settings,
     ),
     Kind("import-log", pb.ImportLogRequest, "kinemap.world.jobs:import_log", files=["file"], check=log_options),
+    SIMULATE_BATCH,
 ]
 SERVICE = Service("world", "kinemap.v1.WorldService", WorldServicer, rpc.add_WorldServiceServicer_to_server, KINDS)

@@ -8,6 +8,7 @@ from kinemap.formats.text import shown
 FORMATS = "edges", "gml", "graphml", "dot"
 WRITTEN_AS = ".dot", ".gv", ".graphml", ".csv"
 NOTHING = "none"
+START_MARK = "__start"  # in DOT, an arrow from a node named `__start0` marks the initial state
 
 # The usual names of columns and edge attributes, the likeliest first, as `cells.heading` spells them.
 USUAL_NAMES = {

@@ -1,0 +1,39 @@
+"""Writing a recovered machine as DOT or GraphML."""
+
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+
+from kinemap.core.alignment import CONFIDENT, NO_STATE, Dictionary, Machine
+from kinemap.formats.graphs.options import START_MARK
+from kinemap.formats.graphs.write import write_graph
+
+THINNEST, WIDEST = 0.7, 4.5  # points
+
+
+def write_machine(path: Path, dictionary: Dictionary, machine: Machine) -> None:
+    """A node a state, and an edge a matched row of the dictionary. A law that opens a case leaves `__start0`."""
+    graph = nx.MultiDiGraph()
+    for number, state in enumerate(dictionary.states):
+        start, stop = float(machine.start[number]), float(machine.stop[number])
+        graph.add_node(_node(number), label=state, start_probability=start, stop_probability=stop)
+    matched = np.flatnonzero(dictionary.target != NO_STATE)
+    if np.any(dictionary.source[matched] == NO_STATE):
+        graph.add_node(_node(NO_STATE), label="", shape="point")
+    widths = THINNEST + (WIDEST - THINNEST) * np.sqrt(dictionary.count / dictionary.count[matched].max(initial=1))
+    for row in matched.tolist():
+        graph.add_edge(
+            _node(dictionary.source[row]),
+            _node(dictionary.target[row]),
+            label=dictionary.laws[dictionary.law[row]],
+            count=float(dictionary.count[row]),
+            confidence=float(dictionary.confidence[row]),
+            penwidth=round(float(widths[row]), 2),
+            style="solid" if dictionary.confidence[row] >= CONFIDENT else "dashed",
+        )
+    write_graph(path, graph)
+
+
+def _node(state: int) -> str:
+    return f"{START_MARK}0" if state == NO_STATE else f"n{state}"

@@ -1,0 +1,114 @@
+"""Edge lists: one edge a row, with or without a header."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from kinemap.core.errors import InvalidInput
+from kinemap.formats.cells import heading
+from kinemap.formats.graphs.edges import Drawing, Edge, number_in
+from kinemap.formats.graphs.options import NOTHING, USUAL_NAMES, GraphOptions
+from kinemap.formats.rows import Row, read_rows
+from kinemap.formats.text import listed, shown
+
+ROLES = "source", "target", "law", "weight"
+HEADER_SEARCH = 20  # rows; titles and comments may stand above a header
+COMMENT_MARKS = "#", "%"  # SNAP's and KONECT's
+
+
+def read_edge_list(path: Path, name: str, options: GraphOptions) -> Drawing:
+    every_row = read_rows(path, name, spaces=True)
+    rows = [row for row in every_row if not _is_comment(row)]
+    notes = [f"{len(every_row) - len(rows):,} comment lines were skipped."] if len(rows) < len(every_row) else []
+    if not rows:
+        return Drawing([])
+    header: list[str] = []
+    if (position := _header_position(rows, options)) is not None:
+        header = rows[position].cells
+        notes += [f"{position:,} lines above the header were skipped."] if position else []
+        rows = [row for row in rows[position + 1 :] if row.cells != header]
+        if not rows:
+            return Drawing([])
+    elif len(rows) > 1 and not set(rows[0].cells) & {cell for row in rows[1:] for cell in row.cells}:
+        notes.append(f"Line {rows[0].line} was read as an edge. If it is a header, name --source and --target.")
+    columns = _columns(rows, header, name, options)
+    labels = {role: shown(header[i]) if i < len(header) else f"column {i + 1}" for role, i in columns.items()}
+    notes.insert(0, f"Read as an edge list: {', '.join(f'{role} from {label}' for role, label in labels.items())}.")
+    return Drawing([_edge(row, columns, name) for row in rows], notes=notes)
+
+
+def _is_comment(row: Row) -> bool:
+    """`#12` is a name, and `# 12 nodes` is not."""
+    first = row.cells[0]
+    return first.startswith(COMMENT_MARKS) and (len(row.cells) == 1 or not first[1:2].isalnum())
+
+
+def _header_position(rows: Sequence[Row], options: GraphOptions) -> int | None:
+    named = [heading(given) for given in _given(options).values() if given != NOTHING and not given.isdecimal()]
+    for position, row in enumerate(rows[:HEADER_SEARCH]):
+        headings = set(map(heading, row.cells))
+        usual = all(headings.intersection(USUAL_NAMES[role]) for role in ("source", "target"))
+        if usual or (named and headings.issuperset(named)):
+            return position
+    # Words above a column of numbers are a header too, whatever they say.
+    columns = zip(*(row.cells for row in rows[:HEADER_SEARCH]), strict=False)
+    numeric = [[number_in(cell) is not None for cell in column] for column in columns]
+    if len(rows) > 2 and not any(column[0] for column in numeric) and any(all(column[1:]) for column in numeric):
+        return 0
+    return None
+
+
+def _given(options: GraphOptions) -> dict[str, str]:
+    return {role: given for role in ROLES if (given := getattr(options, role))}
+
+
+def _columns(rows: Sequence[Row], header: Sequence[str], name: str, options: GraphOptions) -> dict[str, int]:
+    """Each role's column: as given, else by its usual name, else by its place."""
+    width = max(len(header), *(len(row.cells) for row in rows))
+    headings = [heading(cell) for cell in header]
+    given = _given(options)
+    first_row = f"line {rows[0].line} holds {listed(rows[0].cells)}"
+    seen = f"its columns are {listed(header)}" if header else first_row
+    columns = {}
+    for role, column in given.items():
+        if heading(column) in headings:
+            columns[role] = header.index(column) if column in header else headings.index(heading(column))
+        elif column.isdecimal() and len(column) < 10 and 1 <= int(column) <= width:
+            columns[role] = int(column) - 1
+        elif column != NOTHING or role in ("source", "target"):
+            raise InvalidInput(f"{name} has no column {shown(column)} for --{role}; {seen}")
+    for role in ROLES:
+        usual = [headings.index(word) for word in USUAL_NAMES[role] if word in headings]
+        if role not in given and usual and usual[0] not in columns.values():
+            columns[role] = usual[0]
+    if not {"source", "target"} <= columns.keys():
+        by_place = _by_place(rows, width)
+        if by_place is None:
+            raise InvalidInput(
+                f"cannot tell which columns of {name} hold the states: {seen}; give --source and --target"
+            )
+        columns = {role: i for role, i in by_place.items() if role not in given and i not in columns.values()} | columns
+    if not {"source", "target"} <= columns.keys() or max(Counter(columns.values()).values()) > 1:
+        raise InvalidInput(f"{name}: --source, --target, --law and --weight must be different columns; {seen}")
+    return {role: columns[role] for role in ROLES if role in columns}
+
+
+def _by_place(rows: Sequence[Row], width: int) -> dict[str, int] | None:
+    """Two states, then at most one column of names for laws and one of numbers for weights."""
+    columns = {"source": 0, "target": 1}
+    for i in range(2, width):
+        numeric = [number_in(row.cells[i].replace(",", "")) is not None for row in rows if i < len(row.cells)]
+        role = "weight" if 2 * sum(numeric) > len(numeric) else "law"
+        if role in columns:
+            return None
+        columns[role] = i
+    return columns
+
+
+def _edge(row: Row, columns: dict[str, int], name: str) -> Edge:
+    source, target, law, weight = (
+        row.cells[i] if (i := columns.get(role, len(row.cells))) < len(row.cells) else "" for role in ROLES
+    )
+    if not source or not target:
+        raise InvalidInput(f"{name}, line {row.line}: an edge needs two states, but the row holds {listed(row.cells)}")
+    return Edge(source, target, law, weight, row.line)
