@@ -32,6 +32,8 @@ class Engine:
         self._draining = threading.Event()
         self._stopped = threading.Event()
         self._peers_expected = 0.0
+        self._under_way: set[str] = set()
+        self._unstarted: set[str] = set()
 
     def start(self) -> None:
         DBOS(
@@ -43,6 +45,7 @@ class Engine:
                 "serializer": DBOSPortableJSONSerializer(),
                 "run_migrations": False,
                 "sys_db_pool_size": 4,
+                "db_engine_kwargs": {"connect_args": dict(self._store.database.options)},
                 "log_level": "WARNING",
             }
         )
@@ -52,11 +55,14 @@ class Engine:
 
         @DBOS.step()
         def compute(workflow_id: str) -> None:
+            self._under_way.add(workflow_id)
             try:
                 if not self._draining.is_set():
                     self._attempts.run(workflow_id)
             except Exception:
                 logger.exception("attempt broke off", extra={"run_id": workflow_id.partition(".")[0]})
+            finally:
+                self._under_way.discard(workflow_id)
 
         @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=1)
         def attempt(workflow_id: str) -> None:
@@ -99,8 +105,12 @@ class Engine:
             raise
 
     def _recover(self) -> None:
-        if time.monotonic() >= self._peers_expected:
-            recovery.adopt_stranded_runs(self._store, self._queues, self._post)
+        if time.monotonic() < self._peers_expected:
+            return
+        # If the database goes away just as a workflow is taken, DBOS may record that and never start it. One that is
+        # only about to start will have done so by the next look.
+        earlier, self._unstarted = self._unstarted, recovery.taken_by(self._post) - self._under_way
+        recovery.adopt_stranded_runs(self._store, self._queues, self._post, dropped=earlier & self._unstarted)
 
     def _repeat(self, duty: Callable[[], None], seconds: float, until: threading.Event) -> None:
         def loop() -> None:

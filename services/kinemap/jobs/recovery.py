@@ -5,6 +5,7 @@ needs a DBOS workflow that is either waiting on a queue with a live listener, or
 """
 
 import logging
+from collections.abc import Set
 
 import sqlalchemy as sa
 from dbos import DBOS, WorkflowStatus
@@ -20,7 +21,8 @@ FORGET_SECONDS = 3600  # how long a silent worker's private queues are kept in c
 logger = logging.getLogger(__name__)
 
 
-def adopt_stranded_runs(store: Store, queues: Queues, post: roster.Post) -> None:
+def adopt_stranded_runs(store: Store, queues: Queues, post: roster.Post, dropped: Set[str]) -> None:
+    """`dropped` are workflows that DBOS's tables give to this worker, but that it is not running."""
     # In this order, whatever starts between two reads is seen as alive.
     with store.database.connect() as connection:
         query = sa.select(runs.c.id, runs.c.service, runs.c.queue, runs.c.workflow_id).order_by(runs.c.number)
@@ -37,13 +39,19 @@ def adopt_stranded_runs(store: Store, queues: Queues, post: roster.Post) -> None
         for workflow in active
         if (workflow.executor_id in alive if workflow.status == "PENDING" else workflow.queue_name in heard)
     }
-    for run in (run for run in unfinished if run.workflow_id not in tended):
+    for run in (run for run in unfinished if run.workflow_id not in tended or run.workflow_id in dropped):
         with store.database.exclusive() as connection:
             unchanged = runs.c.id == run.id, runs.c.workflow_id == run.workflow_id, runs.c.state.in_(DISPATCHED)
             if connection.scalar(sa.select(runs.c.id).where(*unchanged)):
                 queue = run.queue if run.queue in post.queues else post.adoption_queue_for(run.service)
                 queues.dispatch(connection, run.id, queue)
                 logger.info("run queued again", extra={"run_id": run.id})
+
+
+def taken_by(post: roster.Post) -> set[str]:
+    """The workflows that this worker has taken from its queues, according to DBOS's tables."""
+    taken = DBOS.list_workflows(status="PENDING", executor_id=post.id, load_input=False, load_output=False)
+    return {workflow.workflow_id for workflow in taken}
 
 
 def tidy(store: Store) -> None:

@@ -12,20 +12,25 @@ from kinemap.core.settings import Settings, reveal
 from kinemap.store.tables import FORMAT_VERSION
 
 WRITER_LOCK = 0x6B696E65  # an advisory lock's key: "kine"
-LOCK_WAIT_SECONDS = 60
 POSTGRESQL_DISK_FULL = "53100"
+
+SQLITE_OPTIONS: dict[str, object] = {"timeout": 60}  # seconds to wait for a lock
+POSTGRESQL_OPTIONS: dict[str, object] = {
+    "connect_timeout": 5,
+    "options": "-c idle_in_transaction_session_timeout=5s",  # a frozen process must not keep its locks
+    # A server that vanishes or moves closes no connection, and TCP's own patience is a quarter of an hour or more.
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 15_000,
+}
 
 
 class Database:
     def __init__(self, settings: Settings) -> None:
         self.url = _url(settings)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        if self.is_sqlite:
-            options: dict[str, object] = {"timeout": LOCK_WAIT_SECONDS}
-        else:
-            # A frozen process must not keep the writers' lock.
-            options = {"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=5s"}
-        self.engine = sa.create_engine(self.url, connect_args=options, pool_pre_ping=True, hide_parameters=True)
+        self.options = SQLITE_OPTIONS if self.is_sqlite else POSTGRESQL_OPTIONS
+        self.engine = sa.create_engine(self.url, connect_args=self.options, pool_pre_ping=True, hide_parameters=True)
         if self.is_sqlite:
             sa.event.listen(self.engine, "connect", lambda connection, _: connection.execute("PRAGMA foreign_keys=ON"))
 
