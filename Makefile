@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .tools/uv/bin/uv
 UV_VERSION := 0.13.15
 
-.PHONY: install demo test test-stack lint breaking stubs
+.PHONY: install demo test test-stack test-installs lint breaking stubs
 
 install: .venv/.installed
 
@@ -16,6 +16,9 @@ test: install
 # Needs the servers that tests/stack/install.sh installs.
 test-stack: install
 	$(BIN)/pytest -n 2 --dist loadfile -m stack
+
+test-installs: install
+	tests/installs.sh
 
 lint: install
 	$(BIN)/ruff check
@@ -38,4 +41,5 @@ $(UV):
 
 .venv/.installed: pyproject.toml uv.lock | $(UV)
 	$(UV) sync --locked --compile-bytecode
+	$(BIN)/python -m compileall -q services
 	touch $@

@@ -7,6 +7,7 @@ from typing import Literal
 from kinemap.core.arrays import Floats, Ints
 
 NO_STATE = -1
+CONFIDENT = 0.9  # the confidence from which a row is presented, and built on, as settled
 
 
 @dataclass(frozen=True, eq=False)
