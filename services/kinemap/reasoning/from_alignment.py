@@ -1,0 +1,36 @@
+"""An alignment's dictionary as statements: states become terms, and laws become predicates."""
+
+import numpy as np
+
+from kinemap.core.alignment import NO_STATE, Dictionary
+from kinemap.core.errors import WrongState
+from kinemap.reasoning.language.formula import And, Atom, Equal, ForAll, Implies, Not, Variable
+from kinemap.reasoning.language.theory import Statement
+
+
+def statements_of(dictionary: Dictionary, least_confidence: float, source: str) -> list[Statement]:
+    """`law(from, to)` for each confident row, or `initial(to)` where it opens a case.
+
+    Rules cannot range over predicates, so each law also gets a rule by which a change of state is a `transition`.
+    """
+    transition, initial = (_unused(word, dictionary) for word in ("transition", "initial"))
+    rows = np.flatnonzero((dictionary.confidence >= least_confidence) & (dictionary.target != NO_STATE))
+    if not len(rows):
+        raise WrongState(f"{source} has no row with confidence {least_confidence:g} or more; lower --min-confidence")
+    facts: dict[Atom, float] = {}
+    for row in rows:
+        start, end = dictionary.source[row], dictionary.states[dictionary.target[row]]
+        law = dictionary.laws[dictionary.law[row]]
+        atom = Atom(initial, (end,)) if start == NO_STATE else Atom(law, (dictionary.states[start], end))
+        facts[atom] = max(facts.get(atom, 0), float(dictionary.confidence[row]))
+    pair = Variable("x"), Variable("y")
+    laws = sorted({atom.predicate for atom in facts} - {initial})
+    rules = [ForAll(pair, Implies((And((Atom(law, pair), Not(Equal(pair)))), Atom(transition, pair)))) for law in laws]
+    learned = [Statement(atom, source, confidence=confidence) for atom, confidence in facts.items()]
+    return [*learned, *(Statement(rule, source) for rule in rules)]
+
+
+def _unused(word: str, dictionary: Dictionary) -> str:
+    while word in dictionary.laws:
+        word += "_"
+    return word

@@ -1,0 +1,1 @@
+"""Formulas, and the files that hold them."""

@@ -1,0 +1,161 @@
+"""The .kb syntax: one formula a line."""
+
+import json
+import math
+from functools import cache
+
+from lark import Lark, Token, Transformer, v_args
+
+from kinemap.core.errors import InvalidInput
+from kinemap.core.limits import at_most
+from kinemap.formats.text import numbered_lines
+from kinemap.reasoning import limits
+from kinemap.reasoning.language import formula as f
+from kinemap.reasoning.language.parsing import Refusal, check_formula, parse
+from kinemap.reasoning.language.theory import Statement
+from kinemap.reasoning.language.writing import NAME
+
+# A quantifier's body is a whole formula. LALR settles the ambiguity by shifting, so the body reaches to the end.
+GRAMMAR = rf"""
+start: [NAME ":"] formula
+?formula: implication | formula "<->" implication -> iff
+?implication: disjunction | disjunction "->" implication -> implies
+?disjunction: conjunction ("or" conjunction)*
+?conjunction: unary ("and" unary)*
+?unary: "not" unary -> negation
+    | "forall" variables ":" formula -> forall
+    | "exists" variables ":" formula -> exists
+    | "(" formula ")"
+    | predicate ("(" term ("," term)* ")")? -> atom
+    | term "=" term -> equal
+    | term "!=" term -> unequal
+    | "$true" -> true
+    | "$false" -> false
+variables: NAME (","? NAME)*
+predicate: NAME | QUOTED
+term: NAME | QUOTED | FREE
+NAME: /{NAME.pattern}/
+FREE: /\?\w*/
+QUOTED: /"(?:[^"\\]|\\.)*"/
+%ignore /\s+/
+%ignore /#[^\n]*/
+"""
+WORDS = {"NAME": "a name", "QUOTED": 'a "quoted name"', "FREE": "a ?variable"}
+
+
+def read_kb(text: str, name: str) -> list[Statement]:
+    lines = ((number, line) for number, line in numbered_lines(text) if not line.lstrip().startswith("#"))
+    return [_statement(line, name, number) for number, line in lines]
+
+
+def parse_query(text: str) -> f.Formula:
+    """A formula that may have free variables."""
+    weight, formula = _line(text, "the query", 1)
+    if weight is not None:
+        raise InvalidInput("a query takes no weight; leave out the number before the colon")
+    return formula
+
+
+def parse_stored(text: str) -> f.Formula:
+    """A formula that was checked once, and may have grown past the limit on length when it was written out."""
+    return _with_constants(parse(_parser(), WORDS, text, "a stored formula")[1])
+
+
+def _statement(line: str, name: str, number: int) -> Statement:
+    weight, formula = _line(line, name, number)
+    source = f"{name}, line {number}"
+    if free := f.free_variables(formula):
+        raise InvalidInput(
+            f"{source}: {free[0].name} is free, which only a query allows; bind it with forall or exists"
+        )
+    return Statement(formula, source, weight)
+
+
+def _line(text: str, name: str, number: int) -> tuple[float | None, f.Formula]:
+    source = f"{name}, line {number}"
+    at_most(f"{source}: the length of the formula", len(text), limits.FORMULA_CHARACTERS)
+    weight, formula = parse(_parser(), WORDS, text, name, number)
+    check_formula(formula, source)
+    return weight, _with_constants(formula)
+
+
+def _with_constants(formula: f.Formula) -> f.Formula:
+    """Every bare name was read as a variable. Those that no quantifier binds are constants."""
+    return f.substitute(formula, lambda variable: variable if variable.name[0] == "?" else variable.name)
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(GRAMMAR, parser="lalr", lexer="basic", transformer=_Builder())
+
+
+@v_args(inline=True)
+class _Builder(Transformer[Token, f.Formula]):
+    def start(self, weight: Token | None, formula: f.Formula) -> tuple[float | None, f.Formula]:
+        if weight is None:
+            return None, formula
+        try:
+            value = float(weight)
+        except ValueError:
+            value = math.nan
+        if not 0 < value < limits.WEIGHT:
+            raise Refusal(weight, f"expected a weight above 0 and below {limits.WEIGHT:,} before the colon")
+        return value, formula
+
+    def iff(self, *parts: f.Formula) -> f.Formula:
+        return f.Iff(parts)
+
+    def implies(self, *parts: f.Formula) -> f.Formula:
+        return f.Implies(parts)
+
+    def disjunction(self, *parts: f.Formula) -> f.Formula:
+        return f.Or(parts)
+
+    def conjunction(self, *parts: f.Formula) -> f.Formula:
+        return f.And(parts)
+
+    def negation(self, body: f.Formula) -> f.Formula:
+        return f.Not(body)
+
+    def forall(self, variables: tuple[f.Variable, ...], body: f.Formula) -> f.Formula:
+        return f.ForAll(variables, body)
+
+    def exists(self, variables: tuple[f.Variable, ...], body: f.Formula) -> f.Formula:
+        return f.Exists(variables, body)
+
+    def atom(self, predicate: str, *terms: f.Term) -> f.Formula:
+        return f.Atom(predicate, terms)
+
+    def equal(self, *terms: f.Term) -> f.Formula:
+        return f.Equal(terms)
+
+    def unequal(self, *terms: f.Term) -> f.Formula:
+        return f.Not(f.Equal(terms))
+
+    def true(self) -> f.Formula:
+        return f.TRUE
+
+    def false(self) -> f.Formula:
+        return f.FALSE
+
+    def variables(self, *names: Token) -> tuple[f.Variable, ...]:
+        return tuple(dict.fromkeys(f.Variable(str(name)) for name in names))
+
+    def predicate(self, name: Token) -> str:
+        return _unquoted(name) if name.type == "QUOTED" else str(name)
+
+    def term(self, name: Token) -> f.Term:
+        if name.type == "QUOTED":
+            return _unquoted(name)
+        # Each lone `?` is a variable of its own.
+        return f.Variable(f"?@{name.column}" if name == "?" else str(name))
+
+
+def _unquoted(token: Token) -> str:
+    try:
+        name: str = json.loads(token, strict=False)
+    except ValueError:
+        raise Refusal(token, r"expected JSON escapes in a quoted name; write a backslash as \\") from None
+    if not name:
+        raise Refusal(token, "expected a name between the quotes")
+    return name

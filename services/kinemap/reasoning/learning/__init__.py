@@ -1,0 +1,1 @@
+"""Finding vector models of a theory."""
