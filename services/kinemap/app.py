@@ -53,16 +53,16 @@ class Server:
         self._grpc.add_insecure_port(self.address)
         self._grpc.start()
 
-    def start_public(self, address: Address, metrics: Address | None) -> None:
+    def start_public(self, address: Address, metrics: Address | None, reflected: Sequence[Service]) -> None:
         from grpc_health.v1 import health, health_pb2, health_pb2_grpc
         from grpc_reflection.v1alpha import reflection
 
         self._grpc = self._build(self._start_metrics(metrics) if metrics else None)
-        names = [service.full_name for service in self._served]
         self._health = health.HealthServicer()
-        for name in names:
-            self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
+        for service in self._served:
+            self._health.set(service.full_name, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
+        names = [service.full_name for service in reflected]
         reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._grpc)
         self.address = str(listen(self._grpc, address, self._settings))
         if any(service.name != "query" for service in self._served):
@@ -109,14 +109,21 @@ def serve_privately(settings: Settings) -> Server:
 
 
 def serve(
-    settings: Settings, names: Sequence[str], address: str, *, insecure: bool = False, metrics: str | None = None
+    settings: Settings,
+    names: Sequence[str],
+    address: str,
+    *,
+    insecure: bool = False,
+    metrics: str | None = None,
+    reflect_all: bool = False,
 ) -> Server:
     """The named services, or all if there are none."""
     if strangers := sorted(set(names) - set(SERVICE_NAMES)):
         raise InvalidInput(f"no service {strangers[0]!r}; choose from {', '.join(SERVICE_NAMES)}")
     listening = Address.parse(address)
     check_exposure(listening, settings, insecure=insecure)
-    services = all_services()
-    server = Server(settings, [s for s in services if s.name in names or not names], services, private=False)
-    server.start_public(listening, Address.parse(metrics) if metrics else None)
+    known = all_services()
+    served = [service for service in known if service.name in names or not names]
+    server = Server(settings, served, known, private=False)
+    server.start_public(listening, Address.parse(metrics) if metrics else None, known if reflect_all else served)
     return server

@@ -25,6 +25,7 @@ def migrate(as_json: Json = False) -> None:
 
     with closing(_open_store(migrate=True)) as store:
         Queues(store.database)
+        store.objects.check()
     report({"format_version": FORMAT_VERSION}, f"The database is at format version {FORMAT_VERSION}.", as_json=as_json)
 
 

@@ -21,6 +21,9 @@ def serve(
     listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Port 0 picks a free one.")] = "127.0.0.1:50051",
     insecure: Annotated[bool, typer.Option("--insecure", help="Let other machines in without a token.")] = False,
     metrics: Annotated[str, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")] = "",
+    reflect_all: Annotated[
+        bool, typer.Option("--reflect-all", help="List every service in reflection, for a proxy that fronts them all.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Serve the gRPC API, and work on its runs, until stopped."""
@@ -33,7 +36,7 @@ def serve(
     stops: queue.SimpleQueue[int] = queue.SimpleQueue()
     for stop in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop, lambda number, _: stops.put(number))
-    server = wiring.serve(settings, services or [], listen, insecure=insecure, metrics=metrics)
+    server = wiring.serve(settings, services or [], listen, insecure=insecure, metrics=metrics, reflect_all=reflect_all)
     logger = logging.getLogger(__name__)
     logger.info("serving", extra={"address": server.address, "services": services or list(wiring.SERVICE_NAMES)})
     if as_json:

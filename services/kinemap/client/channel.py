@@ -79,6 +79,8 @@ class Channel:
             ("failed to connect", "errors resolving")
         ):
             return Unavailable(f"cannot reach {self._address}; is `kinemap serve` running there? ({details})")
+        if error.code() == grpc.StatusCode.INTERNAL and "RST_STREAM" in details:  # how a proxy reports a dead service
+            return Unavailable(f"the connection to {self._address} broke off in mid-call ({details})")
         return error_for(error.code().name, details)
 
 

@@ -1,0 +1,95 @@
+"""The commands of the main job, as a newcomer types them."""
+
+import json
+import re
+import shlex
+
+import pytest
+import typer
+
+from kinemap.cli.commands import app
+from kinemap.world.tickets import WORKFLOW
+from tests import planted
+
+
+@pytest.fixture
+def logs(tmp_path):
+    states = planted.write_csv(tmp_path / "states.csv", "status", planted.state_log())
+    return states, planted.write_csv(tmp_path / "actions.csv", "action", planted.law_log())
+
+
+def test_align_reports_and_its_suggestions_work(kinemap, logs, name, tmp_path, monkeypatch):
+    printed = kinemap("align", *logs, "--name", name)
+    assert "600 sequences" in printed.err
+    assert "Verdict: reliable" in printed.out
+    assert re.search(r"assign +New +Assigned", printed.out)
+
+    monkeypatch.chdir(tmp_path)
+    suggestions = re.findall(r"^  kinemap (.*)", printed.out, re.MULTILINE)
+    assert len(suggestions) >= 3
+    assert [kinemap(*shlex.split(suggestion)).code for suggestion in suggestions] == [0] * len(suggestions)
+
+    kinemap("export", "dictionary", name, "--out", "rows.jsonl")
+    rows = map(json.loads, (tmp_path / "rows.jsonl").read_text().splitlines())
+    assert {(row["law"], row["from"], row["to"]) for row in rows if row["confidence"] > 0.9} == planted.TRUTH
+
+
+def test_each_log_can_have_its_own_columns_or_be_imported_already(kinemap, tmp_path, name):
+    states = planted.write_csv(tmp_path / "a.csv", "where", planted.state_log())
+    laws = planted.write_csv(tmp_path / "b.csv", "what", planted.law_log())
+    assert kinemap("align", states, laws, "--event", "where", "--event", "what", "--json").json["verdict"] == "reliable"
+    kinemap("import", "log", states, "--name", name, "--event", "where")
+    assert kinemap("align", name, laws, "--event", "what", "--json").json["verdict"] == "reliable"
+
+
+def test_a_worse_alignment_says_that_it_did_not_take_the_name(kinemap, logs, name):
+    good = kinemap("align", *logs, "--name", name, "--json").json
+    worse = kinemap("align", *logs, "--name", name, "--method", "paper", "--json")
+    assert "--force" in worse.err
+    assert kinemap("runs", "get", name, "--json").json["id"] == good["id"] != worse.json["id"]
+    listed = kinemap("runs", "list", "--name", name, "--json").json["runs"]
+    assert [(run["holds_name"], run["state"]) for run in listed] == [(False, "succeeded"), (True, "succeeded")]
+    assert f"({name})" in kinemap("runs", "list").out
+    assert good["id"] in kinemap("runs", "delete", name, "--json").json["deleted"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["align", "missing.csv", "missing.csv"], "no file 'missing.csv'"),
+        (["align", "a", "b", "--event", "x", "--event", "y", "--event", "z"], "once for both logs, or twice"),
+        (["import", "log", "."], "cannot read"),
+        (["runs", "get", "\x1b[2J"], r"no run '\x1b[2J'"),
+        (["runs", "list", "--state", "sleepy"], "choose from waiting"),
+        (["train", "log", "--dimensions", "99999999999"], "out of range"),
+        (["serve", "everything"], "choose from world"),
+        (["serve", "--listen", "50051"], "HOST:PORT"),
+        (["backup", "home.zip"], "unset KINEMAP_SERVER"),
+    ],
+)
+def test_a_refusal_is_one_message_on_standard_error(kinemap, arguments, words):
+    printed = kinemap(*arguments, "--json")
+    assert (printed.code, printed.out) == (1, "")
+    assert words in printed.err
+    assert "\x1b" not in printed.err
+
+
+def test_the_demo_recovers_the_workflow(kinemap, client):
+    assert re.search(r"between demo Assigned Closed.*\n.*\n.*\n *close ", kinemap("demo").out)
+    assert planted.confident(client.dictionary("demo")) == {
+        (law, source, target) for source, law, target, _ in WORKFLOW
+    }
+
+
+def test_every_command_takes_json_and_shows_examples(kinemap):
+    def commands(group, words):
+        for word, command in group.commands.items():
+            yield from commands(command, [*words, word]) if hasattr(command, "commands") else [[*words, word]]
+
+    assert kinemap("--help").code == 0
+    found = list(commands(typer.main.get_command(app), []))
+    assert len(found) > 30
+    for words in found:
+        text = kinemap(*words, "--help").out
+        assert "--json" in text, words
+        assert f"kinemap {' '.join(words)}" in text.partition("Examples:")[2], words
