@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+from google.protobuf.message import Message
 
 from kinemap.core import limits
 from kinemap.core.alignment import Dictionary, Machine
 from kinemap.core.enums import enum_number, enum_word
-from kinemap.core.errors import InvalidInput
+from kinemap.core.errors import InvalidInput, LimitExceeded
 from kinemap.rpc.wire import verdict_message
 from kinemap.store.products import DICTIONARY, MACHINE
 from kinemap.store.run import StoredRun
@@ -23,7 +25,7 @@ DEFAULT_ALTERNATIVES = 3
 MOST_ALTERNATIVES = 10
 MOST_TOKENS = 1024
 
-LevelName = Literal["state", "law"]
+Reply = TypeVar("Reply", bound=Message)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,9 @@ class Alignment:
     laws: frozenset[str]
     verdict: Verdict | None
 
-    def level_of(self, level: int, tokens: Sequence[str], weights: Sequence[int] | None = None) -> LevelName:
+    def level_of(
+        self, level: int, tokens: Sequence[str], weights: Sequence[int] | None = None
+    ) -> Literal["state", "law"]:
         """The level that was given, or else the one that knows more of the tokens."""
         if given := enum_word(Level.DESCRIPTOR, level):
             return "state" if given == "state" else "law"
@@ -71,7 +75,7 @@ def review(store: Store, request: pb.ReviewRequest) -> pb.ReviewResponse:
         )
         for asked in questions_about(alignment.dictionary, alignment.machine, request.k or DEFAULT_K)
     ]
-    return pb.ReviewResponse(questions=questions, verdict=alignment.verdict)
+    return _fitting(pb.ReviewResponse(questions=questions, verdict=alignment.verdict))
 
 
 def translate(store: Store, request: pb.TranslateRequest) -> pb.TranslateResponse:
@@ -81,7 +85,7 @@ def translate(store: Store, request: pb.TranslateRequest) -> pb.TranslateRespons
     alignment = store.loaded(request.run, load_alignment)
     level = alignment.level_of(request.level, request.tokens)
     found = alignment.decoder.translate(list(request.tokens), level, alternatives)
-    return pb.TranslateResponse(
+    reply = pb.TranslateResponse(
         level=enum_number(Level.DESCRIPTOR, level),
         tokens=found.tokens,
         probability=found.probability,
@@ -89,6 +93,7 @@ def translate(store: Store, request: pb.TranslateRequest) -> pb.TranslateRespons
         fault=_fault(found.fault),
         verdict=alignment.verdict,
     )
+    return _fitting(reply)
 
 
 def predict_next(store: Store, request: pb.PredictNextRequest) -> pb.PredictNextResponse:
@@ -97,13 +102,20 @@ def predict_next(store: Store, request: pb.PredictNextRequest) -> pb.PredictNext
     alignment = store.loaded(request.run, load_alignment)
     level = alignment.level_of(request.level, request.tokens)
     forecast = alignment.decoder.next_steps(list(request.tokens), level, request.k or DEFAULT_K)
-    return pb.PredictNextResponse(
+    reply = pb.PredictNextResponse(
         level=enum_number(Level.DESCRIPTOR, level),
         moves=map(_move, forecast.options),
         stop=forecast.stop,
         fault=_fault(forecast.fault),
         verdict=alignment.verdict,
     )
+    return _fitting(reply)
+
+
+def _fitting(reply: Reply) -> Reply:
+    if reply.ByteSize() > limits.REPLY_BYTES:
+        raise LimitExceeded(f"the reply is past the limit of {limits.REPLY_BYTES:,} bytes; ask for less at a time")
+    return reply
 
 
 def _move(option: "Option | Step") -> pb.Move:
@@ -113,4 +125,4 @@ def _move(option: "Option | Step") -> pb.Move:
 def _fault(fault: "Fault | None") -> pb.Fault | None:
     if fault is None:
         return None
-    return pb.Fault(position=fault.position, token=fault.token, reason=fault.reason, expected=fault.expected)
+    return pb.Fault(position=fault.position, token=fault.token or None, reason=fault.reason, expected=fault.expected)

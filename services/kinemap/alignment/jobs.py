@@ -99,7 +99,7 @@ def check_log(request: pb.CheckLogRequest, job: Job) -> pb.CheckLogResult:
         impossible=found.is_impossible[:MOST_FINDINGS],
         probability=found.probability[:MOST_FINDINGS],
         position=positions,
-        token=[fault.token for fault in faults],
+        token=[fault.token or None for fault in faults],
         reason=[fault.reason for fault in faults],
         expected=[fault.expected for fault in faults],
     )

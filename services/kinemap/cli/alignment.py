@@ -82,7 +82,7 @@ def review(
 @app.command(epilog=examples("translate tickets New Triaged Assigned", "translate tickets triage assign --level law"))
 def translate(
     run: RunName,
-    tokens: Annotated[list[str], typer.Argument(help="One case from its start, as states or as laws.")],
+    tokens: Annotated[list[str], typer.Argument(help="A case, or a piece of one, as states or as laws.")],
     level: LevelWord = "",
     alternatives: Annotated[int, typer.Option(min=0, help="The most alternatives for each step.")] = 3,
     as_json: Json = False,

@@ -1,6 +1,5 @@
 """The command that repeats the paper's experiments, and the options of method `paper`."""
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,38 +9,30 @@ from kinemap.cli.output import print_json, print_table, say, summary
 from kinemap.cli.session import connect
 from kinemap.cli.verdicts import PLACE_COLUMNS
 from kinemap.core.enums import enum_number, enum_word
-from kinemap.core.errors import InvalidInput
 
 if TYPE_CHECKING:
     from kinemap.v1.reproduction_pb2 import Claim, Experiment, Figures, Measurement, PaperSettings
 
-PaperOptions = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--paper",
-        metavar="SETTING",
-        help="A choice that the paper leaves open (state-order=appearance|frequency, norm=l2|l1, ties=mean|best|worst)"
-        " or, when aligning, a variant (remove-outliers, translate, adversarial). May be repeated.",
-    ),
+Norm = Annotated[str, typer.Option(help="Method paper: l2 (the default) or l1.", show_default=False)]
+Ties = Annotated[str, typer.Option(help="Method paper: mean (the default), best or worst.", show_default=False)]
+StateOrder = Annotated[
+    str, typer.Option(help="Method paper: appearance (the default) or frequency.", show_default=False)
 ]
 COLUMNS = PLACE_COLUMNS | {"midpoint": "eq. 12", "analogy": "eq. 14", "isosceles": "eq. 15", "recovery": "recovery"}
 
 
-def paper_settings_of(words: Iterable[str] | None) -> "PaperSettings":
-    from kinemap.v1.reproduction_pb2 import PaperSettings
+def paper_choices(norm: str, ties: str, state_order: str) -> "PaperSettings":
+    """The choices that the paper leaves open."""
+    from kinemap.v1 import reproduction_pb2 as pb
 
-    settings = PaperSettings()
-    fields = {field.name.replace("_", "-"): field for field in settings.DESCRIPTOR.fields}
-    for word in words or ():
-        name, _, value = word.partition("=")
-        if (field := fields.get(name)) is None or bool(value) != bool(field.enum_type):
-            choices = ", ".join(f"{name}=..." if field.enum_type else name for name, field in fields.items())
-            raise InvalidInput(f"--paper cannot be {word!r}; choose from {choices}")
-        setattr(settings, field.name, enum_number(field.enum_type, value) if value else True)
-    return settings
+    return pb.PaperSettings(
+        norm=enum_number(pb.Norm.DESCRIPTOR, norm),
+        ties=enum_number(pb.Ties.DESCRIPTOR, ties),
+        state_order=enum_number(pb.StateOrder.DESCRIPTOR, state_order),
+    )
 
 
-@app.command(epilog=examples("reproduce --quick", "reproduce --only states_10 --worlds 100 --paper norm=l1"))
+@app.command(epilog=examples("reproduce --quick", "reproduce --only states_10 --worlds 100 --norm l1"))
 def reproduce(
     quick: Annotated[bool, typer.Option("--quick", help="A few worlds of each size, up to 1,000 states.")] = False,
     only: Annotated[
@@ -49,7 +40,9 @@ def reproduce(
         typer.Option(help="states_10, states_100, states_1000, states_10000 or defaults. May be repeated."),
     ] = None,
     worlds: Annotated[int | None, typer.Option(min=1, help="The number of worlds in each experiment.")] = None,
-    paper: PaperOptions = None,
+    norm: Norm = "",
+    ties: Ties = "",
+    state_order: StateOrder = "",
     independent_walks: Annotated[
         bool, typer.Option("--independent-walks", help="Take the two logs from different walks.")
     ] = False,
@@ -61,7 +54,7 @@ def reproduce(
     from kinemap.client.runs import result_of
     from kinemap.v1.reproduction_pb2 import ReproduceResult
 
-    settings = paper_settings_of(paper)
+    settings = paper_choices(norm, ties, state_order)
     with connect() as client:
         run = client.reproduce(
             quick=quick,

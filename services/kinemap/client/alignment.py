@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias, Unpack
 
 from kinemap.client.connection import AnyPath
@@ -10,7 +9,7 @@ from kinemap.client.runs import RunArguments, RunLike, reference
 from kinemap.client.world import LogColumns, LogSource, WorldCalls
 from kinemap.core import limits
 from kinemap.core.enums import enum_number
-from kinemap.core.errors import InvalidInput, NotFound
+from kinemap.core.errors import InvalidInput
 from kinemap.v1 import alignment_pb2 as pb
 from kinemap.v1.alignment_pb2_grpc import AlignmentServiceStub
 from kinemap.v1.common_pb2 import Level, Run
@@ -78,16 +77,6 @@ class AlignmentCalls(WorldCalls):
     @property
     def _alignment(self) -> AlignmentServiceStub:
         return self._stub(AlignmentServiceStub)
-
-    def _run_named(self, given: object) -> str:
-        """The run that an input stands for, or nothing for a file or data. A string is a file if there is one."""
-        if isinstance(given, str) and not Path(given).expanduser().is_file():
-            try:
-                self.get_run(given)
-            except NotFound as error:
-                raise NotFound(f"no file {given!r}, and {error}") from None
-            return given
-        return given.id if isinstance(given, Run) else ""
 
     def _align_request(
         self,

@@ -93,15 +93,16 @@ class MapCalls(AlignmentCalls):
 
     def export_dictionary(self, run: RunLike, path: AnyPath) -> None:
         """Saves an alignment's or a map's dictionary as .csv or .jsonl."""
-        found = self.get_run(run)
-        if found.kind == "map":
-            matches = ((m.source, m.target, m.confidence, _given(m, "moved")) for m in self.matches(found))
-            write_table(Path(path), ["source", "target", "confidence", "moved"], matches)
-        else:
-            rows = (
-                (r.law, _given(r, "source"), _given(r, "target"), r.count, r.confidence) for r in self.dictionary(found)
-            )
-            write_table(Path(path), ["law", "from", "to", "count", "confidence"], rows)
+        write_table(Path(path), *self._dictionary_table(self.get_run(run)))
+
+    def _dictionary_table(self, run: Run, limit: int | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
+        """The columns and rows of an export."""
+        if run.kind == "map":
+            matches = [(m.source, m.target, m.confidence, _given(m, "moved")) for m in self.matches(run, limit=limit)]
+            return ["source", "target", "confidence", "moved"], matches
+        rows = self.dictionary(run, limit=limit)
+        cells = [(r.law, _given(r, "source"), _given(r, "target"), r.count, r.confidence) for r in rows]
+        return ["law", "from", "to", "count", "confidence"], cells
 
     def _side(self, given: LogSource | Run, kind: str, columns: LogColumns | None) -> pb.MapSide:
         """`columns` is None for a space."""

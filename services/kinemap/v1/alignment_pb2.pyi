@@ -560,7 +560,7 @@ class TranslateRequest(_message.Message):
     """The most alternatives to give for each step, up to 10. Default: 3."""
     @_builtins.property
     def tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """One case, from its start: 1 to 1,024 tokens."""
+        """1 to 1,024 tokens, read as the start of a case where they can be, and else as a piece of one."""
 
     def __init__(
         self,
@@ -598,7 +598,7 @@ class TranslateResponse(_message.Message):
     """The probability that the whole translation is right."""
     @_builtins.property
     def tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The sequence at the other level."""
+        """The sequence at the other level. A transition that no law is known for gives an empty token."""
 
     @_builtins.property
     def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___TranslatedStep]:
