@@ -7,13 +7,12 @@ from pathlib import Path
 from kinemap.core.errors import InvalidInput
 from kinemap.formats.cells import NUMBER, heading
 from kinemap.formats.records import json_objects
-from kinemap.formats.rows import Row, read_rows
+from kinemap.formats.rows import TITLE_ROWS, Row, read_rows
 from kinemap.formats.text import check_names, extension, listed, read_text, shown
 
 LAW = ("law", "action", "activity", "event")
 SOURCE = ("source", "from", "src", "old", "fromstate", "sourcestate")
 TARGET = ("target", "to", "tgt", "new", "tostate", "targetstate")
-TITLE_ROWS = 20  # how far down a header may be
 
 # What each word says of a row: True if it holds.
 MARKS = {"certain": True, "forbidden": False}

@@ -16,6 +16,7 @@ from kinemap.formats.workbook import is_workbook, read_sheets
 
 SEPARATORS = "\t;|,"  # rarest in ordinary text first, which settles a tie
 SAMPLE_ROWS = 1000
+TITLE_ROWS = 50  # how far down a header may be
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\t;|,]*\n', re.IGNORECASE)  # Excel's way to declare one
 
 

@@ -42,7 +42,7 @@ class _Irregular(Exception):
 
 def regular_csv_events(path: Path, name: str, options: LogOptions, findings: Findings) -> Events | None:
     """None unless the file is UTF-8, with well-formed quotes, rows of one width and times that all read."""
-    start = first_bytes(path, BLOCK_BYTES).rpartition(b"\n")[0].decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    start = first_bytes(path, BLOCK_BYTES).replace(b"\r\n", b"\n").rpartition(b"\n")[0].decode("utf-8-sig", "replace")
     head, separator = text_head(start, options)
     plain = separator.isascii() and separator != " " and not re.search("[\0\r\ufffd]", start)
     if not (plain and head.line and head.sample) or "%" in options.time_format:

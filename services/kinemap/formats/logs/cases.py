@@ -8,7 +8,7 @@ import numpy as np
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
-from kinemap.formats.cells import heading
+from kinemap.formats.cells import cleaned, heading
 from kinemap.formats.logs.columns import UNFINISHED
 from kinemap.formats.logs.events import Column, Events, Findings
 from kinemap.formats.logs.options import LogOptions
@@ -16,13 +16,13 @@ from kinemap.formats.logs.times import read_times
 from kinemap.formats.text import shown
 
 TOTALS = ("total", "totals", "grandtotal", "sum", "count", "summe", "gesamt", "totale", "totaal")
+NARROW = {ord("！") + offset: ord("!") + offset for offset in range(94)}
 ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")
-LOOK_ALIKE_VOCABULARY = 1000  # among more names than this, some differ only in letter case on purpose
 
 
 def log_of(events: Events, name: str, options: LogOptions, findings: Findings) -> Log:
     event = events.event.cleaned()
-    case = events.case and events.case.cleaned()
+    case = events.case and events.case.cleaned(_case_id)
     keep, case = _rows_to_keep(event, case, events.lifecycle, findings)
     if not keep.any():
         dropped = "".join(f"; skipped {count:,} {reason}" for reason, count in findings.skipped.items())
@@ -30,8 +30,14 @@ def log_of(events: Events, name: str, options: LogOptions, findings: Findings) -
     times = _times(events, keep, name, options, findings)
     if not keep.all():
         event, case = event.take(keep), case and case.take(keep)
-    _note_doubtful_names(event, case, findings)
+    if case:
+        _note_doubtful_cases(case, findings)
     return _grouped(event, case, times, options.gap, findings)
+
+
+def _case_id(cell: str) -> str:
+    """An id that was typed in full-width digits is the same id."""
+    return cleaned(cell.translate(NARROW))
 
 
 def _rows_to_keep(
@@ -47,8 +53,8 @@ def _rows_to_keep(
     blank = event.holds("")
     if case:
         drop("blank rows", blank & case.holds(""))
-    headers = event.holds(findings.columns["event"])
-    drop("repeated headers", headers & case.holds(findings.columns["case"]) if case else headers)
+    headers = _holds_title(event, findings.columns["event"])
+    drop("repeated headers", headers & _holds_title(case, findings.columns["case"]) if case else headers)
     if case:
         drop("rows that only rule off the header", _rule(event, case, keep))
         drop("rows of totals", _totals(event, case, keep))
@@ -58,6 +64,12 @@ def _rows_to_keep(
     if lifecycle:
         drop("lifecycle steps other than complete", _unfinished(event, lifecycle))
     return keep, case
+
+
+def _holds_title(column: Column, title: str) -> Bools:
+    if title.isdecimal():  # the number of a column that has no name
+        return np.zeros(len(column.codes), bool)
+    return column.holds(title) | column.holds(title.replace("+", " ")) if "+" in title else column.holds(title)
 
 
 def _rule(event: Column, case: Column, keep: Bools) -> Bools:
@@ -88,7 +100,7 @@ def _filled_down(case: Column, keep: Bools, findings: Findings) -> Column:
     if not named[keep.argmax()] or np.bincount(case.codes[named]).max() > 1:
         return case
     findings.notes.append("each case id is written once, so rows without one were given the id above them")
-    return Column(case.codes[_latest(named)], case.values)
+    return case.take(_latest(named))
 
 
 def _latest(marked: Bools) -> Ints:
@@ -129,15 +141,10 @@ def _times(events: Events, keep: Bools, name: str, options: LogOptions, findings
     return times
 
 
-def _note_doubtful_names(event: Column, case: Column | None, findings: Findings) -> None:
-    spellings: dict[str, str] = {}
-    for token in event.values if len(event.values) <= LOOK_ALIKE_VOCABULARY else ():
-        if (other := spellings.setdefault(token.casefold().rstrip("."), token)) != token:
-            findings.notes.append(f"{shown(other)} and {shown(token)} look alike, and were kept apart")
-            break
-    if case and (rounded := next(filter(ROUNDED_ID.fullmatch, case.values), None)):
+def _note_doubtful_cases(case: Column, findings: Findings) -> None:
+    if rounded := next(filter(ROUNDED_ID.fullmatch, case.values), None):
         findings.notes.append(f"case ids such as {shown(rounded)} look rounded by a spreadsheet, which merges cases")
-    if case and len(case.values) == len(case.codes) > 1:
+    if len(case.values) == len(case.codes) > 1:
         findings.notes.append("every case has one event; if the case is in another column, give --case")
 
 

@@ -50,11 +50,11 @@ class Column:
         same: Bools = self.codes == self.values.index(value)
         return same
 
-    def cleaned(self) -> "Column":
+    def cleaned(self, clean: Callable[[str], str] = cleaned) -> "Column":
         """Merges the cells that hold the same name."""
         if all_clean(self.values):
             return self
-        merged = Column.of(map(cleaned, self.values))
+        merged = Column.of(map(clean, self.values))
         return Column(merged.codes[self.codes], merged.values)
 
     def take(self, rows: Bools | Ints) -> "Column":

@@ -1,6 +1,9 @@
 """Reading a log in any of the formats that people keep them in."""
 
 import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +18,11 @@ from kinemap.formats.logs.objects import json_records, record_events, xes_record
 from kinemap.formats.logs.options import LogOptions, LogReport, Skipped
 from kinemap.formats.logs.table import csv_events, sheet_events, text_head
 from kinemap.formats.records import json_lines, parse_json
-from kinemap.formats.text import check_names, extension, first_bytes, read_text, unpacked
+from kinemap.formats.text import check_names, extension, first_bytes, read_text, shown, unpacked
 from kinemap.formats.workbook import is_workbook
 
 BULK_BYTES = 2 << 20  # a smaller file is read row by row in a moment
+LOOK_ALIKE_VOCABULARY = 1000  # among more tokens than this, some differ only in letter case on purpose
 DEFAULTS = LogOptions()
 PARQUET_MAGIC = b"PAR1"
 XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|log[\s>])")
@@ -43,9 +47,19 @@ def read_log(path: Path, name: str, options: LogOptions = DEFAULTS) -> tuple[Log
     limits.at_most(f"the number of distinct tokens in {name}", len(log.vocabulary), limits.VOCABULARY)
     check_names(log.vocabulary, name)
     check_names(log.cases or (), name)
+    _note_look_alikes(log.vocabulary, findings)
     counts = len(log), len(log.tokens), len(log.vocabulary)
     skipped = [Skipped(reason, count) for reason, count in findings.skipped.items()]
     return log, LogReport(file_format, findings.columns, *counts, skipped, findings.notes)
+
+
+def _note_look_alikes(vocabulary: Sequence[str], findings: Findings) -> None:
+    spellings: dict[str, str] = {}
+    for token in vocabulary if len(vocabulary) <= LOOK_ALIKE_VOCABULARY else ():
+        other = spellings.setdefault(unicodedata.normalize("NFKC", token).casefold().strip().rstrip("."), token)
+        if other != token:
+            findings.notes.append(f"{shown(other)} and {shown(token)} look alike, and were kept apart")
+            return
 
 
 def _read(path: Path, name: str, options: LogOptions, findings: Findings) -> tuple[str, Events | Log]:
@@ -80,6 +94,7 @@ def _read_text(
         return "json", _json_document(parse_json(text, name), name, options, findings)
     if file_format == "csv" or (not file_format and _has_header(text, options)):
         return "csv", csv_events(text, name, options, findings)
+    text = sequences.without_comments(text, findings)
     separator = options.separator_character or sequences.line_separator(text)
     if not file_format:
         sequences.refuse_table(text, separator, name)
@@ -90,8 +105,12 @@ def _has_header(text: str, options: LogOptions) -> bool:
     if options.case or options.event or options.time or options.gap:
         return True
     head, _ = text_head(text, options)
-    # Sequences can hold words such as `start` and `action` too, but they differ in length.
-    return head.roles > 1 and 2 * sum(len(row) == len(head.header) for row in head.sample) >= len(head.sample)
+    if not head.sample:
+        return head.roles > 1 and not head.titles
+    # Sequences can hold words such as `start` and `action` too, but they repeat them, and they differ in length.
+    words = set(head.header) - {""}
+    widths = Counter(len(row) for row in head.sample if words.isdisjoint(row))
+    return head.roles > 1 and 2 * max(widths.values(), default=0) >= len(head.sample)
 
 
 def _is_json_lines(text: str, file_format: str) -> bool:

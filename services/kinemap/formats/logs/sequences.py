@@ -49,6 +49,15 @@ def check_arrays(batch: list[Any], place: str, first: int) -> None:
             raise InvalidInput(f'{place} {number}: expected an array of strings, such as ["New", "Closed"]')
 
 
+def without_comments(text: str, findings: Findings) -> str:
+    """Only lines at the top are comments, because `#` can be a token."""
+    comments = re.match(r"(?:#[^\n]*\n)+(?!#)", text)
+    if comments is None or re.search(r"(?<![^\s,;|])#", text[comments.end() :]):
+        return text
+    findings.skip("comment lines", comments[0].count("\n"))
+    return text[comments.end() :]
+
+
 def line_separator(text: str) -> str:
     """The first usual separator that at least half of the lines with several words have; otherwise a space."""
     lines = [line.strip() for _, line in islice(numbered_lines(text), SAMPLE_ROWS)]

@@ -15,11 +15,19 @@ from kinemap.formats.cells import heading
 from kinemap.formats.logs.columns import Choice, choose_columns, column_names, is_position, recognised_roles
 from kinemap.formats.logs.events import Column, Events, Findings, numbering
 from kinemap.formats.logs.options import LogOptions
-from kinemap.formats.rows import SAMPLE_ROWS, Row, is_filled, likely_separators, sample_rows, sheet_rows, split_rows
+from kinemap.formats.rows import (
+    SAMPLE_ROWS,
+    TITLE_ROWS,
+    Row,
+    is_filled,
+    likely_separators,
+    sample_rows,
+    sheet_rows,
+    split_rows,
+)
 from kinemap.formats.text import listed, shown
 from kinemap.formats.workbook import read_sheets
 
-TITLE_ROWS = 50  # how far down a header may be
 BATCH_ROWS = 500  # few enough to be freed before the garbage collector looks at them
 
 
