@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from kinemap.client.connection import AnyPath
 from kinemap.client.embedding import EmbeddingCalls
-from kinemap.client.mapping import MapCalls, _given
+from kinemap.client.mapping import MapCalls
 from kinemap.client.runs import RunLike
 from kinemap.core.errors import WrongState, unknown
-from kinemap.v1.common_pb2 import Run
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
@@ -81,14 +80,6 @@ class InteropCalls(MapCalls, EmbeddingCalls):
             raise unknown("kind", kind, space)
         space = {kind: space[kind]} if kind else space
         return space, np.concatenate([partition.vectors for partition in space.values()])
-
-    def _dictionary_table(self, run: Run, limit: int | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
-        if run.kind == "map":
-            matches = [(m.source, m.target, m.confidence, _given(m, "moved")) for m in self.matches(run, limit=limit)]
-            return ["source", "target", "confidence", "moved"], matches
-        found = self.dictionary(run, limit=limit)
-        rows = [(r.law, _given(r, "source"), _given(r, "target"), r.count, r.confidence) for r in found]
-        return ["law", "from", "to", "count", "confidence"], rows
 
 
 def _pandas() -> Any:

@@ -5,12 +5,11 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 
-from kinemap.core.alignment import NO_STATE, Dictionary, Machine
+from kinemap.core.alignment import CONFIDENT, NO_STATE, Dictionary, Machine
 from kinemap.formats.graphs.options import START_MARK
 from kinemap.formats.graphs.write import write_graph
 
-CONFIDENT = 0.9
-THINNEST, WIDEST = 0.7, 4.5  # points
+THINNEST, WIDEST = 0.7, 3.6  # points
 
 
 def write_machine(path: Path, dictionary: Dictionary, machine: Machine) -> None:

@@ -1,0 +1,46 @@
+// The dictionary as transitions, and which of them to draw. A source of null opens a case.
+"use strict";
+
+const LEAST_EVENTS = 0.5; // a row that is expected less often than this has not been seen
+const HUB_LEAVES = 7; // states that touch no other, which make a state a hub
+
+/** Each with its laws and its count, the most frequent first. */
+function transitionsOf(rows) {
+  const found = new Map();
+  for (const [law, source, target, count, confidence] of rows) {
+    if (target === null || count < LEAST_EVENTS) continue;
+    const key = JSON.stringify([source, target]);
+    if (!found.has(key)) found.set(key, { source, target, count: 0, laws: [] });
+    found.get(key).count += count;
+    found.get(key).laws.push({ law, count, confidence });
+  }
+  return [...found.values()].sort((a, b) => b.count - a.count);
+}
+
+/** Grows from the most frequent transition by those that touch it, since the top few alone may be scattered. */
+function frequentPart(transitions, most) {
+  const [rest, part, states] = [[...transitions], [], new Set()];
+  while (rest.length && part.length < most) {
+    const touching = rest.findIndex(({ source, target }) => states.has(source) || states.has(target));
+    const [next] = rest.splice(Math.max(touching, 0), 1);
+    part.push(next);
+    states.add(next.source).add(next.target);
+  }
+  return part;
+}
+
+/** Graphviz would stack all of a hub's leaves on one side. Says for each such leaf whether to put it before the hub. */
+function leavesBeforeHubs(transitions) {
+  const neighbours = new Map([null, ...statesOf(transitions)].map((state) => [state, new Set()]));
+  for (const { source, target } of transitions.filter(({ source, target }) => source !== target)) {
+    neighbours.get(source).add(target);
+    neighbours.get(target).add(source);
+  }
+  neighbours.delete(null);
+  const leaves = [...neighbours.values()].map((others) => [...others].filter((one) => neighbours.get(one)?.size === 1));
+  return new Map(leaves.filter((some) => some.length >= HUB_LEAVES).flatMap((some) => some.map((leaf, i) => [leaf, i % 2 === 0])));
+}
+
+const around = (transitions, state) => transitions.filter(({ source, target }) => source === state || target === state);
+const statesOf = (transitions) => new Set(transitions.flatMap(({ source, target }) => (source === null ? [target] : [source, target])));
+const eventsOf = (transitions) => transitions.reduce((sum, { count }) => sum + count, 0);

@@ -1,0 +1,38 @@
+"""The report on a run."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from kinemap.client.client import Client
+from kinemap.client.connection import AnyPath
+from kinemap.client.runs import RunLike
+from kinemap.core.errors import InvalidInput, WrongState
+from kinemap.formats.output import replacing_text
+from kinemap.formats.text import extension
+from kinemap.report.alignment import alignment_page
+from kinemap.report.knowledge import knowledge_page
+from kinemap.report.mapping import map_page
+from kinemap.report.page import Page, render
+from kinemap.v1.common_pb2 import RUN_STATE_SUCCEEDED, Run
+
+PAGES: dict[str, Callable[[Client, Run], Page]] = {
+    "align": alignment_page,
+    "map": map_page,
+    "create-kb": knowledge_page,
+}
+
+
+def write_report(client: Client, run: RunLike, path: AnyPath) -> None:
+    """Saves one HTML file, which needs no network, on an alignment, a map or a knowledge base."""
+    path = Path(path)
+    if extension(path.name) not in (".html", ".htm"):
+        raise InvalidInput(f"a report is a web page; end {path.name!r} in .html")
+    found = client.get_run(run)  # from here on by id, so that a name that moves cannot mix two runs
+    label = found.name or found.id
+    if found.kind not in PAGES:
+        raise WrongState(f"{label} is a run of kind {found.kind}; name an alignment, a map or a knowledge base")
+    if found.state != RUN_STATE_SUCCEEDED:
+        raise WrongState(f"{label} has no result to report on; see `kinemap runs watch {found.id}`")
+    html = render(found, PAGES[found.kind](client, found))
+    with replacing_text(path) as stream:
+        stream.write(html)
