@@ -8,17 +8,16 @@ import typer
 from kinemap.cli.commands import Force, Json, Name, Seed, app, examples
 from kinemap.cli.embedding import Dimensions, Trainer, Window, training_of
 from kinemap.cli.output import note
+from kinemap.cli.reproduction import Norm, StateOrder, Ties, paper_choices
 from kinemap.cli.session import connect
 from kinemap.cli.verdicts import report_alignment
 from kinemap.cli.world import log_remarks, log_sentence
-from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
 
 if TYPE_CHECKING:
     from kinemap.client.client import Client
     from kinemap.client.world import LogColumns
     from kinemap.v1.common_pb2 import Run
-    from kinemap.v1.reproduction_pb2 import PaperSettings
 
 
 def _for_each_log(description: str) -> Any:
@@ -58,7 +57,9 @@ def align(
     remove_outliers: Annotated[bool, _switch("--remove-outliers", "Method paper: leave out far vectors.")] = False,
     translate: Annotated[bool, _switch("--translate", "Method paper: match the centroids.")] = False,
     adversarial: Annotated[bool, _switch("--adversarial", "Method paper: train against a discriminator.")] = False,
-    norm: Annotated[str, typer.Option(help="Method paper: l2 (the default) or l1.", show_default=False)] = "",
+    norm: Norm = "",
+    ties: Ties = "",
+    state_order: StateOrder = "",
     seed: Seed = 0,
     force: Force = False,
     as_json: Json = False,
@@ -78,6 +79,8 @@ def align(
             "gap": gap,
         }
     )
+    paper = paper_choices(norm, ties, state_order)
+    paper.remove_outliers, paper.translate, paper.adversarial = remove_outliers, translate, adversarial
     with connect() as client:
         run = client.align(
             states,
@@ -89,7 +92,7 @@ def align(
             law_columns=law_columns,
             training=training_of(trainer, dimensions, window),
             map_settings=MapSettings(orthogonal=True) if orthogonal else None,
-            paper=_paper_settings(remove_outliers, translate, adversarial, norm),
+            paper=paper if paper.ListFields() else None,
             name=name,
             seed=seed,
             force=force,
@@ -105,14 +108,6 @@ def _per_log(options: dict[str, list[Any] | None]) -> tuple["LogColumns", "LogCo
             raise InvalidInput(f"give --{option.replace('_', '-')} once for both logs, or twice: states, then laws")
     first, last = ({option: values[i] for option, values in given.items()} for i in (0, -1))
     return cast("LogColumns", first), cast("LogColumns", last)
-
-
-def _paper_settings(remove_outliers: bool, translate: bool, adversarial: bool, norm: str) -> "PaperSettings | None":
-    from kinemap.v1.reproduction_pb2 import Norm, PaperSettings
-
-    settings = PaperSettings(remove_outliers=remove_outliers, translate=translate, adversarial=adversarial)
-    settings.norm = enum_number(Norm.DESCRIPTOR, norm)
-    return settings if settings.ListFields() else None
 
 
 def _note_imports(client: "Client", run: "Run", sources: dict[str, str]) -> None:

@@ -29,12 +29,18 @@ class Attempts:
         self._store = store
         self._queues = queues
         self._work = work
+        self.queues_in_use: dict[str, str] = {}  # by the workflows under way
         self.abandon = threading.Event()  # set to give up every attempt under way
 
     def run(self, workflow_id: str) -> None:
-        order = self._claim(workflow_id)
-        if order is None:
-            return
+        if order := self._claim(workflow_id):
+            self.queues_in_use[workflow_id] = order.run.queue
+            try:
+                self._compute(order)
+            finally:
+                del self.queues_in_use[workflow_id]
+
+    def _compute(self, order: Order) -> None:
         run = order.run
         context = {"run_id": run.id, "kind": run.kind, "attempt": run.attempt}
         logger.info("attempt started", extra=context)

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from dbos import DBOS, DBOSPortableJSONSerializer
 
@@ -13,8 +14,9 @@ from kinemap.jobs.attempts import Attempts
 from kinemap.jobs.queues import APPLICATION, VERSION, WORKFLOW, Queues
 from kinemap.store.store import Store
 
-PRIVATE_POLL_SECONDS = 0.03  # a person is waiting
-SHARED_POLL_SECONDS = 0.2
+# One of DBOS's polls costs milliseconds for each queue. So it polls seldom, and a cheap query wakes it when needed.
+POLL_SECONDS = 2.0
+WAKE_SECONDS = 0.04
 RECOVERY_SECONDS = 1.0
 TIDY_SECONDS = 60.0
 
@@ -73,13 +75,14 @@ class Engine:
             self._queues.client.register_queue(
                 queue,
                 worker_concurrency=self._store.settings.job_slots,
-                polling_interval_sec=PRIVATE_POLL_SECONDS if self._post.private else SHARED_POLL_SECONDS,
+                polling_interval_sec=POLL_SECONDS,
                 on_conflict="always_update",
             )
         DBOS.listen_queues(self._post.queues)
         roster.beat(self._store, self._post)
         DBOS.launch()
         self._repeat(self._beat, self._store.settings.worker_timeout_seconds / 5, self._stopped)
+        self._repeat(self._wake, WAKE_SECONDS, self._draining)
         self._repeat(self._recover, RECOVERY_SECONDS, self._draining)
         self._repeat(lambda: recovery.tidy(self._store), TIDY_SECONDS, self._draining)
 
@@ -103,6 +106,13 @@ class Engine:
             # While the database is away nobody can beat, so silence proves nothing until peers have had time.
             self._peers_expected = time.monotonic() + self._store.settings.worker_timeout_seconds
             raise
+
+    def _wake(self) -> None:
+        busy = list(self._attempts.queues_in_use.values())
+        with suppress(KinemapError):  # the heartbeat reports an absent database
+            for queue in self._queues.with_work():
+                if queue in self._post.queues and busy.count(queue) < self._store.settings.job_slots:
+                    DBOS.wake_queue(queue)
 
     def _recover(self) -> None:
         if time.monotonic() < self._peers_expected:

@@ -12,10 +12,12 @@ from kinemap.store.tables import runs
 APPLICATION = "kinemap"
 VERSION = "1"  # DBOS's default is a hash of the code, which would strand queued runs at each upgrade
 WORKFLOW = "attempt"
+_WITH_WORK = sa.select(runs.c.queue).where(runs.c.state == State.QUEUED).distinct()
 
 
 class Queues:
     def __init__(self, database: Database) -> None:
+        self._database = database
         self.url = database.url.render_as_string(hide_password=False)
         with database.connect():  # explains an unreachable database in our words
             DBOS.migrate(self.url)
@@ -25,6 +27,11 @@ class Queues:
             serializer=DBOSPortableJSONSerializer(),
             lazy=True,
         )
+
+    def with_work(self) -> list[str]:
+        """The queues on which a run waits."""
+        with self._database.connect() as connection:
+            return list(connection.scalars(_WITH_WORK))
 
     def dispatch(self, connection: sa.Connection, run_id: str, queue: str) -> None:
         """Queues a run in the caller's transaction. Any earlier workflow of it loses the right to start an attempt."""
