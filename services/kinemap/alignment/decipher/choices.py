@@ -1,0 +1,93 @@
+"""The chain's probabilities, as groups of choices that each sum to 1, with what the state log says of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from kinemap.core.arrays import Bools, Floats, Ints
+
+RIGID = -1.0  # a `drift` that holds the observed choices at the state log's values
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """A Dirichlet prior on each group. Arrays of chances and usage are choices × lanes.
+
+    `drift` is how far the two logs' processes differ: Var(p' − p) = drift × p(1 − p). At 0 they are one process, and
+    the state log's counts weigh as much as the law log's.
+    """
+
+    group: Ints
+    count: Floats
+    observed: Bools  # counted in the state log; the rest are learned from the law log under a weak prior
+
+    @cached_property
+    def _membership(self) -> sparse.csr_array:
+        return sparse.csr_array((np.ones(len(self.group)), (self.group, np.arange(len(self.group)))))
+
+    def totals(self, values: Floats) -> Floats:
+        """For each choice, the sum over its group."""
+        totals: Floats = (self._membership @ values)[self.group]
+        return totals
+
+    @cached_property
+    def size(self) -> Floats:
+        return self.totals(self.count)
+
+    @cached_property
+    def prior(self) -> Floats:
+        return self.count / self.size
+
+    def estimate(self, usage: Floats, drift: float) -> Floats:
+        """The most probable chances."""
+        if drift == RIGID:
+            usage, drift = usage * ~self.observed[:, None], 0
+        counts = usage + self._pseudocounts(drift)[:, None]
+        return counts / self.totals(counts)
+
+    def log_prior(self, chances: Floats, drift: float) -> Floats:
+        """By lane, relative to the prior's peak."""
+        return self._pseudocounts(max(drift, 0)) @ np.log(chances / self.prior[:, None])
+
+    def deviance(self, usage: Floats) -> Floats:
+        """For one fit: each observed choice's term of the two-sample χ² between the state log and `usage`."""
+        used = self.totals(usage) + 1e-9
+        pooled = (self.count + usage) / (self.size + used)
+        terms: Floats = self.observed * (usage / used - self.prior) ** 2 / (pooled * (1 / self.size + 1 / used))
+        return terms
+
+    def drift_of(self, usage: Floats) -> float:
+        """The drift that one fit implies, by the method of moments; 0 if sampling noise explains the difference."""
+        freedom = self.observed * (1 - self.prior)
+        excess = self.deviance(usage).sum() - freedom.sum()
+        if excess <= 3 * np.sqrt(2 * freedom.sum()):
+            return 0.0
+        return float(excess / (freedom @ (1 / (1 / self.size + 1 / (self.totals(usage) + 1e-9)))))
+
+    def _pseudocounts(self, drift: float) -> Floats:
+        return self.count / (1 + drift * self.size * self.observed)
+
+
+class ChoiceList:
+    """Collects groups of choices, and hands back their positions."""
+
+    def __init__(self) -> None:
+        self._group: list[int] = []
+        self._count: list[float] = []
+        self._observed: list[bool] = []
+
+    def add(self, group: Ints, count: Floats, *, observed: bool) -> Ints:
+        first = len(self._group)
+        self._group += (group + max(self._group, default=-1) + 1).tolist()
+        self._count += count.tolist()
+        self._observed += [observed] * len(group)
+        return np.arange(first, len(self._group))
+
+    def add_pairs(self, yes: Floats, no: Floats, *, observed: bool) -> tuple[Ints, Ints]:
+        both = self.add(np.tile(np.arange(len(yes)), 2), np.concatenate([yes, no]), observed=observed)
+        return both[: len(yes)], both[len(yes) :]
+
+    def finished(self) -> Choices:
+        return Choices(np.array(self._group), np.array(self._count), np.array(self._observed))

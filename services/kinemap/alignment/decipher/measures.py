@@ -1,0 +1,67 @@
+"""The numbers that a verdict rests on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinemap.alignment.decipher.clues import Clues
+from kinemap.alignment.decipher.coincidence import Coincidence
+from kinemap.alignment.decipher.dwell import dwell_distances
+from kinemap.alignment.decipher.edges import Cuts, cuts_of
+from kinemap.alignment.decipher.fitting import Fit
+from kinemap.alignment.decipher.search import Outcome
+from kinemap.core.arrays import Floats
+
+HALF_NORMAL_MEAN = 0.8
+MAIN_LAWS = 0.3  # of the count of a row's commonest law
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Shares are from 0 to 1."""
+
+    order: float  # nats an event that an n-gram model gains on the law log
+    explained: float  # the share of that which the fit gains
+    control: float  # and a fit to a rewired chain
+    agreement: float
+    frequency_gap: float  # total variation between the two logs' transition frequencies, beyond noise
+    settled: float  # the mean confidence of the events that change or open a case
+    scatter: float  # the share of events outside their transition's main laws
+    dwell: tuple[float, float] | None  # see `dwell_distances`
+    coincidence: Coincidence | None
+    cuts: Cuts
+    idle: bool
+    cases: int  # in the smaller log
+    events_a_transition: float  # likewise
+    contradicted: int  # certain pairs that the law log gives no sign of
+
+
+def measure(clues: Clues, outcome: Outcome, counts: Floats, confidence: Floats, rng: np.random.Generator) -> Measures:
+    best, chain, states = outcome.best, outcome.best.problem.chain, clues.steps.log
+    telling = counts * ~(chain.form.idle & (chain.source == chain.target))
+    fewest = min(clues.steps.count.sum(), len(clues.laws.tokens))
+    doubted = clues.marked(chain, clues.certain) & (best.counts < 0.5) & (best.counts.sum(axis=0) > 10)
+    return Measures(
+        order=outcome.reference.order,
+        explained=outcome.explained,
+        control=outcome.control,
+        agreement=outcome.agreement,
+        frequency_gap=_frequency_gap(best),
+        settled=float((telling * confidence).sum() / max(telling.sum(), 1)),
+        scatter=float(best.counts[best.counts < MAIN_LAWS * best.counts.max(axis=0)].sum() / max(best.counts.sum(), 1)),
+        dwell=dwell_distances(best, clues.laws, clues.durations, rng) if clues.durations else None,
+        coincidence=clues.coincidence,
+        cuts=cuts_of(best, states, clues.laws),
+        idle=chain.form.idle,
+        cases=min(len(states), len(clues.laws)),
+        events_a_transition=float(fewest / len(clues.steps.count)),
+        contradicted=int(doubted.sum()),
+    )
+
+
+def _frequency_gap(best: Fit) -> float:
+    observed = best.problem.chain.transitions.count
+    decoded = best.counts.sum(axis=0)[: len(observed)] + 1e-9
+    first, second = observed / observed.sum(), decoded / decoded.sum()
+    noise = HALF_NORMAL_MEAN * np.sqrt(first * (1 - first) * (1 / observed.sum() + 1 / max(decoded.sum(), 1)))
+    return float(max(np.abs(first - second).sum() - noise.sum(), 0) / 2)

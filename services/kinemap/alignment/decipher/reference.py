@@ -1,0 +1,72 @@
+"""How much order the law log has by itself: the yardstick for how much of it a fit explains."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kinemap.alignment.decipher.corpus import Corpus
+from kinemap.alignment.decipher.fitting import Fit, expectation
+from kinemap.alignment.decipher.lanes import LANES
+from kinemap.alignment.decipher.transitions import LEAST_HAZARD
+from kinemap.core.arrays import Floats, Ints
+
+HISTORY = 3  # laws
+SMOOTHINGS = 0.25, 1.0, 4.0, 16.0, 64.0, 256.0, 1e9  # pseudo-events of the next shorter history
+FAINT = 0.01  # nats an event; less order than this is none
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """Leave-one-out log-likelihoods of the laws and the ends of cases."""
+
+    corpus: Corpus
+    unordered: float  # from frequencies alone
+    ordered: float  # from the best interpolated n-gram model
+
+    @property
+    def order(self) -> float:
+        """Nats an event."""
+        return (self.ordered - self.unordered) / self.corpus.events
+
+    def explained(self, found: Fit) -> float:
+        """0 for a fit that predicts laws no better than their frequencies, 1 for one as good as the n-gram model.
+
+        The right chain can pass 1, as it remembers further back. Like the n-gram model, the fit is told neither
+        times nor the ages of cases, and it pays a nat for each number fitted (Akaike 1974) in place of held-out data.
+        """
+        chain, corpus = found.problem.chain, self.corpus.untimed()
+        aged = corpus.cases @ corpus.closes - found.usage[chain.stop].sum()  # the ends that no state accounts for
+        steady = np.append(0, np.full(len(chain.hazard) - 1, np.clip(aged / corpus.events, LEAST_HAZARD, 0.99)))
+        emission, chances = (np.repeat(array[..., None], LANES, axis=-1) for array in (found.emission, found.chances))
+        likelihood = expectation(replace(chain, hazard=steady), corpus, emission, chances).likelihood[:, 0]
+        laws_a_row = (found.counts / (1 + found.counts)).sum(axis=0)
+        fitted = np.maximum(laws_a_row - 1, 0).sum() + (1 - chain.choices.prior) @ (found.usage > 1) / 2
+        gain = corpus.cases @ likelihood - fitted - self.unordered
+        return float(gain / (max(self.order, FAINT) * corpus.events))
+
+
+def reference_of(corpus: Corpus) -> Reference:
+    laws = len(corpus.frequency)
+    end, begin, unknown = laws, laws + 1, laws + 2
+    lengths = corpus.lengths + corpus.closes
+    symbols = np.insert(corpus.laws.astype(np.int64), corpus.offsets[1:][corpus.closes], end)
+    weight = np.repeat(corpus.cases.astype(np.float64), lengths)
+    position = np.arange(len(symbols)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    before_piece = np.repeat(np.where(corpus.position == 0, begin, unknown), lengths)
+
+    context = np.zeros_like(symbols)
+    chance = _interpolated(context, symbols, weight, np.full(len(symbols), 1 / (laws + 1)))
+    unordered = weight @ np.log(chance)
+    for back in range(1, HISTORY + 1):
+        earlier = np.where(position >= back, np.roll(symbols, back), before_piece)
+        context = np.unique(context * (laws + 3) + earlier, return_inverse=True)[1]
+        chance = _interpolated(context, symbols, weight, chance)
+    return Reference(corpus, float(unordered), float(weight @ np.log(chance)))
+
+
+def _interpolated(context: Ints, symbols: Ints, weight: Floats, shorter: Floats) -> Floats:
+    """Each event's chance given its context, counted without the event itself."""
+    gram = np.unique(context * (symbols.max() + 1) + symbols, return_inverse=True)[1]
+    alike, total = np.bincount(gram, weight)[gram] - 1, np.bincount(context, weight)[context] - 1
+    options = ((alike + smoothing * shorter) / (total + smoothing) for smoothing in SMOOTHINGS)
+    return max(options, key=lambda chance: float(weight @ np.log(chance)))

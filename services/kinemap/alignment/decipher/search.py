@@ -1,0 +1,173 @@
+"""Finds the best fit and its rivals, with no more work than it takes for two independent searches to agree."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kinemap.alignment.decipher import moves
+from kinemap.alignment.decipher.chain import Form
+from kinemap.alignment.decipher.clues import Clues
+from kinemap.alignment.decipher.fitting import Fit, Guess
+from kinemap.alignment.decipher.island import CHANGE_BATCHES, PASSES, SAME, Island, difference
+from kinemap.alignment.decipher.lanes import LANES
+from kinemap.alignment.decipher.reference import Reference, reference_of
+from kinemap.alignment.decipher.symmetry import exchanged, look_alikes
+from kinemap.core.parallel import in_parallel
+from kinemap.core.progress import Progress
+
+FIRST_EVENTS = 40_000  # distinct events are enough for most logs, and for telling that there is no signal
+FIRST_EVENTS_A_ROW = 200
+PASS_WORK = 70_000_000  # arcs × events in one pass over the largest corpus used
+BUDGET = 16_000_000_000  # arcs × events in all
+CONTROLS = 2
+FIRST_ROUNDS = 4
+PATIENCE = 4  # rounds without a gain before two searches that disagree are left at that
+GAIN = 5.0  # nats
+HOPEFUL_SHARE = 0.85  # of the law log's order explained
+HOPEFUL_LEAD = 0.15  # or this much more of it than a rewired chain explains
+CHALLENGES = 4
+MOST_EXCHANGES = 6 * LANES
+CLOSE_FORM = 0.1  # nats an event; a form that scores within this of the best gets a second chance
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """All the fits share one corpus."""
+
+    best: Fit
+    rivals: list[Fit]
+    agreement: float  # the share of events on which two independent searches ended alike
+    explained: float  # see `Reference.explained`
+    control: float  # the same for the best fit to a rewired chain
+    reference: Reference
+
+
+def search(clues: Clues, rng: np.random.Generator, progress: Progress) -> Outcome:
+    progress(0, "trying how the two logs fit together")
+    corpus = clues.corpus.thinned(max(FIRST_EVENTS, FIRST_EVENTS_A_ROW * len(clues.steps.count)), rng)
+    likely, possible = clues.forms()
+    forms = [Island(clues.problem(form, corpus), stream) for form, stream in zip(likely, rng.spawn(4), strict=False)]
+    in_parallel(Island.restart, forms)
+    lead = max(forms, key=_score)
+    pair = [lead, Island(lead.problem, rng.spawn(1)[0])]
+    controls = [Island(clues.rewired(lead.problem, rng), stream) for stream in rng.spawn(CONTROLS)]
+    in_parallel(Island.restart, [pair[1], *controls])
+
+    reference = reference_of(corpus)
+    control = max(reference.explained(island.best) for island in controls)
+
+    def hopeful() -> bool:
+        explained = reference.explained(max(pair, key=_score).best)
+        return explained > min(HOPEFUL_SHARE, control + HOPEFUL_LEAD)
+
+    if not hopeful():
+        in_parallel(Island.improve, pair)
+    if hopeful():
+        progress(0.15, "improving the best fits")
+        _compete(pair, FIRST_ROUNDS, progress)
+        forms = _other_forms(clues, max(pair, key=_score), forms, possible, rng)
+        if _score(other := max(forms, key=_score)) > max(map(_score, pair)):
+            pair = [other, Island(other.problem, rng.spawn(1)[0])]
+            pair[1].restart()
+            _compete(pair, FIRST_ROUNDS, progress)
+    others = [island for island in forms if island.problem.chain.form != pair[0].problem.chain.form]
+    agreement, rivals = _finish(clues, pair, others, progress) if hopeful() else (_agreement(pair), _fits(pair))
+    best = max(rivals, key=lambda found: found.score)
+    if best.problem.corpus is not corpus:
+        reference = reference_of(best.problem.corpus)
+    return Outcome(best, rivals, agreement, reference.explained(best), control, reference)
+
+
+def _other_forms(
+    clues: Clues, lead: Island, tried: list[Island], possible: list[Form], rng: np.random.Generator
+) -> list[Island]:
+    """Gives every form the leader's emissions, so that none loses merely by an unlucky start."""
+    islands = {island.problem.chain.form: island for island in tried}
+    for form in possible:
+        if form not in islands:
+            islands[form] = Island(clues.problem(form, lead.problem.corpus), rng.spawn(1)[0])
+    islands[lead.problem.chain.form] = lead
+    found, others = lead.best, [island for island in islands.values() if island is not lead]
+    in_parallel(lambda island: island.carry(found), others)
+    return list(islands.values())
+
+
+def _finish(clues: Clues, pair: list[Island], others: list[Island], progress: Progress) -> tuple[float, list[Fit]]:
+    """Moves to all the data that can be afforded, allows for drift, and collects the rivals of the best fit."""
+    problem = pair[0].problem
+    margin = CLOSE_FORM * problem.corpus.events
+    others = [island for island in others if _score(island) > max(map(_score, pair)) - margin]
+    corpus = clues.corpus.thinned(PASS_WORK // len(problem.chain.tail), pair[0].rng)
+    if len(corpus.laws) > len(problem.corpus.laws):
+        problem = replace(problem, corpus=corpus, batch_events=3 * problem.batch_events)
+        in_parallel(lambda island: island.move_to(problem), pair)
+    _compete(pair, BUDGET, progress)
+    for _ in range(2):  # a chain held to the state log hides part of the drift, so measure it twice
+        drift = problem.chain.choices.drift_of(max(pair, key=_score).best.usage)
+        if drift > 1.5 * problem.drift:
+            problem = replace(problem, drift=drift)
+            in_parallel(lambda island: _adapt(island, problem.drift), pair)  # noqa: B023
+            _compete(pair, FIRST_ROUNDS, progress)
+
+    progress(0.85, "looking for answers that fit as well")
+    agreement = _agreement(pair)
+    lead, second = sorted(pair, key=_score, reverse=True)
+    for _ in range(0 if agreement > 1 - SAME else FIRST_ROUNDS):
+        lead.improve(second.fits)
+    challengers = _challenge(lead)
+    in_parallel(lambda one: one.move_to(replace(one.problem, corpus=problem.corpus, drift=problem.drift)), others)
+    for island in others:
+        if _score(island) > _score(lead):
+            challengers += _challenge(island)
+    return agreement, [*challengers, *_fits([*pair, *others])]
+
+
+def _compete(pair: list[Island], rounds: int, progress: Progress) -> None:
+    """Improves both islands, which never see each other, until they agree, stall or run out of work."""
+    stalled = 0
+    for _ in range(rounds):
+        spent = sum(island.work for island in pair) / BUDGET
+        if _agreement(pair) > 1 - SAME or stalled >= PATIENCE or spent >= 1:
+            return
+        progress(0.15 + 0.7 * spent, "improving the best fits")
+        before = [_score(island) for island in pair]
+        in_parallel(Island.improve, pair)
+        gained = any(_score(island) > score + GAIN for island, score in zip(pair, before, strict=True))
+        stalled = 0 if gained else stalled + 1
+
+
+def _adapt(island: Island, drift: float) -> None:
+    """Stray laws may have stood in for the drift; a sharpening round lets the chain take it over."""
+    island.with_drift(drift)
+    island.improve()
+
+
+def _challenge(island: Island) -> list[Fit]:
+    """Tries the answers most likely to tie with the best: look-alikes exchanged, and changes moved by one action."""
+    found: list[Fit] = []
+    for _ in range(CHALLENGES):
+        best, chain = island.best, island.problem.chain
+        most = min(MOST_EXCHANGES, LANES * (1 + len(chain.source) // 50)) - 1
+        guesses = [Guess(exchanged(best.emission, pairs), chain.choices.prior) for pairs in look_alikes(best, most)]
+        guesses.append(best.as_guess())
+        for first in range(0, len(guesses), LANES):
+            found += island.attempt(guesses[first : first + LANES], batches=0, passes=PASSES + 1)
+        if chain.form.idle:
+            busiest = np.argsort(-chain.transitions.exits, kind="stable")[: LANES // 2].tolist()
+            shifts = [moves.shifted(best, state, earlier=way) for state in busiest for way in (False, True)]
+            found += island.attempt([Guess(shift, chain.choices.prior) for shift in shifts], CHANGE_BATCHES)
+        if difference(island.best, best) < SAME / 5 or island.work > BUDGET * 0.7:
+            break
+    return found
+
+
+def _agreement(pair: list[Island]) -> float:
+    return 1 - difference(pair[0].best, pair[1].best)
+
+
+def _score(island: Island) -> float:
+    return island.best.score
+
+
+def _fits(islands: list[Island]) -> list[Fit]:
+    return [found for island in islands for found in island.fits]
