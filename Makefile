@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .tools/uv/bin/uv
 UV_VERSION := 0.13.15
 
-.PHONY: install demo test test-stack test-installs lint breaking stubs
+.PHONY: install demo test test-stack test-installs lint breaking stubs benchmarks
 
 install: .venv/.installed
 
@@ -33,6 +33,15 @@ breaking: install
 
 stubs: install
 	proto/stubs.sh
+	$(BIN)/python proto/reference.py > docs/api.md
+
+benchmarks: install .tools/pecanpy
+	$(UV) sync --locked --compile-bytecode --group benchmarks
+	$(BIN)/python -m benchmarks --data $(DATA)
+
+.tools/pecanpy: | $(UV)
+	$(UV) venv --python $(BIN)/python $@
+	$(UV) pip install --python $@ pecanpy==2.0.9 "numpy<2"
 
 # uv gets an environment of its own, so that .venv holds exactly the lock file.
 $(UV):
