@@ -7,6 +7,8 @@ import numpy as np
 
 from kinemap.core.arrays import Floats, unit_rows
 
+ROWS_AT_ONCE = 8192  # so that no float64 copy of a large space is made
+
 
 @dataclass(frozen=True, eq=False)
 class VectorMap:
@@ -21,9 +23,12 @@ class VectorMap:
         return cls(np.zeros(matrix.shape[0]), matrix, np.zeros(matrix.shape[1]))
 
     def __call__(self, vectors: Floats) -> Floats:
-        # Lengths are taken in float64, where the square of any float32 is finite.
-        directions = unit_rows(unit_rows(vectors.astype(np.float64)) - self.centre)
-        return (directions @ self.matrix + self.offset).astype(np.float32)
+        mapped = np.empty((len(vectors), len(self.offset)), np.float32)
+        for start in range(0, len(vectors), ROWS_AT_ONCE):
+            # Lengths are taken in float64, where the square of any float32 is finite.
+            block = unit_rows(vectors[start : start + ROWS_AT_ONCE].astype(np.float64))
+            mapped[start : start + ROWS_AT_ONCE] = unit_rows(block - self.centre) @ self.matrix + self.offset
+        return mapped
 
 
 def procrustes(source: Floats, target: Floats) -> Floats:

@@ -37,11 +37,13 @@ def report_alignment(client: "Client", run: "Run", *, as_json: bool) -> None:
     print_dictionary(rows)
     confident = f"{result.confident_share:.0%} of events are in rows with confidence 0.9 or more"
     say(f"{len(rows)} of {result.rows:,} rows; {confident}.")
-    commands = [command("export dictionary", run, "--out", "dictionary.csv")]
-    if change := next((row for row in rows if row.HasField("source") and row.source != row.target), None):
-        commands += [command("between", run, *positional(change.source, change.target))]
-    commands += [command("review", run), command("report", run, "--out", "report.html")]
-    print_next(commands)
+    commands = []
+    if trust_of(run.verdict) != "unrelated":
+        commands.append(command("export dictionary", run, "--out", "dictionary.csv"))
+        if change := next((row for row in rows if row.HasField("source") and row.source != row.target), None):
+            commands.append(command("between", run, *positional(change.source, change.target)))
+        commands.append(command("review", run))
+    print_next([*commands, command("report", run, "--out", "report.html")])
 
 
 def print_verdict(verdict: "Verdict") -> None:

@@ -19,7 +19,7 @@ from kinemap.core.space import Partition, Space
 
 DICTIONARY_TOKENS = 200_000  # of each side; the exact search costs their product
 FEWEST_TOKENS = 4
-MOST_PAIRS = 50_000  # more add nothing to a linear map
+MOST_PAIRS = 50_000  # the first, which are the best trained; more add nothing to a linear map
 MOST_HELD_OUT = 2000
 PAIRS_PER_DIMENSION = 4  # with this many, pairs determine a map on their own
 # In units of the mean cosine distance of matches. It had the best Brier score over word and graph embeddings.
@@ -64,7 +64,7 @@ def match_spaces(
     given = _numbered(source, target, pairs)
     if len(given):
         progress(0.0, "fitting the pairs")
-        fitted, verdict = _from_pairs(x, y, rng.permutation(given)[:MOST_PAIRS], rng)
+        fitted, verdict = _from_pairs(x, y, given[:MOST_PAIRS], rng)
     else:
         attempts = rotation.search(x, y, seed, portion(progress, 0.0, 0.5))
         progress(0.5, "testing the rotation")
@@ -121,7 +121,7 @@ def join_spaces(source: Partition, target: Partition, pairs: Ints) -> CommonSpac
 
 def _centring(vectors: Floats) -> VectorMap:
     """Normalises, centres and normalises again."""
-    centre = unit_rows(vectors.astype(np.float64)).mean(axis=0)
+    centre = unit_rows(vectors).mean(axis=0, dtype=np.float64)
     return replace(VectorMap.linear(np.eye(len(centre))), centre=centre)
 
 
@@ -151,7 +151,7 @@ def _from_pairs(x: Floats, y: Floats, given: Ints, rng: np.random.Generator) -> 
     if not held.any():
         return fitted, Verdict("uncertain", "one token's pairs are too few to test a map", ["give more pairs"])
     trial = _grow(x, y, given[~held], rng)
-    matrix_x, matrix_y = _matrices(x[trial[:, 0]], y[trial[:, 1]])
+    matrix_x, matrix_y = (matrix.astype(np.float32) for matrix in _matrices(x[trial[:, 0]], y[trial[:, 1]]))
     return fitted, judge_pairs(unit_rows(x @ matrix_x), unit_rows(y @ matrix_y), given[held], rng)
 
 

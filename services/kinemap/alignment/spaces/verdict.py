@@ -59,17 +59,18 @@ def judge_search(source: Floats, target: Floats, attempts: Sequence[Attempt], rn
         ),
     ]
     halves = f"maps refitted on two halves of the source agree on {stable:.0%} of tokens"
-    if min(len(source), len(target)) < FEWEST_TOKENS:
+    searched = min(len(source), len(target), SEARCH_ROWS)
+    if searched < FEWEST_TOKENS:
         reason = f"with fewer than {FEWEST_TOKENS} tokens, almost any two spaces can be rotated to look alike"
         return Verdict("uncertain", reason, [GIVE_PAIRS], evidence=evidence)
-    if stable < STABLE and min(len(source), len(target)) < TOKENS_TO_REFUTE * source.shape[1]:
+    if stable < STABLE and searched < TOKENS_TO_REFUTE * source.shape[1]:
         reason = f"{halves}, and there are too few tokens for their dimension to say more"
         return Verdict("uncertain", reason, [GIVE_PAIRS], evidence=evidence)
     if stable < UNSTABLE:
         return Verdict("unrelated", f"no shared structure was found: {halves}", [GIVE_PAIRS], evidence=evidence)
     if stable < max(STABLE, 2 * (evidence[0].control or 0)):
         return Verdict("uncertain", halves, [GIVE_PAIRS], evidence=evidence)
-    if len(np.unique(best.nearest)) < SPREAD_OUT * min(len(source), len(target), SEARCH_ROWS):
+    if len(np.unique(best.nearest)) < SPREAD_OUT * searched:
         reason = "most source tokens land on a few target tokens, so the spaces do not match token for token"
         return Verdict("uncertain", reason, [GIVE_PAIRS], evidence=evidence)
     if any(_rivals(best, other) for other in attempts[1:]):

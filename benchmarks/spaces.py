@@ -1,0 +1,81 @@
+"""Prints the figures of docs/methods/spaces.md: `python -m benchmarks.spaces --data FOLDER`."""
+
+import argparse
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.mapping import spaces
+from kinemap.alignment.spaces.match import SpaceMatch, match_spaces
+from kinemap.core.arrays import Bools, Floats
+from kinemap.core.space import Partition
+from kinemap.embedding.settings import TrainSettings
+from kinemap.embedding.train import train
+from kinemap.formats.pairs import read_pairs
+from kinemap.world.generate import generate
+from kinemap.world.settings import SimulationSettings, WorldSettings
+from kinemap.world.simulate import simulate
+
+SEEDS = range(3)
+WORLDS = range(10)
+CONFIDENCE_EDGES = [0.3, 0.5, 0.7, 0.9]
+
+
+def marked(match: SpaceMatch, gold: Mapping[str, set[str]]) -> tuple[Bools, Floats]:
+    """For each source that has a right answer: whether it got one, and with what confidence."""
+    source, target = (match.common.space[side].tokens for side in ("source", "target"))
+    rows = [row for row, token in enumerate(match.matches.source) if source[token] in gold]
+    right = [target[match.matches.target[row]] in gold[source[match.matches.source[row]]] for row in rows]
+    return np.array(right), match.matches.confidence[rows]
+
+
+def line(label: str, results: Sequence[tuple[SpaceMatch, Mapping[str, set[str]]]]) -> str:
+    right, confidence = zip(*(marked(match, gold) for match, gold in results), strict=True)
+    precision = [hits.mean() for hits in right]
+    evidence = [match.verdict.evidence[0].value for match, _ in results]
+    bins = np.digitize(np.concatenate(confidence), CONFIDENCE_EDGES)
+    calibration = [f"{np.concatenate(right)[bins == b].mean():.2f} of {(bins == b).sum()}" for b in np.unique(bins)]
+    return (
+        f"{label}: P@1 {min(precision):.3f} to {max(precision):.3f}; {results[0][0].verdict.evidence[0].name} "
+        f"{min(evidence):.2f} to {max(evidence):.2f}; {dict(Counter(match.verdict.level for match, _ in results))}; "
+        f"right, by confidence: {', '.join(calibration)}"
+    )
+
+
+def words(folder: Path) -> Iterator[str]:
+    english, italian = spaces(folder)
+
+    def pairs(name: str) -> list[tuple[str, str]]:
+        return [(a, b) for a, b in read_pairs(folder / name, name) if a in english.rows and b in italian.rows]
+
+    gold = defaultdict(set)
+    for source, target in pairs("en-it.test.tsv"):
+        gold[source].add(target)
+    yield line("words, no pairs", [(match_spaces(english, italian, seed=seed), gold) for seed in SEEDS])
+    yield line("words, pairs", [(match_spaces(english, italian, pairs("en-it.train.tsv")), gold)])
+
+
+def trained(world_seed: int, walk_seed: int, dimensions: int) -> Partition:
+    log = simulate(generate(WorldSettings(states=300), world_seed), SimulationSettings(), walk_seed).states
+    return train(log, TrainSettings(dimensions=dimensions), walk_seed)
+
+
+def worlds() -> Iterator[str]:
+    for label, shift in ("one world, retrained", 0), ("two worlds", 100):
+        sides = [(trained(seed, 1, 32), trained(seed + shift, 2, 48)) for seed in WORLDS]
+        yield line(label, [(match_spaces(a, b), {token: {token} for token in a.tokens}) for a, b in sides])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="the public data; without it, only generated worlds are measured")
+    data = parser.parse_args().data
+    for lines in [worlds(), *([words(data / "vectors")] if data else [])]:
+        for text in lines:
+            print(text, flush=True)
+
+
+if __name__ == "__main__":
+    main()
