@@ -1,7 +1,8 @@
-"""The fast reader of large CSV files must give what the row reader gives, or decline."""
+"""The fast readers must give what the general ones give, or decline."""
 
 import csv
 import io
+import json
 import random
 from datetime import datetime, timedelta
 
@@ -14,6 +15,7 @@ from kinemap.formats.logs import read as reading
 from kinemap.formats.logs.events import Findings
 from kinemap.formats.logs.interning import Interner
 from kinemap.formats.logs.options import LogOptions
+from kinemap.formats.logs.plain_arrays import plain_arrays
 from tests.formats.samples import read, upload
 
 NAMES = ["a", "NA", " a ", "007", "é", "e\u0301", "", 'say "hi"', '"', "a,b;c", "two\nlines", "'=1", "long name " * 4]
@@ -84,6 +86,21 @@ def test_a_late_date_settles_the_order_of_earlier_blocks(tmp_path, monkeypatch):
     assert "day-first or month-first" in outcome(tmp_path, text, monkeypatch, 0)
     events = bulk.regular_csv_events(upload(tmp_path, text + "1,a,01/22/2024\n"), "a.csv", LogOptions(), Findings())
     assert events.time[-1] - events.time[0] == 20 * 86_400
+
+
+def test_plain_json_arrays_are_scanned_as_a_parser_reads_them_or_declined():
+    rng = random.Random(0)
+    lines = [["é", "", "a, b"], ["]", "x\ny"], ["é"]]
+    text = "\n".join([json.dumps(lines[0]), json.dumps(lines[1], separators=",:"), '["é"]'])
+    assert plain_arrays(text) and plain_arrays(text + "\n")
+    for _ in range(500):
+        at = rng.randrange(len(text) + 1)
+        changed = text[:at] + rng.choice(["", *'"\\[], \n\0a']) + text[at + rng.randrange(2) :]
+        if scanned := plain_arrays(changed):
+            parsed = list(map(json.loads, changed.removesuffix("\n").split("\n")))
+            tokens = [token for line in parsed for token in line]
+            assert [scanned[0][row] for row in range(len(tokens))] == tokens
+            assert (scanned[0].values, scanned[1].tolist()) == (list(dict.fromkeys(tokens)), list(map(len, parsed)))
 
 
 def test_the_interner_numbers_like_a_dictionary_as_it_grows_and_widens():

@@ -20,7 +20,7 @@ from kinemap.core.parallel import in_parallel
 from kinemap.formats.logs import times
 from kinemap.formats.logs.columns import Choice
 from kinemap.formats.logs.events import Column, Events, Findings, rows_by_value
-from kinemap.formats.logs.interning import Crowded, Interner
+from kinemap.formats.logs.interning import CELL_BYTES, Crowded, Interner, cells_at
 from kinemap.formats.logs.layouts import NUMBER_SHAPE, ZEROS, Layout, layout_of
 from kinemap.formats.logs.options import DATE_ORDERS, TIME_UNITS, LogOptions
 from kinemap.formats.logs.table import Head, text_head
@@ -30,7 +30,6 @@ Bytes: TypeAlias = NDArray[np.uint8]
 Cells: TypeAlias = NDArray[np.bytes_]
 
 NEWLINE, QUOTE = b'\n"'
-CELL_BYTES = 256  # cells are padded to the longest in their block
 BATCH_BLOCKS = 4
 BATCH_NAMES = 4096
 CELL_LINES = 10_000  # a quote that is open for longer was never meant to be
@@ -134,14 +133,9 @@ def _cells(data: Bytes, starts: Ints, ends: Ints) -> Cells:
     starts = np.ascontiguousarray(starts)
     quoted = data.take(starts) == QUOTE
     starts, lengths = (starts + quoted, ends - starts - 2 * quoted) if quoted.any() else (starts, ends - starts)
-    longest = max(int(lengths.max()), 1)
-    if longest > CELL_BYTES:
+    if lengths.max() > CELL_BYTES:
         raise _Irregular
-    from_each_byte: Cells = np.ndarray(len(data) - longest + 1, f"S{longest}", data, strides=(1,))
-    cells = from_each_byte[starts]
-    if lengths.min() < longest:
-        cells.view(np.uint8)[:] *= np.tri(longest + 1, longest, -1, np.uint8).take(lengths, axis=0).ravel()
-    return cells
+    return cells_at(data, starts, lengths)
 
 
 def _column(names: Interner) -> Column:

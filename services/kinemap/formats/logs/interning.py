@@ -9,9 +9,20 @@ from kinemap.core.arrays import Ints
 
 FREE = -1
 WORD = 8
+CELL_BYTES = 256  # cells are padded to the longest, so a longer one would waste too much room
 MIXER = 0x9E3779B97F4A7C15  # 2^64 divided by the golden ratio, the usual multiplier of a multiplicative hash
 SLOTS_A_NAME = 3  # at least; a fuller table needs more rounds of probing
 PROBES = 500  # only names made to collide need this many
+
+
+def cells_at(data: NDArray[np.uint8], starts: Ints, lengths: Ints) -> NDArray[np.bytes_]:
+    """Slices of `data`, which must run on for CELL_BYTES past its last cell."""
+    longest = max(int(lengths.max()), 1)
+    from_each_byte: NDArray[np.bytes_] = np.ndarray(len(data) - longest + 1, f"S{longest}", data, strides=(1,))
+    cells = from_each_byte[starts]
+    if lengths.min() < longest:
+        cells.view(np.uint8)[:] *= np.tri(longest + 1, longest, -1, np.uint8).take(lengths, axis=0).ravel()
+    return cells
 
 
 class Crowded(Exception):

@@ -123,7 +123,7 @@ def _is_json_lines(text: str, file_format: str) -> bool:
 def _json_lines(text: str, name: str, options: LogOptions, findings: Findings) -> Events | Log:
     if re.match(r"\s*\{", text):
         return record_events(json_records(json_lines(text, name), name), name, options, findings)
-    return sequences.array_log(sequences.json_line_batches(text, name), name, findings)
+    return sequences.json_lines_log(text, name, findings)
 
 
 def _json_document(document: Any, name: str, options: LogOptions, findings: Findings) -> Events | Log:

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from kinemap.core import limits
+from kinemap.core.arrays import Ints
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.formats.logs.columns import time_kind
 from kinemap.formats.logs.events import Column, Findings, numbering
 from kinemap.formats.logs.options import SEPARATOR_NAMES
+from kinemap.formats.logs.plain_arrays import plain_arrays
 from kinemap.formats.records import DECODER, parse_json
 from kinemap.formats.rows import SAMPLE_ROWS, SEPARATORS, split_rows
 from kinemap.formats.text import line_blocks, listed, numbered_lines
@@ -28,7 +30,14 @@ def array_log(batches: Iterable[list[Any]], name: str, findings: Findings) -> Lo
     return _log(*_numbered(batches, name), name, findings)
 
 
-def json_line_batches(text: str, name: str) -> Iterator[list[Any]]:
+def json_lines_log(text: str, name: str, findings: Findings) -> Log:
+    if plain := plain_arrays(text):
+        limits.at_most(f"the number of events in {name}", len(plain[0].codes), limits.EVENTS)
+        return _log(*plain, name, findings)
+    return array_log(_json_line_batches(text, name), name, findings)
+
+
+def _json_line_batches(text: str, name: str) -> Iterator[list[Any]]:
     """Parses a block of lines in one call, and line by line only if it has a blank line or a fault to name."""
     for first, lines in line_blocks(text):
         try:
@@ -102,7 +111,7 @@ def _split_lines(text: str, separator: str, name: str) -> Iterator[list[str]]:
     return (line.split(mark) if line else [] for _, lines in line_blocks(text) for line in lines)
 
 
-def _numbered(batches: Iterable[list[Any]], name: str) -> tuple[Column, "array[int]"]:
+def _numbered(batches: Iterable[list[Any]], name: str) -> tuple[Column, Ints]:
     numbers = numbering()
     codes, lengths = [np.zeros(0, np.int32)], array("q")
     events = 0
@@ -112,10 +121,10 @@ def _numbered(batches: Iterable[list[Any]], name: str) -> tuple[Column, "array[i
         events += len(codes[-1])
         limits.at_most(f"the number of events in {name}", events, limits.EVENTS)
         limits.at_most(f"the number of distinct tokens in {name}", len(numbers), limits.VOCABULARY)
-    return Column(np.concatenate(codes), list(numbers)), lengths
+    return Column(np.concatenate(codes), list(numbers)), np.asarray(lengths)
 
 
-def _log(tokens: Column, lengths: "array[int]", name: str, findings: Findings) -> Log:
+def _log(tokens: Column, lengths: Ints, name: str, findings: Findings) -> Log:
     ends = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
     blank = np.flatnonzero(tokens.holds(""))
     if len(blank):
