@@ -1,0 +1,63 @@
+"""Headless Chromium on a local file, with a record of everything that a report must not do."""
+
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+PATIENCE_MS = 60_000
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE) as browser:
+        yield browser
+
+
+class Viewer:
+    """`faults` gathers console messages, errors, dialogs and requests."""
+
+    def __init__(self, browser, path, scale=1):
+        self.faults = []
+        self.page = page = browser.new_page(
+            viewport={"width": 1240, "height": 900}, device_scale_factor=scale, offline=True
+        )
+        own = path.as_uri(), "data:", "blob:"
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("console", lambda message: self.faults.append(f"console: {message.text}"))
+        page.on("pageerror", lambda error: self.faults.append(f"error: {error.stack}"))
+        page.on("dialog", lambda dialog: (self.faults.append(f"dialog: {dialog.message}"), dialog.dismiss()))
+        page.on("request", lambda sent: sent.url.startswith(own) or self.faults.append(f"request: {sent.url}"))
+        page.goto(path.as_uri())
+        assert self.faults == []
+        page.wait_for_selector("main[aria-busy=false]")
+
+    def texts(self, selector):
+        return [text.strip() for text in self.page.locator(selector).all_text_contents()]
+
+    def rows(self, table):
+        read = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent.trim()))"
+        return self.page.locator(f"{table} tbody tr").evaluate_all(read)
+
+    def labels(self, figure):
+        return self.texts(f"{figure} .textpoint text")
+
+    def download(self, part, format):
+        with self.page.expect_download() as started:
+            self.page.click(f"{part} [data-format={format}]")
+        assert started.value.suggested_filename.endswith(f"-{part[1:]}.{format}")
+        return Path(started.value.path()).read_bytes()
+
+    def settle(self):
+        """Waits for plotly, which draws a moment after it is asked to."""
+        self.page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")

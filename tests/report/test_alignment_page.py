@@ -1,0 +1,195 @@
+"""The report on an alignment, in a browser. One page serves every test, as loading it is the slow part."""
+
+import struct
+from xml.etree import ElementTree
+
+import pytest
+
+from kinemap.report import bounds
+from tests.report.awkward import CLOSER, EDGES, FORMULA, LAWS, SCRIPT, SETTLED, SLASHES, STATES
+
+SVG = "{http://www.w3.org/2000/svg}"
+ARROWS = "#machine .edge[id^=arrow]"
+FIGURES = "#space-first", "#space-second", "#space-before", "#space-after"
+
+
+@pytest.fixture(scope="module")
+def loaded(view, alignment):
+    return view(alignment)
+
+
+@pytest.fixture
+def report(loaded):
+    yield loaded
+    for box in "#state", "#token", "#dictionary input":
+        if loaded.page.input_value(box):
+            loaded.page.fill(box, "")
+    loaded.settle()
+    faults, loaded.faults[:] = list(loaded.faults), []
+    assert faults == []
+
+
+def arrows(report):
+    """Each arrow's first law, with its width and whether it is dashed."""
+    read = """edges => edges.map(edge => [
+        edge.querySelector("text").textContent.trim(),
+        [Number(edge.querySelector("path").getAttribute("stroke-width") ?? 1),
+         edge.querySelector("path").hasAttribute("stroke-dasharray")]])"""
+    return dict(report.page.locator(ARROWS).evaluate_all(read))
+
+
+def test_the_verdict_comes_first_with_scores_beside_controls(report, alignment):
+    assert report.texts("h1") == ["report <b>&"]
+    assert report.texts("h2") == ["Can I trust this?", "What does each law do?", "Where should I look?"]
+    assert report.texts(".verdict strong") == ["Reliable"]
+    assert report.texts(".verdict p")[0] == alignment.verdict.reason
+    shown = {row[0]: (row[2], row[4]) for row in report.rows("#evidence")}
+    assert shown == {
+        score.name: (f"{score.value:z.3f}", f"{score.control:z.3f}" if score.HasField("control") else "–")
+        for score in alignment.verdict.evidence
+    }
+
+
+def test_the_machine_shows_names_counts_and_doubt(report):
+    assert set(report.texts("#machine .node text")) == STATES
+    drawn = arrows(report)
+    assert {law for law, (_, dashed) in drawn.items() if not dashed} == {law for law, _, _ in SETTLED}
+    assert set() < {law for law, (_, dashed) in drawn.items() if dashed} <= {"left?", "right?"}
+    assert report.page.locator(ARROWS).count() == len(EDGES)
+    assert drawn[SCRIPT][0] > drawn[FORMULA][0] > drawn["back"][0]
+
+
+def test_clicking_a_state_shows_its_surroundings(report):
+    report.page.locator("#machine .node", has_text="Done").click()
+    assert set(report.texts("#machine .node text")) == {SCRIPT, "Done", "Twin A", "Twin B"}
+    report.page.fill("#state", SLASHES)
+    assert set(report.texts("#machine .node text")) == {"New", CLOSER, SLASHES, SCRIPT}
+    report.page.click("#machine .reset")
+    assert set(report.texts("#machine .node text")) == STATES
+
+
+def test_fewer_arrows_keep_the_most_frequent(report):
+    report.page.select_option("#machine select", "10")
+    count, drawn, status = report.page.locator(ARROWS).count(), arrows(report), report.texts("#machine .status")[0]
+    report.page.select_option("#machine select", "30")
+    assert count == 10
+    assert "back" not in drawn
+    assert "10 of 11 transitions" in status
+
+
+def test_the_dictionary_is_searched_and_sorted(report):
+    assert {tuple(row[:3]) for row in report.rows("#dictionary")} >= SETTLED
+    for sign in 1, -1:
+        report.page.click("#dictionary th:has-text('count')")
+        counts = [sign * int(row[3].replace(",", "")) for row in report.rows("#dictionary")]
+        assert counts == sorted(counts)
+    report.page.fill("#dictionary input", "new ALERT(1)")
+    assert sorted(row[1] for row in report.rows("#dictionary")) == sorted(["New", SCRIPT])
+    report.page.fill("#dictionary input", "no such thing")
+    assert report.texts("#dictionary .status") == ["No rows"]
+
+
+def test_the_dictionary_downloads_as_the_export_does(report, client, alignment, tmp_path):
+    client.export_dictionary(alignment, tmp_path / "rows.csv")
+    downloaded = report.download("#dictionary", "csv")
+    assert downloaded == (tmp_path / "rows.csv").read_bytes()
+    assert b"\r\n'=1+1,New," in downloaded
+
+
+def test_it_says_to_look_at_the_twins(report):
+    assert report.rows("#questions")[0][0] in {"left", "right"}
+    assert report.rows("#questions")[0][1].startswith("Done → Twin")
+
+
+def test_each_figure_draws_its_tokens_as_text(report):
+    for figure, tokens in zip(FIGURES, (STATES, LAWS, [*STATES, *LAWS], [*STATES, *LAWS]), strict=True):
+        hovered = report.page.locator(f"{figure} .plot").evaluate(
+            "plot => plot.data.filter(trace => trace.showlegend).flatMap(trace => trace.hovertext)"
+        )
+        assert len(hovered) == len(tokens)
+        assert set(report.labels(figure)) <= set(tokens)
+    for law in LAWS:
+        report.page.fill("#token", f"{law} (law)")
+        report.settle()
+        assert law in report.labels("#space-after")
+    assert report.page.locator("main a, main img, main script").count() == 0
+
+
+def test_clicking_a_law_shows_its_neighbours_and_its_triangle(report, client, alignment):
+    position = """(plot, law) => {
+        const trace = plot.data.find(trace => trace.name === "law");
+        const point = [...plot.querySelectorAll(".trace")][plot.data.indexOf(trace)].querySelectorAll(".point")[
+            trace.customdata.indexOf(pointOf("law", law))];
+        point.scrollIntoView({block: "center"});
+        const box = point.getBoundingClientRect();
+        return [box.x + box.width / 2, box.y + box.height / 2];
+    }"""
+    plot = report.page.locator("#space-after .plot")
+    x, y = plot.evaluate(position, SCRIPT)
+    report.page.mouse.move(x, y)
+    assert report.page.text_content("#space-after .hovertext") == SCRIPT
+    report.page.mouse.click(x, y)
+    assert report.page.text_content("#chosen h4") == SCRIPT
+    report.settle()
+
+    assert report.texts("#chosen ul:nth-of-type(1) li > :first-child") == [f"New → {CLOSER}"]
+    nearest = client.nearest(alignment, SCRIPT, token_kind="law", kind="state", k=5)
+    listed = report.texts("#chosen h5:has-text('Nearest states') + ul button")
+    assert listed == [neighbour.token for neighbour in nearest]
+    corners = plot.evaluate("plot => plot.data.find(trace => trace.name === 'triangles').x.slice(0, 3)")
+    tokens = [("law", SCRIPT), ("state", "New"), ("state", CLOSER)]
+    assert corners == report.page.evaluate("keys => keys.map(key => figures.after.xy[pointOf(...key)][0])", tokens)
+
+    report.page.locator("#chosen button").first.click()
+    assert report.texts("#chosen h4") == [listed[0]]
+
+
+def test_dragging_zooms_and_a_choice_keeps_the_zoom(report):
+    plot = report.page.locator("#space-after .plot")
+    plot.scroll_into_view_if_needed()
+    box, width = plot.bounding_box(), "plot => plot.layout.xaxis.range[1] - plot.layout.xaxis.range[0]"
+    whole = plot.evaluate(width)
+    report.page.mouse.move(box["x"] + 200, box["y"] + 150)
+    report.page.mouse.down()
+    report.page.mouse.move(box["x"] + 500, box["y"] + 400, steps=3)
+    report.page.mouse.up()
+    report.page.fill("#token", "New (state)")
+    report.settle()
+    assert plot.evaluate(width) < whole / 2
+    report.page.mouse.dblclick(box["x"] + 35, box["y"] + 15)
+    report.page.wait_for_function(f"([plot, whole]) => ({width})(plot) === whole", arg=[plot.element_handle(), whole])
+
+
+@pytest.mark.parametrize("part", ["#machine", "#space-after"])
+def test_pictures_download_as_svg_and_png(report, part):
+    report.page.fill("#token", f"{SCRIPT} (law)")
+    report.settle()
+    drawing = ElementTree.fromstring(report.download(part, "svg"))
+    assert SCRIPT in {"".join(text.itertext()).strip() for text in drawing.iter(f"{SVG}text")}
+    assert not {f"{SVG}script", f"{SVG}a", f"{SVG}image"} & {node.tag for node in drawing.iter()}
+    picture = report.download(part, "png")
+    assert picture.startswith(b"\x89PNG")
+    assert struct.unpack(">I", picture[16:20])[0] > 800
+
+
+def test_the_policy_forbids_requests_and_other_scripts(report):
+    assert report.page.evaluate("fetch('data:text/plain,x').then(() => 'allowed', () => 'refused')") == "refused"
+    report.page.evaluate("document.body.append(element('script', {}, 'window.ran = true'))")
+    assert report.page.evaluate("window.ran") is None
+    assert all("Content Security Policy" in fault for fault in report.faults)
+    report.faults.clear()
+
+
+def test_a_large_run_is_cut_and_says_so(view, alignment, monkeypatch):
+    monkeypatch.setattr(bounds, "ROWS", 4)
+    monkeypatch.setattr(bounds, "POINTS", 3)
+    report = view(alignment)
+    notes = " ".join(" ".join(report.texts(".note, .status")).split())
+    assert len(report.rows("#dictionary")) == 4
+    assert "the 4 rows with the most events" in notes
+    assert "in the dictionary's first 4 rows" in notes
+    assert f"3 of {len(LAWS)} law tokens are drawn" in notes
+    for option in report.page.locator("#token-options option").evaluate_all("all => all.map(one => one.value)"):
+        report.page.fill("#token", option)  # some of its states and neighbours are not drawn
+        assert report.texts("#chosen h4") == [option.rpartition(" (")[0]]
+    assert report.faults == []
