@@ -25,7 +25,9 @@ def machine_of(dictionary: Dictionary, states: Log) -> Machine:
     emitter = np.searchsorted(keys, row_keys)
 
     believed = dictionary.count[rows] * np.maximum(dictionary.confidence[rows], 1e-6)
-    weight = np.bincount(emitter, believed * len(steps) / max(dictionary.count.sum(), 1), len(keys)).astype(float)
+    shown = dictionary.count[rows][np.isin(row_keys, seen)].sum()
+    weight = np.bincount(emitter, believed * len(steps) / (shown or max(dictionary.count.sum(), 1)), len(keys))
+    weight = weight.astype(float)
     weight[np.searchsorted(keys, seen)] = events
     start = np.bincount(states.tokens[states.offsets[:-1]], minlength=size).astype(float)
     stop = np.bincount(states.tokens[states.offsets[1:] - 1], minlength=size).astype(float)

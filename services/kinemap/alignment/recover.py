@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from kinemap.alignment.choice import choose
 from kinemap.alignment.matching.match import match
 from kinemap.alignment.recovery import NO_HINTS, Hints, Recovery, numbers_in
 from kinemap.core.alignment import NO_STATE
@@ -26,10 +27,34 @@ def recover(
 ) -> Recovery:
     """The result numbers states and laws as the logs' vocabularies do; its commonest rows come first."""
     if len(states.tokens) == len(states):
-        raise InvalidInput("the state log has no transition: every case has one event; check its case column")
+        raise InvalidInput("the state log has no transition, as every case has one event; check its case column")
+    if not len(laws):
+        raise InvalidInput("the law log has no events")
     state_rng, law_rng = np.random.default_rng(seed).spawn(2)
-    found = match(states.shuffled(state_rng), laws.shuffled(law_rng), hints, progress)
+    shuffled = states.shuffled(state_rng), laws.shuffled(law_rng)
+    if _are_one_log(states, laws):
+        found = _of_one_log(match(*shuffled, hints, progress))
+    elif method == "matching":
+        found = match(*shuffled, hints, progress)
+    elif method == "decipherment":
+        from kinemap.alignment.decipher.solve import decipher
+
+        found = decipher(*shuffled, hints, seed, progress)
+    else:
+        found = choose(*shuffled, hints, seed, progress)
     return _renumbered(found, states.vocabulary, laws.vocabulary)
+
+
+def _are_one_log(states: Log, laws: Log) -> bool:
+    same_events = np.array_equal(states.offsets, laws.offsets) and np.array_equal(states.tokens, laws.tokens)
+    return same_events and list(states.vocabulary) == list(laws.vocabulary)
+
+
+def _of_one_log(found: Recovery) -> Recovery:
+    return found.doubted(
+        "The state log and the law log are the same log.",
+        "Give one log of states and one of actions; if one file holds both, choose each log's event column.",
+    )
 
 
 def _renumbered(found: Recovery, states: Sequence[str], laws: Sequence[str]) -> Recovery:

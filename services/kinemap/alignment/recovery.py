@@ -1,7 +1,7 @@
 """What every way of recovering a dictionary takes and gives."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -48,6 +48,15 @@ class Recovery:
     machine: Machine
     verdict: Verdict
     method: Literal["matching", "decipherment"]
+
+    def doubted(self, reason: str, advice: str) -> "Recovery":
+        """The same answer as `uncertain`, with no row that the user did not give better than even."""
+        sure = self.dictionary.confidence
+        return replace(
+            self,
+            dictionary=replace(self.dictionary, confidence=np.where(sure < 1, sure / 2, sure)),
+            verdict=replace(self.verdict, level="uncertain", reason=reason, advice=[advice]),
+        )
 
 
 def number_of(what: str, name: str, numbers: Mapping[str, int]) -> int:

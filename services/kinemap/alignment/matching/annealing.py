@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from kinemap.alignment.matching.features import row_shares, trusted
+from kinemap.alignment.matching.features import row_shares
 from kinemap.alignment.matching.likelihood import Agreement
 from kinemap.core.arrays import Floats
 
@@ -11,8 +11,7 @@ NEIGHBOURS = 8  # first candidates for each token; the votes bring in the rest
 FAINT = 0.02  # beliefs below this are dropped
 WARMING_ROUNDS = 10
 STRAY = 0.05  # the chance that a neighbour's vote is noise
-VOICES = 3  # the most independent votes that one side of a token counts for, however many bigrams it has
-SLIGHT = 0.1  # a neighbour with less than this share of the mean weight is taken for noise
+VOICES = 4  # the most independent votes that one side of a token counts for, however many bigrams it has
 NEVER = -100.0  # a score that rules a choice out, and still has an exponential
 
 # Weights in the first round. They move evenly to 0, 1 and 1, so that early mistakes can be undone.
@@ -21,7 +20,7 @@ COLD_OWN = 0.3
 COLD_VOTES = 0.1
 COLD_EAGERNESS = 20.0  # in nats: at first every token takes some partner, as no votes have come in yet
 UNUSED = -8.0  # the most that it costs to leave a token of the right log without a partner
-ALONE = 1.0
+ALONE = -1.0  # added to the score of leaving a token of the left log without one
 
 
 def annealed(warmth: float, likeness: Floats, own: Floats, votes: Floats) -> Floats:
@@ -33,15 +32,12 @@ def annealed(warmth: float, likeness: Floats, own: Floats, votes: Floats) -> Flo
 def slacks(agreement: Agreement) -> tuple[Floats, Floats]:
     """The scores of leaving each left token, and each right token, without a partner: low for a common one."""
     left, right = agreement.left.events, agreement.right.events
-    alone = agreement.of_counts(left, np.zeros(len(left))) - ALONE
+    alone = agreement.of_counts(left, np.zeros(len(left))) + ALONE
     return np.maximum(alone, NEVER), np.maximum(agreement.of_counts(np.zeros(len(right)), right), UNUSED)
 
 
 def voters_of(bigrams: sparse.csr_array) -> sparse.csr_array:
     """Tokens × tokens: the weight that each row gives to the votes of each of its neighbours."""
-    shares = row_shares(trusted(bigrams))
-    neighbours = np.diff(shares.indptr)
-    shares.data[shares.data * np.repeat(neighbours, neighbours) < SLIGHT] = 0
-    shares.eliminate_zeros()
-    events = bigrams.sum(axis=1)
-    return sparse.diags_array(VOICES * events / (events + VOICES - 1)) @ row_shares(shares)
+    weights = bigrams.sqrt()  # or two tokens that mostly follow each other would hear nobody else
+    total = weights.sum(axis=1)
+    return sparse.diags_array(VOICES * total / (total + VOICES - 1)) @ row_shares(weights)

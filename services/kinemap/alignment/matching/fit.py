@@ -28,6 +28,7 @@ class Fit:
     contradicted: float  # the share of its events in impossible bigrams too often repeated to be noise
     missing: float  # the share of the right log's events in bigrams that the left should show, and does not
     drift: float  # the spread of the log of paired tokens' rates, beyond sampling noise
+    steps: int  # its number of bigrams
     thin: float  # the share of its possible bigrams seen only once, which any pairing can be bent to fit
 
     @property
@@ -50,16 +51,20 @@ class Fit:
         return self.misfit + (1 - self.connected) + self.drift / 10
 
 
-def measure(left: Counts, right: Counts, partner: Ints, connects: Bools, chance: float) -> Fit:
-    """`partner` gives each left token's right token or -1, and `connects` marks the possible `left.bigrams`."""
+def measure(left: Counts, right: Counts, partner: Ints, connects: Bools, chance: float, stray: Bools) -> Fit:
+    """`partner` gives each left token's right token or -1.
+
+    `connects` marks the possible `left.bigrams`, and `stray` the right tokens that are put down to noise.
+    """
     repeats = left.bigrams.data
     total = max(repeats.sum(), 1)
     return Fit(
         connected=float(1 - repeats[~connects].sum() / total),
         chance=chance,
         contradicted=_contradicted(left, right, partner, connects, chance),
-        missing=_missing(left, right, partner),
+        missing=_missing(left, right, partner, stray),
         drift=_drift(left, right, partner),
+        steps=int(repeats.sum()),
         thin=float(np.count_nonzero(repeats[connects] == 1) / max(repeats[connects].sum(), 1)),
     )
 
@@ -78,7 +83,7 @@ def _contradicted(left: Counts, right: Counts, partner: Ints, connects: Bools, c
     return float((strays + stray_openings) / left.events.sum())
 
 
-def _missing(left: Counts, right: Counts, partner: Ints) -> float:
+def _missing(left: Counts, right: Counts, partner: Ints, stray: Bools) -> float:
     inverse = np.full(len(right), -1)
     inverse[partner[partner >= 0]] = np.flatnonzero(partner >= 0)
     bigrams = right.bigrams.tocoo()
@@ -89,8 +94,8 @@ def _missing(left: Counts, right: Counts, partner: Ints) -> float:
     # Drift compounds along a walk, so a bigram is set against how often its first token occurs on each side.
     ratio = left.events.sum() / right.events.sum()
     scale = np.where(one >= 0, np.minimum(left.events[one] / np.maximum(right.events[bigrams.row], 1), ratio), ratio)
-    absent = _outnumbers(bigrams.data, shown, scale, 2 * FOLD)
-    unopened = _outnumbers(right.first, np.where(inverse >= 0, left.first[inverse], 0), ratio, 2 * FOLD)
+    absent = _outnumbers(bigrams.data, shown, scale, 2 * FOLD) & ~stray[bigrams.row] & ~stray[bigrams.col]
+    unopened = _outnumbers(right.first, np.where(inverse >= 0, left.first[inverse], 0), ratio, 2 * FOLD) & ~stray
     return float((bigrams.data[absent].sum() + right.first[unopened].sum()) / right.events.sum())
 
 

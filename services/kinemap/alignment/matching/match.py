@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinemap.alignment.machine import machine_of
-from kinemap.alignment.matching.confidence import LEAST_DRIFT, LEAST_RIVAL, confidence
+from kinemap.alignment.matching.confidence import LEAST_DRIFT, LEAST_RIVAL, confidence, symmetry_classes
 from kinemap.alignment.matching.counts import Counts, Sample, Transitions
 from kinemap.alignment.matching.features import TOLERANCES, Descriptions
-from kinemap.alignment.matching.fit import Fit, measure
+from kinemap.alignment.matching.fit import FOLD, Fit, measure
 from kinemap.alignment.matching.openings import likely_openers, openings, without_first
 from kinemap.alignment.matching.problem import Candidates, Problem
 from kinemap.alignment.matching.search import Beliefs, search
@@ -18,7 +18,7 @@ from kinemap.alignment.priors import Spelling
 from kinemap.alignment.recovery import Hints, Recovery
 from kinemap.core import limits
 from kinemap.core.alignment import NO_STATE, Dictionary
-from kinemap.core.arrays import Floats, Ints
+from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress, portion
@@ -32,6 +32,10 @@ class Attempt:
     descriptions: Descriptions
     beliefs: Beliefs
     fit: Fit
+
+    @property
+    def drift(self) -> float:
+        return max(self.fit.drift, LEAST_DRIFT)
 
 
 def match(states: Log, laws: Log, hints: Hints, progress: Progress) -> Recovery:
@@ -53,9 +57,11 @@ def match(states: Log, laws: Log, hints: Hints, progress: Progress) -> Recovery:
         if best.fit.is_close:
             break
     progress(0.85, "weighing rivals")
-    dictionary = _dictionary(best, states, laws, sample.whole, hints)
-    settled = float(dictionary.count @ dictionary.confidence / dictionary.count.sum())
-    return Recovery(dictionary, machine_of(dictionary, states), judge(best.fit, settled, LAWS), "matching")
+    classes = symmetry_classes(best.problem, best.beliefs.matches, best.drift)
+    dictionary = _dictionary(best, classes, states, laws, sample.whole, hints)
+    settled = float(np.average(dictionary.confidence, weights=dictionary.count))
+    verdict = judge(best.fit, settled, float(np.average(classes >= 0, weights=transitions.counts.events)), LAWS)
+    return Recovery(dictionary, machine_of(dictionary, states), verdict, "matching")
 
 
 def is_one_to_one(certain: Ints) -> bool:
@@ -99,12 +105,21 @@ def _fit(problem: Problem, matches: Candidates) -> Fit:
     arriving = np.bincount(matches.target, (laws.events - laws.last)[matches.law], states)
     leaving = np.bincount(matches.source, (laws.events - laws.first)[matches.law], states)
     chance = float(arriving @ leaving / max(bigrams.data.sum(), 1) ** 2)
-    return measure(laws, problem.transitions.counts, partner, connects, chance)
+    return measure(laws, problem.transitions.counts, partner, connects, chance, _strays(problem.transitions, partner))
 
 
-def _dictionary(best: Attempt, states: Log, laws: Log, counts: Counts, hints: Hints) -> Dictionary:
+def _strays(transitions: Transitions, partner: Ints) -> Bools:
+    """The lawless transitions that are no commoner than most pairs of states are: noise in a small state log."""
+    events = transitions.counts.events
+    lawless = ~np.isin(np.arange(len(events)), partner)
+    middle = (transitions.states**2 - np.count_nonzero(~lawless)) // 2
+    ranked = np.sort(events[lawless])[::-1]
+    return lawless & (events <= (FOLD * ranked[middle] if middle < len(ranked) else 0))
+
+
+def _dictionary(best: Attempt, classes: Ints, states: Log, laws: Log, counts: Counts, hints: Hints) -> Dictionary:
     matches = best.beliefs.matches
-    found, sure = confidence(best.problem, best.descriptions, best.beliefs, max(best.fit.drift, LEAST_DRIFT))
+    found, sure = confidence(best.problem, best.descriptions, best.beliefs, classes, best.drift)
     is_match = np.isin(found.key, matches.key)
     source, best_sure = np.full(len(counts), -1), np.zeros(len(counts))
     source[matches.law], best_sure[matches.law] = matches.source, sure[is_match]

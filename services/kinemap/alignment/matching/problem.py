@@ -14,7 +14,7 @@ from kinemap.alignment.priors import Spelling
 from kinemap.core.arrays import Floats, Ints
 
 NAME_WEIGHT = 12.0  # in nats: a name settles twins and rare laws, but does not outvote the neighbours
-SURPRISE = 1.0
+SURPRISE = 0.5  # the weight of a state's rarity in a vote; at 1, its due, neighbours make each other too sure
 
 
 @dataclass(frozen=True, eq=False)

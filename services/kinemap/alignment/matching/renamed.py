@@ -17,12 +17,13 @@ from kinemap.alignment.matching.annealing import (
     voters_of,
 )
 from kinemap.alignment.matching.confidence import CAUTION, LEAST_DRIFT, LEAST_RIVAL, link_odds, reconciled
-from kinemap.alignment.matching.counts import Counts, Sample, positions
+from kinemap.alignment.matching.counts import Counts, Sample, Transitions, positions
 from kinemap.alignment.matching.features import TOLERANCES, Descriptions
 from kinemap.alignment.matching.fit import Fit, measure
 from kinemap.alignment.matching.likelihood import Agreement
 from kinemap.alignment.matching.pairing import assign, balance, distinct, entries, leaders
 from kinemap.alignment.matching.propagation import Guesses, propagate
+from kinemap.alignment.matching.symmetry import look_alikes
 from kinemap.alignment.matching.verdict import RENAMED, judge, trust
 from kinemap.alignment.recovery import number_of, numbers_in
 from kinemap.core.alignment import Verdict
@@ -79,9 +80,11 @@ def match_renamed(
             break
     fit, found, descriptions = min(attempts, key=lambda attempt: attempt[0].loss)
     agreement = Agreement(left.whole, right.whole, max(fit.drift, LEAST_DRIFT))
-    one, other, sure = _confidence(agreement, descriptions, found, known)
+    _, twins = look_alikes(Transitions.of(theirs), known[:, 1], agreement.drift)
+    one, other, sure = _confidence(agreement, descriptions, found, known, twins)
     is_match = found.partner[one] == other
-    verdict = judge(fit, float(left.whole.events[one[is_match]] @ sure[is_match] / len(source.tokens)), RENAMED)
+    settled = float(left.whole.events[one[is_match]] @ sure[is_match] / len(source.tokens))
+    verdict = judge(fit, settled, float(np.average(twins > 1, weights=right.whole.events)), RENAMED)
     sure = np.where(np.isin(one, known[:, 0]), is_match, sure * trust(fit))
     rows = np.flatnonzero(is_match | (sure >= LEAST_RIVAL))
     rows = rows[np.argsort(-sure[rows], kind="stable")]
@@ -160,11 +163,12 @@ def _fit(ours: Counts, theirs: Counts, partner: Ints) -> Fit:
         np.bincount(partner[matched], (ours.events - ends)[matched], len(theirs)) / bigrams.data.sum()
         for ends in (ours.last, ours.first)
     )
-    return measure(ours, theirs, partner, shown > 0, float(leads @ ((theirs.bigrams > 0) @ follows)))
+    chance = float(leads @ ((theirs.bigrams > 0) @ follows))
+    return measure(ours, theirs, partner, shown > 0, chance, np.zeros(len(theirs), bool))
 
 
 def _confidence(
-    agreement: Agreement, descriptions: Descriptions, found: Pairs, known: Ints
+    agreement: Agreement, descriptions: Descriptions, found: Pairs, known: Ints, twins: Ints
 ) -> tuple[Ints, Ints, Floats]:
     """Belief propagation over each token's few likeliest counterparts, with its bigrams as the links."""
     ours, theirs = agreement.left, agreement.right
@@ -191,4 +195,4 @@ def _confidence(
     unseen = agreement.of_absence(bigrams.data, theirs.bigrams.data, size**2)
     log_odds = link_odds(agreement.of_counts(bigrams.data[link], shown), unseen[link], size)
     grouped, _ = propagate(Guesses(left, score, size), link, ends, log_odds)
-    return left, right, reconciled(left, found.partner[left] == right, searched, grouped)
+    return left, right, reconciled(left, found.partner[left] == right, searched, np.minimum(grouped, 1 / twins[right]))

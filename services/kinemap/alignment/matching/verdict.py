@@ -10,7 +10,12 @@ TOLERATED_MISFIT = 0.02
 HOPELESS_MISFIT = 0.25
 MISFIT_SCALE = 0.08  # each this much more divides trust by e
 LEAST_LIFT = 0.6  # about one event in five replaced at random
+FEWEST_STEPS = 30
+SIMPLEST = 0.9
 THINNEST = 0.3
+MOST_SYMMETRIC = 0.75
+SYMMETRIC_DRIFT = 0.15  # however a symmetric system is turned, its rates still agree
+MOST_DRIFT = 1.0
 LEAST_SETTLED = 0.65
 
 MORE_CASES = "Give more cases in both logs."
@@ -38,17 +43,32 @@ def trust(fit: Fit) -> float:
     return float(exp(-excess / MISFIT_SCALE) * min(max(fit.lift, 0.01) / LEAST_LIFT, 1) ** 2)
 
 
-def judge(fit: Fit, settled: float, words: Wording) -> Verdict:
-    """`settled` is the mean confidence of the left log's events."""
+def explains(verdict: Verdict) -> bool:
+    """Whether a verdict from `judge` found the logs to agree, so that any doubt is for want of data or of features."""
+    value = {evidence.name: evidence.value for evidence in verdict.evidence}
+    return value["contradicted"] + value["missing"] <= TOLERATED_MISFIT / 2 and value["connected"] >= LEAST_LIFT
+
+
+def judge(fit: Fit, settled: float, symmetric: float, words: Wording) -> Verdict:
+    """`settled` is the mean confidence of the left log's events; `symmetric` the right log's share in symmetries."""
     evidence = _evidence(fit, settled, words)
     conflict = (
         f"{fit.contradicted:.0%} of {words.left_log} takes steps that {words.right_log} rules out, "
         f"and {fit.missing:.0%} of {words.right_log} has no counterpart"
     )
+    if symmetric > MOST_SYMMETRIC and fit.drift < SYMMETRIC_DRIFT:
+        reason = f"The system is symmetric: {symmetric:.0%} of {words.right_log} looks exactly like another part of it."
+        return Verdict("uncertain", reason, [KNOWN_PAIRS], evidence=evidence)
     if fit.misfit > HOPELESS_MISFIT:
         reason = f"No pairing of {words.left} with {words.right} makes the logs agree: at best, {conflict}."
         return Verdict("unrelated", reason, [SAME_SYSTEM], evidence=evidence)
-    if fit.thin > THINNEST:
+    if fit.steps < FEWEST_STEPS:
+        reason = f"Only {fit.steps} events of {words.left_log} follow another, which is too few to check an answer."
+        advice = [MORE_CASES, f"Check that the case column of {words.left_log} was read."]
+    elif fit.chance > SIMPLEST:
+        reason = f"The system is so simple that its {words.left} fit together in almost any order, and prove nothing."
+        advice = [KNOWN_PAIRS]
+    elif fit.thin > THINNEST or 0 <= fit.lift - LEAST_LIFT < 2 * fit.thin:
         reason = f"The logs are too small for so many {words.left}: {fit.thin:.0%} of their steps were seen only once."
         advice = [MORE_CASES, KNOWN_PAIRS]
     elif fit.misfit > TOLERATED_MISFIT:
@@ -60,6 +80,9 @@ def judge(fit: Fit, settled: float, words: Wording) -> Verdict:
             "the logs are noisy or unrelated."
         )
         advice = [SAME_SYSTEM, f"Check that the events of {words.left_log} are in order.", MORE_CASES]
+    elif fit.drift > MOST_DRIFT:
+        reason = f"The logs have the same shape, but their rates typically differ {exp(fit.drift):.1f}-fold."
+        advice = [SAME_SYSTEM, KNOWN_PAIRS]
     elif settled < LEAST_SETTLED:
         reason = f"The logs agree, but many {words.left} look alike: only about {settled:.0%} of events are settled."
         advice = [KNOWN_PAIRS, MORE_CASES]
