@@ -51,6 +51,7 @@ def outcome(folder, content, monkeypatch, threshold, **options):
         log, report = read(folder, content, **options)
     except KinemapError as error:
         return str(error)
+    assert (log.tokens.dtype, log.offsets.dtype) == (np.int32, np.int64)
     times = None if log.times is None else np.nan_to_num(log.times, nan=-1).tolist()
     return list(log), log.vocabulary, log.cases, times, report.columns, set(report.skipped), sorted(report.notes)
 

@@ -155,7 +155,7 @@ def _grouped(event: Column, case: Column | None, times: Floats | None, gap: floa
     order = _by_case(codes)
     cases: Sequence[str] | None = case.values if case else None
     if times is None:
-        return Log(event.codes[order], offsets, event.values, cases)
+        return Log(event.codes[order].astype(np.int32), offsets, event.values, cases)
     times[:] = times[order]  # in place, as this is where memory peaks
     moments = _with_missing_filled(times, offsets)
     if _within_cases(moments[1:] < moments[:-1], offsets).any():
@@ -165,7 +165,8 @@ def _grouped(event: Column, case: Column | None, times: Floats | None, gap: floa
         findings.notes.append("some events were out of order, and were sorted by time")
     if gap:
         offsets, cases = _cut(moments, offsets, cases, gap)
-    return Log(event.codes[order], offsets, event.values, cases, times if "time" in findings.columns else None)
+    tokens = event.codes[order].astype(np.int32)
+    return Log(tokens, offsets, event.values, cases, times if "time" in findings.columns else None)
 
 
 def _by_case(codes: Ints) -> Ints:

@@ -62,7 +62,8 @@ class Interner:
     def finish(self) -> tuple[Ints, NDArray[np.bytes_]]:
         """The number of each cell added, and the distinct cells, numbered by first appearance."""
         order = np.argsort(self._first_rows[: self._count], kind="stable")
-        codes = np.argsort(order).astype(np.int32)[np.frombuffer(self._codes, np.intc)]
+        narrowest = np.min_scalar_type(-self._count - 1)  # most logs have few enough tokens for one or two bytes
+        codes = np.argsort(order).astype(narrowest)[np.frombuffer(self._codes, np.intc)]
         return codes, self._names[order].view(f"S{WORD * self._names.shape[1]}")[:, 0]
 
     def _home(self, words: NDArray[np.uint64]) -> Ints:
