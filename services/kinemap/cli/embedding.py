@@ -36,12 +36,28 @@ def train(
     trainer: Trainer = "",
     dimensions: Dimensions = None,
     window: Window = None,
+    min_count: Annotated[int | None, typer.Option(min=1, help="Rarer tokens get no vector. Default: 1.")] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="gensim: passes over the log. Default: 5.")] = None,
+    negative: Annotated[int | None, typer.Option(min=1, help="gensim: negative samples. Default: 5.")] = None,
+    sample: Annotated[float | None, typer.Option(help="gensim: thins frequent tokens. Default: 0.001.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="gensim: the first rate. Default: 0.025.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="gensim: threads. Above 1, two runs differ.")] = None,
     seed: Seed = 0,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Give each token of one log a vector."""
-    training = training_of(trainer, dimensions, window)
+    from kinemap.v1.embedding_pb2 import Training
+
+    training = Training(
+        min_count=min_count,
+        epochs=epochs,
+        negative=negative,
+        sample=sample,
+        learning_rate=learning_rate,
+        workers=workers,
+    )
+    training.MergeFrom(training_of(trainer, dimensions, window))
     with connect() as client:
         _report(client.train(log, level=level, training=training, name=name, seed=seed, force=force), as_json)
 

@@ -72,8 +72,8 @@ def analogy(
     b: str,
     c: str,
     method: Annotated[
-        str, typer.Option(help="add, multiply or midpoint. Default: midpoint for state, law, state; otherwise add.")
-    ] = "",
+        str, typer.Option(help="add (3CosAdd), multiply (3CosMul) or midpoint (the paper's equation 14).")
+    ] = "add",
     kind: Annotated[str, typer.Option(help="Only results of this kind. Default: the kind that fits.")] = "",
     token_kinds: TokenKinds = None,
     k: Count = 10,

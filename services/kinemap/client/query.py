@@ -81,7 +81,7 @@ class QueryCalls(RunCalls):
     def analogy(
         self, run: RunLike, a: Point, b: Point, c: Point, *, method: str = "", **arguments: Unpack[NeighbourArguments]
     ) -> Results[Neighbour]:
-        """A is to B as C is to what? `method` is `add`, `multiply` or `midpoint`; by default it suits the kinds."""
+        """A is to B as C is to what? `method` is `add` (the default), `multiply` or `midpoint`."""
         return self.analogy_batch(run, [(a, b, c)], method=method, **arguments)[0]
 
     def analogy_batch(

@@ -1,6 +1,7 @@
 """Each of QueryService's calls on a loaded run: decode the request, ask, and encode the reply."""
 
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -27,11 +28,6 @@ METRICS: dict[int, Metric] = {
     pb.METRIC_L2: "l2",
     pb.METRIC_L1: "l1",
 }
-METHODS: dict[int, Method] = {
-    pb.ANALOGY_METHOD_ADD: "add",
-    pb.ANALOGY_METHOD_MULTIPLY: "multiply",
-    pb.ANALOGY_METHOD_MIDPOINT: "midpoint",
-}
 
 
 def nearest(served: Served, request: pb.NearestRequest) -> pb.NearestResponse:
@@ -56,15 +52,13 @@ def nearest(served: Served, request: pb.NearestRequest) -> pb.NearestResponse:
 def analogy(served: Served, request: pb.AnalogyRequest) -> pb.AnalogyResponse:
     searchable = served.searchable
     search = _search(request.search, len(request.proportions), MOST_NEIGHBOURS)
-    enum_word(pb.AnalogyMethod.DESCRIPTOR, request.method)
-    rankings, methods = [], []
+    method = cast(Method, enum_word(pb.AnalogyMethod.DESCRIPTOR, request.method) or "add")
+    rankings = []
     for proportion in request.proportions:
         points = _points(searchable, (proportion.a, proportion.b, proportion.c), request.token_kind)
-        method = METHODS.get(request.method) or arithmetic.usual_method(*points)
         rankings.append(arithmetic.analogy(searchable, points, method, request.kind, search))
-        methods.append(f"ANALOGY_METHOD_{method.upper()}")
     neighbours = _neighbours(searchable, Ranking.joined(rankings))
-    return pb.AnalogyResponse(neighbours=neighbours, provenance=served.provenance, methods=methods)
+    return pb.AnalogyResponse(neighbours=neighbours, provenance=served.provenance)
 
 
 def between(served: Served, request: pb.BetweenRequest) -> pb.BetweenResponse:

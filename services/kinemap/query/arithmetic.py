@@ -41,10 +41,6 @@ def nearest_to_sums(
     return searchable.nearest(np.array(queries), own, kind, search)
 
 
-def usual_method(a: Point, b: Point, c: Point) -> Method:
-    return "midpoint" if (a.kind, b.kind, c.kind) == ("state", "law", "state") else "add"
-
-
 def analogy(searchable: Searchable, points: Sequence[Point], method: Method, kind: str, search: Search) -> Ranking:
     """A is to B as C is to what?
 

@@ -25,17 +25,17 @@ _sym_db = _symbol_database.Default()
 from kinemap.v1 import common_pb2 as kinemap_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16kinemap/v1/query.proto\x12\nkinemap.v1\x1a\x17kinemap/v1/common.proto\"Q\n\x06Search\x12\x0e\n\x01k\x18\x01 \x01(\rH\x00\x88\x01\x01\x12\"\n\x06metric\x18\x02 \x01(\x0e\x32\x12.kinemap.v1.Metric\x12\r\n\x05\x65xact\x18\x03 \x01(\x08\x42\x04\n\x02_k\"A\n\x05Point\x12\x0f\n\x05token\x18\x01 \x01(\tH\x00\x12\x10\n\x06vector\x18\x02 \x01(\x0cH\x00\x12\x0c\n\x04kind\x18\x03 \x01(\tB\x07\n\x05value\"?\n\nProvenance\x12\x0b\n\x03run\x18\x01 \x01(\t\x12$\n\x07verdict\x18\x02 \x01(\x0b\x32\x13.kinemap.v1.Verdict\"K\n\nNeighbours\x12\x0e\n\x06\x63ounts\x18\x01 \x03(\r\x12\x0e\n\x06tokens\x18\x02 \x03(\t\x12\r\n\x05kinds\x18\x03 \x03(\t\x12\x0e\n\x06scores\x18\x04 \x03(\x02\"\xa3\x01\n\x0eNearestRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06tokens\x18\x02 \x03(\t\x12\x0f\n\x07vectors\x18\x03 \x01(\x0c\x12\x1d\n\x04sums\x18\x04 \x03(\x0b\x32\x0f.kinemap.v1.Sum\x12\x12\n\ntoken_kind\x18\x05 \x01(\t\x12\x0c\n\x04kind\x18\x06 \x01(\t\x12\"\n\x06search\x18\x07 \x01(\x0b\x32\x12.kinemap.v1.Search\"O\n\x03Sum\x12#\n\x08positive\x18\x01 \x03(\x0b\x32\x11.kinemap.v1.Point\x12#\n\x08negative\x18\x02 \x03(\x0b\x32\x11.kinemap.v1.Point\"i\n\x0fNearestResponse\x12*\n\nneighbours\x18\x01 \x01(\x0b\x32\x16.kinemap.v1.Neighbours\x12*\n\nprovenance\x18\x02 \x01(\x0b\x32\x16.kinemap.v1.Provenance\"f\n\nProportion\x12\x1c\n\x01\x61\x18\x01 \x01(\x0b\x32\x11.kinemap.v1.Point\x12\x1c\n\x01\x62\x18\x02 \x01(\x0b\x32\x11.kinemap.v1.Point\x12\x1c\n\x01\x63\x18\x03 \x01(\x0b\x32\x11.kinemap.v1.Point\"\xbb\x01\n\x0e\x41nalogyRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12+\n\x0bproportions\x18\x02 \x03(\x0b\x32\x16.kinemap.v1.Proportion\x12)\n\x06method\x18\x03 \x01(\x0e\x32\x19.kinemap.v1.AnalogyMethod\x12\x12\n\ntoken_kind\x18\x04 \x01(\t\x12\x0c\n\x04kind\x18\x05 \x01(\t\x12\"\n\x06search\x18\x06 \x01(\x0b\x32\x12.kinemap.v1.Search\"\x95\x01\n\x0f\x41nalogyResponse\x12*\n\nneighbours\x18\x01 \x01(\x0b\x32\x16.kinemap.v1.Neighbours\x12*\n\nprovenance\x18\x02 \x01(\x0b\x32\x16.kinemap.v1.Provenance\x12*\n\x07methods\x18\x03 \x03(\x0e\x32\x19.kinemap.v1.AnalogyMethod\"<\n\nTransition\x12\x13\n\x06source\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x0e\n\x06target\x18\x02 \x01(\tB\t\n\x07_source\"\x85\x01\n\x0e\x42\x65tweenRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12+\n\x0btransitions\x18\x02 \x03(\x0b\x32\x16.kinemap.v1.Transition\x12\x15\n\rgeometry_only\x18\x03 \x01(\x08\x12\"\n\x06search\x18\x04 \x01(\x0b\x32\x12.kinemap.v1.Search\"a\n\x0f\x42\x65tweenResponse\x12\"\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x11.kinemap.v1.Links\x12*\n\nprovenance\x18\x02 \x01(\x0b\x32\x16.kinemap.v1.Provenance\"h\n\x10\x45ndpointsRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0c\n\x04laws\x18\x02 \x03(\t\x12\x15\n\rgeometry_only\x18\x03 \x01(\x08\x12\"\n\x06search\x18\x04 \x01(\x0b\x32\x12.kinemap.v1.Search\"c\n\x11\x45ndpointsResponse\x12\"\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x11.kinemap.v1.Links\x12*\n\nprovenance\x18\x02 \x01(\x0b\x32\x16.kinemap.v1.Provenance\"(\n\x05Links\x12\x1f\n\x05links\x18\x01 \x03(\x0b\x32\x10.kinemap.v1.Link\"\xb2\x01\n\x04Link\x12\x0b\n\x03law\x18\x01 \x01(\t\x12\x13\n\x06source\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x15\n\rin_dictionary\x18\x04 \x01(\x08\x12\r\n\x05score\x18\x05 \x01(\x01\x12\r\n\x05\x63ount\x18\x06 \x01(\x01\x12\x12\n\nconfidence\x18\x07 \x01(\x01\x12\x16\n\tcloseness\x18\x08 \x01(\x01H\x01\x88\x01\x01\x42\t\n\x07_sourceB\x0c\n\n_closeness\"G\n\tPointPair\x12\x1c\n\x01\x61\x18\x01 \x01(\x0b\x32\x11.kinemap.v1.Point\x12\x1c\n\x01\x62\x18\x02 \x01(\x0b\x32\x11.kinemap.v1.Point\"~\n\x11SimilarityRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12$\n\x05pairs\x18\x02 \x03(\x0b\x32\x15.kinemap.v1.PointPair\x12\x12\n\ntoken_kind\x18\x03 \x01(\t\x12\"\n\x06metric\x18\x04 \x01(\x0e\x32\x12.kinemap.v1.Metric\"P\n\x12SimilarityResponse\x12\x0e\n\x06scores\x18\x01 \x03(\x01\x12*\n\nprovenance\x18\x02 \x01(\x0b\x32\x16.kinemap.v1.Provenance\"F\n\x13\x46\x65tchVectorsRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06tokens\x18\x02 \x03(\t\x12\x12\n\ntoken_kind\x18\x03 \x01(\t\"v\n\x14\x46\x65tchVectorsResponse\x12\x0f\n\x07vectors\x18\x01 \x01(\x0c\x12\x12\n\ndimensions\x18\x02 \x01(\r\x12\r\n\x05kinds\x18\x03 \x03(\t\x12*\n\nprovenance\x18\x04 \x01(\x0b\x32\x16.kinemap.v1.Provenance*Q\n\x06Metric\x12\x16\n\x12METRIC_UNSPECIFIED\x10\x00\x12\x11\n\rMETRIC_COSINE\x10\x01\x12\r\n\tMETRIC_L2\x10\x02\x12\r\n\tMETRIC_L1\x10\x03*\x81\x01\n\rAnalogyMethod\x12\x1e\n\x1a\x41NALOGY_METHOD_UNSPECIFIED\x10\x00\x12\x16\n\x12\x41NALOGY_METHOD_ADD\x10\x01\x12\x1b\n\x17\x41NALOGY_METHOD_MULTIPLY\x10\x02\x12\x1b\n\x17\x41NALOGY_METHOD_MIDPOINT\x10\x03\x32\xc4\x03\n\x0cQueryService\x12\x42\n\x07Nearest\x12\x1a.kinemap.v1.NearestRequest\x1a\x1b.kinemap.v1.NearestResponse\x12\x42\n\x07\x41nalogy\x12\x1a.kinemap.v1.AnalogyRequest\x1a\x1b.kinemap.v1.AnalogyResponse\x12\x42\n\x07\x42\x65tween\x12\x1a.kinemap.v1.BetweenRequest\x1a\x1b.kinemap.v1.BetweenResponse\x12H\n\tEndpoints\x12\x1c.kinemap.v1.EndpointsRequest\x1a\x1d.kinemap.v1.EndpointsResponse\x12K\n\nSimilarity\x12\x1d.kinemap.v1.SimilarityRequest\x1a\x1e.kinemap.v1.SimilarityResponse\x12Q\n\x0c\x46\x65tchVectors\x12\x1f.kinemap.v1.FetchVectorsRequest\x1a .kinemap.v1.FetchVectorsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16kinemap/v1/query.proto\x12\nkinemap.v1\x1a\x17kinemap/v1/common.proto\"Q\n\x06Search\x12\x0e\n\x01k\x18\x01 \x01(\rH\x00\x88\x01\x01\x12\"\n\x06metric\x18\x02 \x01(\x0e\x32\x12.kinemap.v1.Metric\x12\r\n\x05\x65xact\x18\x03 \x01(\x08\x42\x04\n\x02_k\"A\n\x05Point\x12\x0f\n\x05token\x18\x01 \x01(\tH\x00\x12\x10\n\x06vector\x18\x02 \x01(\x0cH\x00\x12\x0c\n\x04kind\x18\x03 \x01(\tB\x07\n\x05value\"?\n\nProvenance\x12\x0b\n\x03run\x18\x01 \x01(\t\x12$\n\x07verdict\x18\x02 \x01(\x0b\x32\x13.kinemap.v1.Verdict\"K\n\nNeighbours\x12\x0e\n\x06\x63ounts\x18\x01 \x03(\r\x12\x0e\n\x06tokens\x18\x02 \x03(\t\x12\r\n\x05kinds\x18\x03 \x03(\t\x12\x0e\n\x06scores\x18\x04 \x03(\x02\"\xa3\x01\n\x0eNearestRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06tokens\x18\x02 \x03(\t\x12\x0f\n\x07vectors\x18\x03 \x01(\x0c\x12\x1d\n\x04sums\x18\x04 \x03(\x0b\x32\x0f.kinemap.v1.Sum\x12\x12\n\ntoken_kind\x18\x05 \x01(\t\x12\x0c\n\x04kind\x18\x06 \x01(\t\x12\"\n\x06search\x18\x07 \x01(\x0b\x32\x12.kinemap.v1.Search\"O\n\x03Sum\x12#\n\x08positive\x18\x01 \x03(\x0b\x32\x11.kinemap.v1.Point\x12#\n\x08negative\x18\x02 \x03(\x0b\x32\x11.kinemap.v1.Point\"i\n\x0fNearestResponse\x12*\n\nneighbours\x18\x01 \x01(\x0b\x32\x16.kinemap.v1.Neighbours\x12*\n\nprovenance\x18\x02 \x01(\x0b\x32\x16.kinemap.v1.Provenance\"f\n\nProportion\x12\x1c\n\x01\x61\x18\x01 \x01(\x0b\x32\x11.kinemap.v1.Point\x12\x1c\n\x01\x62\x18\x02 \x01(\x0b\x32\x11.kinemap.v1.Point\x12\x1c\n\x01\x63\x18\x03 \x01(\x0b\x32\x11.kinemap.v1.Point\"\xbb\x01\n\x0e\x41nalogyRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12+\n\x0bproportions\x18\x02 \x03(\x0b\x32\x16.kinemap.v1.Proportion\x12)\n\x06method\x18\x03 \x01(\x0e\x32\x19.kinemap.v1.AnalogyMethod\x12\x12\n\ntoken_kind\x18\x04 \x01(\t\x12\x0c\n\x04kind\x18\x05 \x01(\t\x12\"\n\x06search\x18\x06 \x01(\x0b\x32\x12.kinemap.v1.Search\"i\n\x0f\x41nalogyResponse\x12*\n\nneighbours\x18\x01 \x01(\x0b\x32\x16.kinemap.v1.Neighbours\x12*\n\nprovenance\x18\x02 \x01(\x0b\x32\x16.kinemap.v1.Provenance\"<\n\nTransition\x12\x13\n\x06source\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x0e\n\x06target\x18\x02 \x01(\tB\t\n\x07_source\"\x85\x01\n\x0e\x42\x65tweenRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12+\n\x0btransitions\x18\x02 \x03(\x0b\x32\x16.kinemap.v1.Transition\x12\x15\n\rgeometry_only\x18\x03 \x01(\x08\x12\"\n\x06search\x18\x04 \x01(\x0b\x32\x12.kinemap.v1.Search\"a\n\x0f\x42\x65tweenResponse\x12\"\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x11.kinemap.v1.Links\x12*\n\nprovenance\x18\x02 \x01(\x0b\x32\x16.kinemap.v1.Provenance\"h\n\x10\x45ndpointsRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0c\n\x04laws\x18\x02 \x03(\t\x12\x15\n\rgeometry_only\x18\x03 \x01(\x08\x12\"\n\x06search\x18\x04 \x01(\x0b\x32\x12.kinemap.v1.Search\"c\n\x11\x45ndpointsResponse\x12\"\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\x11.kinemap.v1.Links\x12*\n\nprovenance\x18\x02 \x01(\x0b\x32\x16.kinemap.v1.Provenance\"(\n\x05Links\x12\x1f\n\x05links\x18\x01 \x03(\x0b\x32\x10.kinemap.v1.Link\"\xb2\x01\n\x04Link\x12\x0b\n\x03law\x18\x01 \x01(\t\x12\x13\n\x06source\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x15\n\rin_dictionary\x18\x04 \x01(\x08\x12\r\n\x05score\x18\x05 \x01(\x01\x12\r\n\x05\x63ount\x18\x06 \x01(\x01\x12\x12\n\nconfidence\x18\x07 \x01(\x01\x12\x16\n\tcloseness\x18\x08 \x01(\x01H\x01\x88\x01\x01\x42\t\n\x07_sourceB\x0c\n\n_closeness\"G\n\tPointPair\x12\x1c\n\x01\x61\x18\x01 \x01(\x0b\x32\x11.kinemap.v1.Point\x12\x1c\n\x01\x62\x18\x02 \x01(\x0b\x32\x11.kinemap.v1.Point\"~\n\x11SimilarityRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12$\n\x05pairs\x18\x02 \x03(\x0b\x32\x15.kinemap.v1.PointPair\x12\x12\n\ntoken_kind\x18\x03 \x01(\t\x12\"\n\x06metric\x18\x04 \x01(\x0e\x32\x12.kinemap.v1.Metric\"P\n\x12SimilarityResponse\x12\x0e\n\x06scores\x18\x01 \x03(\x01\x12*\n\nprovenance\x18\x02 \x01(\x0b\x32\x16.kinemap.v1.Provenance\"F\n\x13\x46\x65tchVectorsRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06tokens\x18\x02 \x03(\t\x12\x12\n\ntoken_kind\x18\x03 \x01(\t\"v\n\x14\x46\x65tchVectorsResponse\x12\x0f\n\x07vectors\x18\x01 \x01(\x0c\x12\x12\n\ndimensions\x18\x02 \x01(\r\x12\r\n\x05kinds\x18\x03 \x03(\t\x12*\n\nprovenance\x18\x04 \x01(\x0b\x32\x16.kinemap.v1.Provenance*Q\n\x06Metric\x12\x16\n\x12METRIC_UNSPECIFIED\x10\x00\x12\x11\n\rMETRIC_COSINE\x10\x01\x12\r\n\tMETRIC_L2\x10\x02\x12\r\n\tMETRIC_L1\x10\x03*\x81\x01\n\rAnalogyMethod\x12\x1e\n\x1a\x41NALOGY_METHOD_UNSPECIFIED\x10\x00\x12\x16\n\x12\x41NALOGY_METHOD_ADD\x10\x01\x12\x1b\n\x17\x41NALOGY_METHOD_MULTIPLY\x10\x02\x12\x1b\n\x17\x41NALOGY_METHOD_MIDPOINT\x10\x03\x32\xc4\x03\n\x0cQueryService\x12\x42\n\x07Nearest\x12\x1a.kinemap.v1.NearestRequest\x1a\x1b.kinemap.v1.NearestResponse\x12\x42\n\x07\x41nalogy\x12\x1a.kinemap.v1.AnalogyRequest\x1a\x1b.kinemap.v1.AnalogyResponse\x12\x42\n\x07\x42\x65tween\x12\x1a.kinemap.v1.BetweenRequest\x1a\x1b.kinemap.v1.BetweenResponse\x12H\n\tEndpoints\x12\x1c.kinemap.v1.EndpointsRequest\x1a\x1d.kinemap.v1.EndpointsResponse\x12K\n\nSimilarity\x12\x1d.kinemap.v1.SimilarityRequest\x1a\x1e.kinemap.v1.SimilarityResponse\x12Q\n\x0c\x46\x65tchVectors\x12\x1f.kinemap.v1.FetchVectorsRequest\x1a .kinemap.v1.FetchVectorsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'kinemap.v1.query_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_METRIC']._serialized_start=2357
-  _globals['_METRIC']._serialized_end=2438
-  _globals['_ANALOGYMETHOD']._serialized_start=2441
-  _globals['_ANALOGYMETHOD']._serialized_end=2570
+  _globals['_METRIC']._serialized_start=2312
+  _globals['_METRIC']._serialized_end=2393
+  _globals['_ANALOGYMETHOD']._serialized_start=2396
+  _globals['_ANALOGYMETHOD']._serialized_end=2525
   _globals['_SEARCH']._serialized_start=63
   _globals['_SEARCH']._serialized_end=144
   _globals['_POINT']._serialized_start=146
@@ -54,32 +54,32 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PROPORTION']._serialized_end=811
   _globals['_ANALOGYREQUEST']._serialized_start=814
   _globals['_ANALOGYREQUEST']._serialized_end=1001
-  _globals['_ANALOGYRESPONSE']._serialized_start=1004
-  _globals['_ANALOGYRESPONSE']._serialized_end=1153
-  _globals['_TRANSITION']._serialized_start=1155
-  _globals['_TRANSITION']._serialized_end=1215
-  _globals['_BETWEENREQUEST']._serialized_start=1218
-  _globals['_BETWEENREQUEST']._serialized_end=1351
-  _globals['_BETWEENRESPONSE']._serialized_start=1353
-  _globals['_BETWEENRESPONSE']._serialized_end=1450
-  _globals['_ENDPOINTSREQUEST']._serialized_start=1452
-  _globals['_ENDPOINTSREQUEST']._serialized_end=1556
-  _globals['_ENDPOINTSRESPONSE']._serialized_start=1558
-  _globals['_ENDPOINTSRESPONSE']._serialized_end=1657
-  _globals['_LINKS']._serialized_start=1659
-  _globals['_LINKS']._serialized_end=1699
-  _globals['_LINK']._serialized_start=1702
-  _globals['_LINK']._serialized_end=1880
-  _globals['_POINTPAIR']._serialized_start=1882
-  _globals['_POINTPAIR']._serialized_end=1953
-  _globals['_SIMILARITYREQUEST']._serialized_start=1955
-  _globals['_SIMILARITYREQUEST']._serialized_end=2081
-  _globals['_SIMILARITYRESPONSE']._serialized_start=2083
-  _globals['_SIMILARITYRESPONSE']._serialized_end=2163
-  _globals['_FETCHVECTORSREQUEST']._serialized_start=2165
-  _globals['_FETCHVECTORSREQUEST']._serialized_end=2235
-  _globals['_FETCHVECTORSRESPONSE']._serialized_start=2237
-  _globals['_FETCHVECTORSRESPONSE']._serialized_end=2355
-  _globals['_QUERYSERVICE']._serialized_start=2573
-  _globals['_QUERYSERVICE']._serialized_end=3025
+  _globals['_ANALOGYRESPONSE']._serialized_start=1003
+  _globals['_ANALOGYRESPONSE']._serialized_end=1108
+  _globals['_TRANSITION']._serialized_start=1110
+  _globals['_TRANSITION']._serialized_end=1170
+  _globals['_BETWEENREQUEST']._serialized_start=1173
+  _globals['_BETWEENREQUEST']._serialized_end=1306
+  _globals['_BETWEENRESPONSE']._serialized_start=1308
+  _globals['_BETWEENRESPONSE']._serialized_end=1405
+  _globals['_ENDPOINTSREQUEST']._serialized_start=1407
+  _globals['_ENDPOINTSREQUEST']._serialized_end=1511
+  _globals['_ENDPOINTSRESPONSE']._serialized_start=1513
+  _globals['_ENDPOINTSRESPONSE']._serialized_end=1612
+  _globals['_LINKS']._serialized_start=1614
+  _globals['_LINKS']._serialized_end=1654
+  _globals['_LINK']._serialized_start=1657
+  _globals['_LINK']._serialized_end=1835
+  _globals['_POINTPAIR']._serialized_start=1837
+  _globals['_POINTPAIR']._serialized_end=1908
+  _globals['_SIMILARITYREQUEST']._serialized_start=1910
+  _globals['_SIMILARITYREQUEST']._serialized_end=2036
+  _globals['_SIMILARITYRESPONSE']._serialized_start=2038
+  _globals['_SIMILARITYRESPONSE']._serialized_end=2118
+  _globals['_FETCHVECTORSREQUEST']._serialized_start=2120
+  _globals['_FETCHVECTORSREQUEST']._serialized_end=2190
+  _globals['_FETCHVECTORSRESPONSE']._serialized_start=2192
+  _globals['_FETCHVECTORSRESPONSE']._serialized_end=2310
+  _globals['_QUERYSERVICE']._serialized_start=2528
+  _globals['_QUERYSERVICE']._serialized_end=2980
 # @@protoc_insertion_point(module_scope)

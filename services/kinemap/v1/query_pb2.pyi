@@ -55,7 +55,7 @@ class _AnalogyMethod:
 class _AnalogyMethodEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AnalogyMethod.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     ANALOGY_METHOD_UNSPECIFIED: _AnalogyMethod.ValueType  # 0
-    """Midpoint where A and C are states and B is a law, and otherwise add."""
+    """The default, add."""
     ANALOGY_METHOD_ADD: _AnalogyMethod.ValueType  # 1
     """3CosAdd: the nearest to B + C - A."""
     ANALOGY_METHOD_MULTIPLY: _AnalogyMethod.ValueType  # 2
@@ -67,7 +67,7 @@ class AnalogyMethod(_AnalogyMethod, metaclass=_AnalogyMethodEnumTypeWrapper):
     """How an analogy is solved."""
 
 ANALOGY_METHOD_UNSPECIFIED: AnalogyMethod.ValueType  # 0
-"""Midpoint where A and C are states and B is a law, and otherwise add."""
+"""The default, add."""
 ANALOGY_METHOD_ADD: AnalogyMethod.ValueType  # 1
 """3CosAdd: the nearest to B + C - A."""
 ANALOGY_METHOD_MULTIPLY: AnalogyMethod.ValueType  # 2
@@ -375,7 +375,7 @@ class AnalogyRequest(_message.Message):
     run: _builtins.str
     """Names a run that holds a space. Required."""
     method: Global___AnalogyMethod.ValueType
-    """Default: chosen for each question."""
+    """Default: add."""
     token_kind: _builtins.str
     """The kind to take where a spelling has several. Default: refuse such a spelling."""
     kind: _builtins.str
@@ -414,7 +414,6 @@ class AnalogyResponse(_message.Message):
 
     NEIGHBOURS_FIELD_NUMBER: _builtins.int
     PROVENANCE_FIELD_NUMBER: _builtins.int
-    METHODS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def neighbours(self) -> Global___Neighbours:
         """The results."""
@@ -423,20 +422,15 @@ class AnalogyResponse(_message.Message):
     def provenance(self) -> Global___Provenance:
         """Where they come from."""
 
-    @_builtins.property
-    def methods(self) -> _containers.RepeatedScalarFieldContainer[Global___AnalogyMethod.ValueType]:
-        """The method used for each question."""
-
     def __init__(
         self,
         *,
         neighbours: Global___Neighbours | None = ...,
         provenance: Global___Provenance | None = ...,
-        methods: _abc.Iterable[Global___AnalogyMethod.ValueType] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["neighbours", b"neighbours", "provenance", b"provenance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["methods", b"methods", "neighbours", b"neighbours", "provenance", b"provenance"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["neighbours", b"neighbours", "provenance", b"provenance"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -31,7 +31,7 @@ TICKET_WALKS = SimulationSettings(walks=700, min_length=100, max_length=100, clo
 
 
 def ticket_world() -> World:
-    """Nine states and eleven laws, of which four are shared. Every ticket starts as New."""
+    """Nine states and twelve laws, of which four are shared. Every ticket starts as New."""
     sources, labels, targets, percentages = zip(*WORKFLOW, strict=True)
     states, laws = list(dict.fromkeys(sources)), list(dict.fromkeys(labels))
     source = np.array([states.index(state) for state in sources], np.int32)

@@ -21,6 +21,7 @@ QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"', re.DOTALL)
 ESCAPE = re.compile(r"\\(.)|&#?\w{1,32};", re.DOTALL)
 UNESCAPED = {"n": "\n", "l": "\n", "r": "\n", '"': '"', "\\": "\\"}
 ESCAPED = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "&#13;", "&": "&amp;"})
+OWN_NAME = r'"\N"'  # the label that a node has anyway
 TAG = re.compile(r"<[^<>]*>")
 
 
@@ -47,7 +48,8 @@ def _add_block(graph: nx.MultiGraph, block: Mapping[str, Any], edge_defaults: Ma
     named: list[str] = []
     groups = (group for part in ("nodes", "edges", "subgraphs") for group in block[part].values())
     for statement in sorted((item for group in groups for item in group), key=lambda item: item["sequence"]):
-        attributes = {_text(key): _text(value or "") for key, value in statement["attributes"].items()}
+        given = statement["attributes"].items()
+        attributes = {_text(key): _text(value or "") for key, value in given if value != OWN_NAME}
         if statement["type"] == "edge":
             sources, targets = (
                 [_node(end)] if isinstance(end, str) else _add_block(graph, end, edge_defaults)
@@ -61,7 +63,7 @@ def _add_block(graph: nx.MultiGraph, block: Mapping[str, Any], edge_defaults: Ma
             edge_defaults = {**edge_defaults, **attributes}
         elif statement["name"] not in ("node", "graph"):
             named.append(_node(statement["name"]))
-            graph.add_nodes_from([(named[-1], {key: text for key, text in attributes.items() if text != "\\N"})])
+            graph.add_nodes_from([(named[-1], attributes)])
     return list(dict.fromkeys(named))
 
 
