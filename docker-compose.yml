@@ -121,7 +121,7 @@ services:
 
   runs:
     <<: *service
-    command: [kinemap, serve, runs, --listen, "0.0.0.0:50051", --metrics, "0.0.0.0:9090"]
+    command: [kinemap, serve, runs, --reflect-all, --listen, "0.0.0.0:50051", --metrics, "0.0.0.0:9090"]
 
   proxy:
     image: nginx:1.28.0-alpine

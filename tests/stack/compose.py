@@ -28,6 +28,7 @@ FOLDERS = [Path(sys.executable).parent, ROOT / ".tools/stack/bin", *Path("/usr/l
 PATH = os.pathsep.join(map(str, [*FOLDERS, "/usr/sbin", "/usr/bin", "/bin"]))
 DOCKER_DNS = "127.0.0.11:53"
 S3_PORT = 8333
+START_SECONDS = 240
 # SeaweedFS also listens on 127.0.0.1 and on /tmp/seaweedfs-*-PORT.sock, so two of them cannot share any port number.
 SEAWEEDFS_PORTS = [f"-{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
 
@@ -130,8 +131,8 @@ class Container:
         if "healthcheck" not in self._definition:
             assert self.process.wait() == 0, self.log.read_text()
             return
-        eventually(self._is_listening)  # cheaper than failing health checks
-        eventually(self._is_healthy)
+        eventually(self._is_listening, START_SECONDS)  # cheaper than failing health checks
+        eventually(self._is_healthy, START_SECONDS)
 
     def kill(self):
         """SIGKILL for all its processes, as when a machine dies."""
