@@ -49,7 +49,7 @@ def targets(client):
     base = client.kb.create(ROOT / "examples/family.kb").id
     others = [client.generate().id, client.map(*spaces[1:]).id, client.check(aligned, logs[0]).id, base]
     by_field = {field: [run] for field, run in aligned.inputs.items()}
-    by_field |= {"log": logs, "world": others[:1], "alignment": spaces[:1], "base": [base], "kb": [base]}
+    by_field |= {"log": logs, "world": others[:1], "alignment": spaces[:1], "base": [base], "knowledge_base": [base]}
     return by_field | {"run": [aligned.id] * 6 + spaces + logs + others}
 
 
