@@ -102,10 +102,8 @@ def measure(name: str, states: Log, laws: Log, truth: Truth) -> Floats:
     tracemalloc.stop()
     of_laws, of_events = recovered_shares(found.dictionary, truth)
     sizes = f"{len(states.vocabulary):,} | {len(laws.vocabulary):,}"
-    print(
-        f"| {name} | {sizes} | {of_laws:.3f} | {of_events:.3f} | {found.verdict.level} | {seconds:.1f} | {peak / 1e6:,.0f} |",
-        flush=True,
-    )
+    quality = f"{of_laws:.3f} | {of_events:.3f} | {found.verdict.level}"
+    print(f"| {name} | {sizes} | {quality} | {seconds:.1f} | {peak / 1e6:,.0f} |", flush=True)
     return graded(found.dictionary, truth)
 
 

@@ -87,6 +87,7 @@ def main() -> int:
         for pair, log, answer in ("related", laws, truth), ("unrelated", other, Truth()):
             found = recover(states, log)
             tally[kind, pair, found.verdict.level] += 1
+            print(number, kind, pair, found.method, found.verdict.level, file=sys.stderr)
             rows.append(graded(found.dictionary, answer))
             share = labelled_share(found.dictionary, answer) if answer else 0
             trusted = found.verdict.level == "reliable"

@@ -10,7 +10,6 @@ from scipy.spatial import KDTree
 from kinemap.alignment.matching.counts import Counts, Sample
 from kinemap.core.arrays import Floats, Ints
 
-TOLERANCES = (0.1, 0.3, 0.03, 0.6)  # of the difference between two logs, to be tried in turn until one fits
 STEPS = 4  # how far forward and back a description looks
 DIMENSIONS = 12  # the directions kept: those with the most signal for their noise
 LONE_BIGRAM = 0.1  # the weight of a bigram seen once: most of a noisy log's are mistakes

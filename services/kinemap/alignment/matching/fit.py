@@ -16,7 +16,8 @@ from kinemap.core.arrays import Bools, Floats, Ints
 
 FOLD = 4  # how many times commoner than expected a bigram must be before it is a contradiction, and not drift
 SIGNIFICANT = 12  # and by what squared z-score: 9 against 0 in logs of one size
-CLOSE = 0.002
+CLOSE_MISFIT, CLOSE_LIFT = 0.002, 0.75
+FEWEST_STEPS = 30  # with fewer bigrams, any fit may be luck
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Fit:
     @property
     def is_close(self) -> bool:
         """Whether another search could hardly do better."""
-        return self.misfit < CLOSE and self.lift > 0.75
+        return self.misfit < CLOSE_MISFIT and (self.lift > CLOSE_LIFT or self.steps < FEWEST_STEPS)
 
     @property
     def lift(self) -> float:

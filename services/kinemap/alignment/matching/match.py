@@ -1,14 +1,15 @@
 """Matching from end to end: count, search, measure the fit, and write the dictionary."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from kinemap.alignment.machine import machine_of
+from kinemap.alignment.matching.annealing import tries
 from kinemap.alignment.matching.confidence import LEAST_DRIFT, LEAST_RIVAL, confidence, symmetry_classes
 from kinemap.alignment.matching.counts import Counts, Sample, Transitions
-from kinemap.alignment.matching.features import TOLERANCES, Descriptions
+from kinemap.alignment.matching.features import Descriptions
 from kinemap.alignment.matching.fit import FOLD, Fit, measure
 from kinemap.alignment.matching.openings import likely_openers, openings, without_first
 from kinemap.alignment.matching.problem import Candidates, Problem
@@ -22,8 +23,6 @@ from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress, portion
-
-RETRIED_LAWS = 5000  # larger logs get one try: their descriptions are the more telling, and a try costs more
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,17 +44,7 @@ def match(states: Log, laws: Log, hints: Hints, progress: Progress) -> Recovery:
     transitions = Transitions.of(states)
     sample = Sample.of(laws.tokens, laws.offsets, len(laws.vocabulary))
     readings = list(_readings(states, laws, transitions, sample, hints))
-    tolerances = TOLERANCES if len(sample.whole) <= RETRIED_LAWS else TOLERANCES[:1]
-    attempts: list[Attempt] = []
-    for tolerance in tolerances:
-        for problem, counted in readings:
-            done = 0.85 - 0.7 / 2 ** len(attempts)
-            descriptions = Descriptions.of(counted, transitions.sample, tolerance)
-            beliefs = search(problem, descriptions, tolerance, portion(progress, done, (done + 0.85) / 2))
-            attempts.append(Attempt(problem, descriptions, beliefs, _fit(problem, beliefs.matches)))
-        best = min(attempts, key=lambda attempt: attempt.fit.loss)
-        if best.fit.is_close:
-            break
+    best = _best_attempt(readings, portion(progress, 0.15, 0.85))
     progress(0.85, "weighing rivals")
     classes = symmetry_classes(best.problem, best.beliefs.matches, best.drift)
     dictionary = _dictionary(best, classes, states, laws, sample.whole, hints)
@@ -69,6 +58,19 @@ def is_one_to_one(certain: Ints) -> bool:
     moves = certain[certain[:, 1] != NO_STATE]
     opens = np.isin(moves[:, 0], certain[certain[:, 1] == NO_STATE, 0]).any()
     return not opens and len(np.unique(moves[:, 0])) == len(np.unique(moves[:, 1:], axis=0)) == len(moves)
+
+
+def _best_attempt(readings: Sequence[tuple[Problem, Sample]], progress: Progress) -> Attempt:
+    attempts: list[Attempt] = []
+    for tolerance, grow in tries(len(readings[0][0].laws), len(readings[0][0].certain) > 0):
+        for problem, sample in readings:
+            done = 1 - 0.5 ** len(attempts)
+            descriptions = Descriptions.of(sample, problem.transitions.sample, tolerance)
+            beliefs = search(problem, descriptions, tolerance, portion(progress, done, (done + 1) / 2), grow)
+            attempts.append(Attempt(problem, descriptions, beliefs, _fit(problem, beliefs.matches)))
+        if any(attempt.fit.is_close for attempt in attempts):
+            break
+    return min(attempts, key=lambda attempt: attempt.fit.loss)
 
 
 def _readings(

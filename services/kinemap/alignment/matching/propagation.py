@@ -34,7 +34,8 @@ def propagate(guesses: Guesses, link: Ints, ends: Ints, log_odds: Floats) -> tup
     if not len(guesses.node):
         return np.zeros(0), np.zeros(0)
     nodes, links = int(guesses.node.max()) + 1, int(link.max(initial=0)) + 1
-    odds = np.tile(np.exp(np.minimum(log_odds, STRONGEST + np.log(guesses.states))), 2)
+    excess = np.maximum(row_maxima(link, log_odds, links) - STRONGEST - np.log(guesses.states), 0)
+    odds = np.tile(np.exp(log_odds - excess[link]), 2)
     # A slot holds the message from one end of one link about one guess.
     size = len(guesses.node)
     slots, slot = np.unique(np.concatenate([link, link + links]) * size + ends.ravel(), return_inverse=True)

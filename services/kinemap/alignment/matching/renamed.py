@@ -10,15 +10,17 @@ from kinemap.alignment.matching.annealing import (
     FAINT,
     NEIGHBOURS,
     NEVER,
+    STILL,
     STRAY,
-    WARMING_ROUNDS,
     annealed,
+    schedule,
     slacks,
+    tries,
     voters_of,
 )
 from kinemap.alignment.matching.confidence import CAUTION, LEAST_DRIFT, LEAST_RIVAL, link_odds, reconciled
 from kinemap.alignment.matching.counts import Counts, Sample, Transitions, positions
-from kinemap.alignment.matching.features import TOLERANCES, Descriptions
+from kinemap.alignment.matching.features import Descriptions
 from kinemap.alignment.matching.fit import Fit, measure
 from kinemap.alignment.matching.likelihood import Agreement
 from kinemap.alignment.matching.pairing import assign, balance, distinct, entries, leaders
@@ -32,10 +34,9 @@ from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress, portion, silent
 
-ROUNDS = 30
 PROPOSALS = 8  # new candidates for a token in each round
 RIVALS = 4  # counterparts of each token that are weighed for its confidence
-VOTE_WEIGHT = 2.0
+VOTE_WEIGHT = 2.0  # a token's own counts say less than a law's, so its neighbours say more
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +72,10 @@ def match_renamed(
     known = _numbered(pairs, ours, theirs)
     left, right = (Sample.of(log.tokens, log.offsets, len(log.vocabulary)) for log in (ours, theirs))
     attempts = []
-    for number, tolerance in enumerate(TOLERANCES):
-        part = portion(progress, number / len(TOLERANCES), (number + 1) / len(TOLERANCES))
+    for number, (tolerance, grow) in enumerate(tries(len(left.whole), len(known) > 0)):
+        part = portion(progress, 1 - 0.5**number, 1 - 0.5 ** (number + 1))
         descriptions = Descriptions.of(left, right, tolerance)
-        found = _search(Agreement(left.whole, right.whole, tolerance), descriptions, known, part)
+        found = _search(Agreement(left.whole, right.whole, tolerance), descriptions, known, part, grow)
         attempts.append((_fit(left.whole, right.whole, found.partner), found, descriptions))
         if attempts[-1][0].is_close:
             break
@@ -112,7 +113,7 @@ def _allowed(left: Ints, right: Ints, known: Ints, size: int) -> tuple[Ints, Int
     return np.divmod(distinct(np.concatenate([left[free] * size + right[free], known @ [size, 1]])), size)
 
 
-def _search(agreement: Agreement, descriptions: Descriptions, known: Ints, progress: Progress) -> Pairs:
+def _search(agreement: Agreement, descriptions: Descriptions, known: Ints, progress: Progress, grow: bool) -> Pairs:
     """Anneals as the search for transitions does. A pair's votes come from paired tokens that stand next to both."""
     ours, theirs = agreement.left, agreement.right
     shape = len(ours), len(theirs)
@@ -120,11 +121,11 @@ def _search(agreement: Agreement, descriptions: Descriptions, known: Ints, progr
     lifts = _log_lift(theirs.bigrams), _log_lift(theirs.bigrams.T.tocsr())
     alone, unused = slacks(agreement)
     alone[known[:, 0]] = 2 * NEVER
-    left, right = descriptions.neighbours(NEIGHBOURS)
-    votes = sparse.csr_array(shape)
-    for number in range(ROUNDS):
-        progress(number / ROUNDS, "matching tokens")
-        warmth = min(1, number / WARMING_ROUNDS)
+    left, right = known.T if grow else descriptions.neighbours(NEIGHBOURS)
+    votes = paired = sparse.csr_array(shape)
+    warmths = schedule(grow)
+    for number, warmth in enumerate(warmths):
+        progress(number / len(warmths), "matching tokens")
         proposed = leaders(votes, PROPOSALS)
         voted = np.nonzero(proposed >= 0)
         left, right = _allowed(np.append(left, voted[1]), np.append(right, proposed[voted]), known, len(theirs))
@@ -136,7 +137,9 @@ def _search(agreement: Agreement, descriptions: Descriptions, known: Ints, progr
         )
         belief = balance(left, right, score, alone, unused)
         left, right, belief = (column[belief > FAINT] for column in (left, right, belief))
-        paired = sparse.csr_array((belief, (left, right)), shape=shape)
+        before, paired = paired, sparse.csr_array((belief, (left, right)), shape=shape)
+        if number and warmth == 1 and np.average(abs(paired - before).sum(axis=1), weights=ours.events) < STILL:
+            break
         votes = voters[0] @ paired @ lifts[0] + voters[1] @ paired @ lifts[1]
         votes.sort_indices()
     chosen = assign(left, right, belief)

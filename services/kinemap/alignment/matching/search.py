@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from kinemap.alignment.matching.annealing import FAINT, NEIGHBOURS, NEVER, WARMING_ROUNDS, annealed, slacks
+from kinemap.alignment.matching.annealing import FAINT, NEIGHBOURS, NEVER, STILL, annealed, schedule, slacks
 from kinemap.alignment.matching.counts import positions
 from kinemap.alignment.matching.features import Descriptions
 from kinemap.alignment.matching.pairing import assign, balance, entries, leaders
@@ -17,10 +17,8 @@ from kinemap.alignment.matching.problem import Candidates, Problem
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.progress import Progress
 
-ROUNDS = 20
 WINDOW = 6  # transitions proposed from one state: those nearest in frequency
 DAMPING = 0.3  # the share of the last round's belief that is kept, so that neighbours do not swap for ever
-STILL = 0.005  # the search ends when less than this share of events changes transition
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +34,18 @@ class Beliefs:
         return self.candidates[self.chosen]
 
 
-def search(problem: Problem, descriptions: Descriptions, drift: float, progress: Progress) -> Beliefs:
+def search(problem: Problem, descriptions: Descriptions, drift: float, progress: Progress, grow: bool) -> Beliefs:
+    """Anneals from the descriptions, or grows outward from the certain pairs."""
     agreement, proposals = problem.agreement(drift), Proposals(problem)
     alone, unused = slacks(agreement)
-    found, belief = problem.candidates(np.zeros(0, np.int64))[np.zeros(0, np.int64)], np.zeros(0)
-    for number in range(ROUNDS):
-        progress(number / ROUNDS, "matching laws to transitions")
-        warmth = min(1, number / WARMING_ROUNDS)
+    found = problem.candidates(np.zeros(0, np.int64))
+    belief = np.ones(len(found.key))
+    warmths = schedule(grow)
+    for number, warmth in enumerate(warmths):
+        progress(number / len(warmths), "matching laws to transitions")
         before, held = found, belief
         sources, targets = problem.votes(before, held)
-        new = proposals.from_votes(sources, targets) if number else problem.key_of(*descriptions.neighbours(NEIGHBOURS))
+        new = proposals.from_votes(sources, targets) if warmth else problem.key_of(*descriptions.neighbours(NEIGHBOURS))
         found = problem.candidates(np.append(before.key, new))
         likeness = np.zeros(len(found.key))
         if warmth < 1:

@@ -3,20 +3,20 @@
 from dataclasses import dataclass
 from math import exp
 
-from kinemap.alignment.matching.fit import Fit
+from kinemap.alignment.matching.fit import FEWEST_STEPS, Fit
 from kinemap.core.alignment import Evidence, Verdict
 
+# In generated worlds, related logs seldom have a misfit over 0.01, and unrelated ones seldom under 0.04.
 TOLERATED_MISFIT = 0.02
 HOPELESS_MISFIT = 0.25
 MISFIT_SCALE = 0.08  # each this much more divides trust by e
 LEAST_LIFT = 0.6  # about one event in five replaced at random
-FEWEST_STEPS = 30
-SIMPLEST = 0.9
+SIMPLEST = 0.9  # the chance level above which connecting proves nothing
 THINNEST = 0.3
 MOST_SYMMETRIC = 0.75
 SYMMETRIC_DRIFT = 0.15  # however a symmetric system is turned, its rates still agree
 MOST_DRIFT = 1.0
-LEAST_SETTLED = 0.65
+LEAST_SETTLED = 0.65  # above one half, which is what two equally good answers give
 
 MORE_CASES = "Give more cases in both logs."
 KNOWN_PAIRS = "Give a few pairs that you know."
