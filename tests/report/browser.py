@@ -27,11 +27,9 @@ def chromium():
 class Viewer:
     """`faults` gathers console messages, errors, dialogs and requests."""
 
-    def __init__(self, browser, path, scale=1):
+    def __init__(self, browser, path):
         self.faults = []
-        self.page = page = browser.new_page(
-            viewport={"width": 1240, "height": 900}, device_scale_factor=scale, offline=True
-        )
+        self.page = page = browser.new_page(viewport={"width": 1240, "height": 900}, offline=True)
         own = path.as_uri(), "data:", "blob:"
         page.set_default_timeout(PATIENCE_MS)
         page.on("console", lambda message: self.faults.append(f"console: {message.text}"))

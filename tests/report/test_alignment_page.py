@@ -77,6 +77,38 @@ def test_fewer_arrows_keep_the_most_frequent(report):
     assert "10 of 11 transitions" in status
 
 
+def laid_out(report, rows):
+    """Each state's position from the left, and the arrows' labels, for other rows than the page's own."""
+    draw = """async (rows) => {
+        const transitions = transitionsOf(rows);
+        const states = [...statesOf(transitions)];
+        const svg = bestLayout(await Viz.instance(), machineGraph(states, transitions, null));
+        const x = (i) => Number(svg.querySelector(`#state${i} text`).getAttribute("x"));
+        return [Object.fromEntries(states.map((state, i) => [state, x(i)])),
+                [...svg.querySelectorAll(".edge text")].map(text => text.textContent.trim())];
+    }"""
+    return report.page.evaluate(draw, rows)
+
+
+def test_a_rare_way_back_does_not_turn_the_main_path_around(report):
+    steps = [("a", "c", 90), ("c", "d", 95), ("a", "b", 80), ("b", "c", 70), ("d", "b", 2)]
+    left, _ = laid_out(report, [["law", source, target, count, 1] for source, target, count in steps])
+    assert sorted(left, key=left.get) == ["a", "b", "c", "d"]
+
+
+def test_a_hub_has_leaves_on_both_sides(report):
+    pairs = [pair for i in range(8) for pair in (("hub", f"leaf{i}"), (f"leaf{i}", "hub"))]
+    left, _ = laid_out(report, [["law", *pair, 10, 1] for pair in pairs])
+    assert sum(x < left["hub"] for x in left.values()) == 4
+
+
+def test_opening_idle_shared_and_unmatched_laws(report):
+    unmatched = ["lost", None, None, 9, 0]
+    rows = [["open", None, "a", 99, 1], ["note", "a", "a", 60, 1], ["call", "a", "a", 30, 0.6], ["x", "a", "a", 1, 1]]
+    assert sorted(laid_out(report, [*rows, unmatched])[1]) == ["+1 more", "call?", "note", "open"]
+    assert laid_out(report, [unmatched]) == [{}, []]
+
+
 def test_the_dictionary_is_searched_and_sorted(report):
     assert {tuple(row[:3]) for row in report.rows("#dictionary")} >= SETTLED
     for sign in 1, -1:
@@ -136,7 +168,7 @@ def test_clicking_a_law_shows_its_neighbours_and_its_triangle(report, client, al
     nearest = client.nearest(alignment, SCRIPT, token_kind="law", kind="state", k=5)
     listed = report.texts("#chosen h5:has-text('Nearest states') + ul button")
     assert listed == [neighbour.token for neighbour in nearest]
-    corners = plot.evaluate("plot => plot.data.find(trace => trace.name === 'triangles').x.slice(0, 3)")
+    corners = plot.evaluate("plot => plot.data.find(trace => trace.name === 'triangle').x.slice(0, 3)")
     tokens = [("law", SCRIPT), ("state", "New"), ("state", CLOSER)]
     assert corners == report.page.evaluate("keys => keys.map(key => figures.after.xy[pointOf(...key)][0])", tokens)
 

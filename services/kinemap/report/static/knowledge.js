@@ -6,7 +6,13 @@ const VAGUENESS_ROWS = 16; // as tall as the figure beside it
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
 const clouds = data.vagueness.rows.map(([token], number) => {
   const members = data.clouds[number];
-  return { number, token, members, xy: [0, 1].map((axis) => mean(members.map((xy) => xy[axis]))), colour: colour("ink") };
+  return {
+    number,
+    token,
+    members,
+    xy: [0, 1].map((axis) => mean(members.map((xy) => xy[axis]))),
+    colour: colour("ink"),
+  };
 });
 const cloudPlot = new Plot("clouds", data.clouds.flat(), null, drawClouds);
 

@@ -19,7 +19,8 @@ const overlap = (a, b) => Math.abs(a.x - b.x) < a.across + b.across && Math.abs(
 
 /** Takes points with x, y, a radius and their label's width in pixels, the most wanted first. Gives a side for some of them. */
 function placeLabels(points, width, height) {
-  const inside = ({ x, y, across = 0, down = 0 }) => x >= across && x <= width - across && y >= down && y <= height - down;
+  const inside = ({ x, y, across = 0, down = 0 }) =>
+    x >= across && x <= width - across && y >= down && y <= height - down;
   const most = Math.max(FEWEST_LABELS, Math.round((width * height) / PIXELS_A_LABEL));
   const visible = points.filter(inside);
   // Among many points a label must cover some, so only the most wanted ones are kept clear.
@@ -28,7 +29,13 @@ function placeLabels(points, width, height) {
   for (const point of visible) {
     const [across, down] = [point.width / 2 + 1, LABEL_HEIGHT / 2];
     const boxes = Object.entries(SIDES).map(([side, [right, below]]) => {
-      return { side, across, down, x: point.x + right * (across + point.radius), y: point.y + below * (down + point.radius) };
+      return {
+        side,
+        across,
+        down,
+        x: point.x + right * (across + point.radius),
+        y: point.y + below * (down + point.radius),
+      };
     });
     const free = boxes.find((box) => inside(box) && !taken.some((other) => overlap(box, other)));
     if (free) {

@@ -6,7 +6,7 @@ const LAWS_IN_TOOLTIP = 12;
 const MINOR_SHARE = 0.05; // of an arrow's events; a rarer law is only counted in its label
 const THINNEST = 0.7;
 const WIDEST = 3.6;
-const WIDEST_ACROSS = 1400; // pixels; labels read best from left to right, until the drawing must shrink much
+const WIDEST_ACROSS = 1550; // pixels; labels read best from left to right, until the drawing must shrink much
 const SMALLEST_SCALE = 0.62; // below this labels cannot be read, so the drawing scrolls instead
 
 const graphvizText = (token) => withEntities(shortened(token)).replaceAll("\\", "\\\\");
@@ -53,23 +53,42 @@ function machineGraph(states, transitions, chosen) {
       ...(state === chosen && { fillcolor: colour("first"), fontcolor: "white" }),
     },
   }));
-  const before = leavesBeforeHubs(transitions);
+  // Left alone, Graphviz breaks cycles wherever it meets them, so a rare way back can turn the main path around.
+  const [against, before] = [againstTheFlow(transitions), leavesBeforeHubs(transitions)];
+  const isBackwards = (transition) => {
+    if (before.has(transition.target)) return before.get(transition.target);
+    return before.has(transition.source) ? !before.get(transition.source) : against.has(transition);
+  };
   const edges = transitions.map((transition, i) => {
     const [tail, head] = [name(transition.source), name(transition.target)];
     const attributes = { id: `arrow${i}`, ...arrowStyle(transition, busiest) };
-    const backwards = before.get(transition.target) === true || before.get(transition.source) === false;
-    return backwards ? { tail: head, head: tail, attributes: { ...attributes, dir: "back" } } : { tail, head, attributes };
+    return isBackwards(transition)
+      ? { tail: head, head: tail, attributes: { ...attributes, dir: "back" } }
+      : { tail, head, attributes };
   });
-  for (const state of states.filter((one) => data.starts.includes(one))) edges.push({ tail: "start", head: name(state) });
+  for (const state of states.filter((one) => data.starts.includes(one)))
+    edges.push({ tail: "start", head: name(state) });
   if (edges.some(({ tail }) => tail === "start")) {
-    nodes.unshift({ name: "start", attributes: { shape: "point", width: 0.12, height: 0.12, color: colour("ink"), fillcolor: colour("ink") } });
+    nodes.unshift({
+      name: "start",
+      attributes: { shape: "point", width: 0.12, height: 0.12, color: colour("ink"), fillcolor: colour("ink") },
+    });
   }
   const font = { fontname: "Helvetica,Arial,sans-serif", fontcolor: colour("ink") };
   return {
     nodes,
     edges,
     graphAttributes: { nodesep: 0.25, ranksep: before.size ? 1.2 : 0.3, pad: 0.15 },
-    nodeAttributes: { ...font, fontsize: 12, shape: "box", style: "rounded,filled", height: 0.38, width: 0.5, color: colour("first"), fillcolor: colour("tint") },
+    nodeAttributes: {
+      ...font,
+      fontsize: 12,
+      shape: "box",
+      style: "rounded,filled",
+      height: 0.38,
+      width: 0.5,
+      color: colour("first"),
+      fillcolor: colour("tint"),
+    },
     edgeAttributes: { ...font, fontsize: 11, arrowsize: 0.55, color: colour("arrow") },
   };
 }
@@ -104,7 +123,8 @@ function describe(svg, states, transitions, choose) {
     node.addEventListener("click", () => choose(state));
   });
   transitions.forEach(({ laws }, i) => {
-    const line = ({ law, count, confidence }) => `${shortened(law, HOVER_CHARACTERS)}: ${whole(count)} events, confidence ${decimal(confidence)}`;
+    const line = ({ law, count, confidence }) =>
+      `${shortened(law, HOVER_CHARACTERS)}: ${whole(count)} events, confidence ${decimal(confidence)}`;
     svg.querySelector(`#arrow${i} title`).textContent = laws.slice(0, LAWS_IN_TOOLTIP).map(line).join("\n");
   });
 }

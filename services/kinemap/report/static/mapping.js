@@ -13,7 +13,10 @@ function matchLinks({ kind, token }) {
   return { heading: "Matches", links };
 }
 
-const matchFormats = { confidence: confidenceCell, moved: (distance) => (distance === null ? null : decimal(distance)) };
+const matchFormats = {
+  confidence: confidenceCell,
+  moved: (distance) => (distance === null ? null : decimal(distance)),
+};
 showTable("dictionary", data.dictionary, matchFormats);
 showTable("moved", data.moved, matchFormats, MOVED_ROWS);
 whenDrawn(showSpaces(matchLinks));

@@ -52,7 +52,15 @@ class Plot {
       yaxis: axis(1),
       hovermode: "closest",
       showlegend: this.area.clientWidth >= LEGEND_WIDTH,
-      legend: { orientation: "h", x: 1, xanchor: "right", y: 0, yanchor: "top", itemclick: false, itemdoubleclick: false },
+      legend: {
+        orientation: "h",
+        x: 1,
+        xanchor: "right",
+        y: 0,
+        yanchor: "top",
+        itemclick: false,
+        itemdoubleclick: false,
+      },
     };
     this.ready = Plotly.newPlot(this.area, [], this.layout, PLOT_SETTINGS).then(() => {
       this.area.on("plotly_click", (event) => choose(event.points[0].customdata));
@@ -85,12 +93,18 @@ class Plot {
     }));
     const placed = placeLabels(inPixels, width, height);
     return {
-      ...markers(placed.map(({ point }) => point), { size: placed.map(({ point }) => 2 * point.radius - 3), opacity: 0 }),
+      ...markers(
+        placed.map(({ point }) => point),
+        { size: placed.map(({ point }) => 2 * point.radius - 3), opacity: 0 },
+      ),
       mode: "markers+text", // plotly sets text off from a point only by its marker's size
       hoverinfo: "skip",
       text: placed.map(({ point }) => withEntities(shortened(point.token))),
       textposition: placed.map(({ side }) => side),
-      textfont: { color: placed.map(({ point }) => point.colour), shadow: "0 0 2px white, 0 0 2px white, 0 0 2px white" },
+      textfont: {
+        color: placed.map(({ point }) => point.colour),
+        shadow: "0 0 2px white, 0 0 2px white, 0 0 2px white",
+      },
     };
   }
 }

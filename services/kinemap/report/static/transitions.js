@@ -38,9 +38,29 @@ function leavesBeforeHubs(transitions) {
   }
   neighbours.delete(null);
   const leaves = [...neighbours.values()].map((others) => [...others].filter((one) => neighbours.get(one)?.size === 1));
-  return new Map(leaves.filter((some) => some.length >= HUB_LEAVES).flatMap((some) => some.map((leaf, i) => [leaf, i % 2 === 0])));
+  return new Map(
+    leaves.filter((some) => some.length >= HUB_LEAVES).flatMap((some) => some.map((leaf, i) => [leaf, i % 2 === 0])),
+  );
+}
+
+/** The transitions to lay out against the flow: each that would close a cycle of more frequent ones. */
+function againstTheFlow(transitions) {
+  const onward = new Map([null, ...statesOf(transitions)].map((state) => [state, []]));
+  const against = new Set();
+  for (const transition of [...transitions].sort((a, b) => b.count - a.count)) {
+    const { source, target } = transition;
+    const reached = new Set([target]);
+    for (const state of reached) for (const next of onward.get(state)) reached.add(next);
+    if (!reached.has(source)) onward.get(source).push(target);
+    else if (source !== target) {
+      onward.get(target).push(source);
+      against.add(transition);
+    }
+  }
+  return against;
 }
 
 const around = (transitions, state) => transitions.filter(({ source, target }) => source === state || target === state);
-const statesOf = (transitions) => new Set(transitions.flatMap(({ source, target }) => (source === null ? [target] : [source, target])));
+const statesOf = (transitions) =>
+  new Set(transitions.flatMap(({ source, target }) => (source === null ? [target] : [source, target])));
 const eventsOf = (transitions) => transitions.reduce((sum, { count }) => sum + count, 0);
