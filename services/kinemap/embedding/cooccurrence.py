@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from scipy import linalg, sparse
 
-from kinemap.core.arrays import Floats
+from kinemap.core.arrays import Floats, Ints
 from kinemap.core.log import Log
 from kinemap.core.parallel import in_parallel
 from kinemap.core.progress import Progress
@@ -34,7 +34,7 @@ def window_counts(log: Log, window: int) -> sparse.csr_array:
     """How often each two tokens occur within a window. As in word2vec, the weight falls evenly with distance."""
     size, events = len(log.vocabulary), len(log.tokens)
     key_type = np.uint32 if size < 1 << 16 else np.uint64  # narrow keys sort twice as fast
-    tokens = log.tokens.astype(key_type)
+    tokens: Ints = log.tokens.astype(key_type)
     remaining = np.full(events, window, np.uint8)  # events after each one in its sequence, up to a window
     for distance in reversed(range(window)):
         remaining[(log.offsets[1:] - 1 - distance).clip(log.offsets[:-1])] = distance

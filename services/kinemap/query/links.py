@@ -39,7 +39,7 @@ class Rows:
         self.states = {state: number for number, state in enumerate(dictionary.states)}
         self.laws = {law: number for number, law in enumerate(dictionary.laws)}
         order = np.lexsort((-dictionary.confidence, -dictionary.count))
-        self._order = order[dictionary.target[order] != NO_STATE]
+        self._order: Ints = order[dictionary.target[order] != NO_STATE]
 
     def of_transition(self, source: str | None, target: str) -> Ints:
         if target not in self.states or not (source is None or source in self.states):

@@ -55,7 +55,8 @@ def system_of(world: World, settings: SimulationSettings) -> System:
     steps.append((np.full_like(first, NO_STATE), first, np.full_like(first, opening_law), start[first]))
 
     source, target, law, weight = (np.concatenate(column) for column in zip(*steps, strict=True))
-    wait = np.exp(streams[_WAITS].uniform(*np.log(WAIT_SECONDS), len(source))) * (source != NO_STATE)
+    shortest, longest = np.log(WAIT_SECONDS)
+    wait = np.exp(streams[_WAITS].uniform(shortest, longest, len(source))) * (source != NO_STATE)
     order = np.argsort(source, kind="stable")
     source, target, law = (column[order].astype(np.int32) for column in (source, target, law))
     return System(world.states, laws, source, target, law, weight[order], wait[order], stop)
@@ -77,7 +78,8 @@ def _drifted(weight: Floats, settings: SimulationSettings, rng: np.random.Genera
     change = np.zeros(len(weight))
     for _ in range(settings.period if settings.drift else 0):
         change += rng.normal(0, settings.drift, len(weight))
-    return weight * np.exp(change.clip(-50, 50))  # the clip keeps sums of weights finite and positive
+    drifted: Floats = weight * np.exp(change.clip(-50, 50))  # the clip keeps sums of weights finite and positive
+    return drifted
 
 
 def _idle_steps(states: Ints, laws: int, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:

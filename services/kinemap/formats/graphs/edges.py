@@ -1,6 +1,7 @@
 """What every graph reader finds, and the world that it stands for."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from kinemap.core.world import World
 from kinemap.formats.text import check_names, shown
 
 HEAVIEST = 1e100  # sums of weights stay finite, even after drift
+DECIMAL_COMMA = re.compile(r"0,[0-9]+|[0-9]+,(?![0-9]{3}$)[0-9]+")  # not 1,250, which may be a thousand
 
 
 class Edge(NamedTuple):
@@ -79,7 +81,8 @@ def number_in(text: str) -> float | None:
 
 
 def _weight(edge: Edge, name: str) -> float:
-    weight = number_in(edge.weight) if edge.weight else 1.0
+    text = edge.weight.replace(",", ".") if DECIMAL_COMMA.fullmatch(edge.weight) else edge.weight
+    weight = number_in(text) if text else 1.0
     if weight is None or not 0 <= weight <= HEAVIEST:
         place = f"line {edge.line}" if edge.line else f"edge from {shown(edge.source)} to {shown(edge.target)}"
         raise InvalidInput(
