@@ -9,6 +9,7 @@ from scipy import sparse
 from kinemap.core.arrays import Bools, Floats, Ints
 
 RIGID = -1.0  # a `drift` that holds the observed choices at the state log's values
+GROWTH = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class Choices:
     group: Ints
     count: Floats
     observed: Bools  # counted in the state log; the rest are learned from the law log under a weak prior
+    bounded: Bools  # its chance can grow no more than GROWTH times
 
     @cached_property
     def _membership(self) -> sparse.csr_array:
@@ -40,31 +42,33 @@ class Choices:
     def prior(self) -> Floats:
         return self.count / self.size
 
+    @cached_property
+    def _ceiling(self) -> Floats:
+        """Without one, a fit borrows rare states as spare memory for whatever the chain cannot otherwise express."""
+        return np.where(self.bounded, GROWTH * (self.count + 1) / self.size, 1)
+
     def estimate(self, usage: Floats, drift: float) -> Floats:
         """The most probable chances."""
         if drift == RIGID:
             usage, drift = usage * ~self.observed[:, None], 0
         counts = usage + self._pseudocounts(drift)[:, None]
-        return counts / self.totals(counts)
+        chances = np.minimum(counts / self.totals(counts), self._ceiling[:, None])
+        return chances / self.totals(chances)
 
     def log_prior(self, chances: Floats, drift: float) -> Floats:
         """By lane, relative to the prior's peak."""
         return self._pseudocounts(max(drift, 0)) @ np.log(chances / self.prior[:, None])
 
-    def deviance(self, usage: Floats) -> Floats:
-        """For one fit: each observed choice's term of the two-sample χ² between the state log and `usage`."""
-        used = self.totals(usage) + 1e-9
-        pooled = (self.count + usage) / (self.size + used)
-        terms: Floats = self.observed * (usage / used - self.prior) ** 2 / (pooled * (1 / self.size + 1 / used))
-        return terms
-
     def drift_of(self, usage: Floats) -> float:
-        """The drift that one fit implies, by the method of moments; 0 if sampling noise explains the difference."""
-        freedom = self.observed * (1 - self.prior)
-        excess = self.deviance(usage).sum() - freedom.sum()
+        """The drift that one fit implies, from the two-sample χ² of the ways taken; 0 if noise explains it."""
+        used = self.totals(usage) + 1e-9
+        effective = 1 / (1 / self.size + 1 / used)
+        pooled = (self.count + usage) / (self.size + used)
+        freedom = self.bounded * (1 - self.prior)
+        excess = self.bounded @ (effective * (usage / used - self.prior) ** 2 / pooled) - freedom.sum()
         if excess <= 3 * np.sqrt(2 * freedom.sum()):
             return 0.0
-        return float(excess / (freedom @ (1 / (1 / self.size + 1 / (self.totals(usage) + 1e-9)))))
+        return float(excess / (freedom @ effective))
 
     def _pseudocounts(self, drift: float) -> Floats:
         return self.count / (1 + drift * self.size * self.observed)
@@ -77,12 +81,14 @@ class ChoiceList:
         self._group: list[int] = []
         self._count: list[float] = []
         self._observed: list[bool] = []
+        self._bounded: list[bool] = []
 
-    def add(self, group: Ints, count: Floats, *, observed: bool) -> Ints:
+    def add(self, group: Ints, count: Floats, *, observed: bool, bounded: bool = False) -> Ints:
         first = len(self._group)
         self._group += (group + max(self._group, default=-1) + 1).tolist()
         self._count += count.tolist()
         self._observed += [observed] * len(group)
+        self._bounded += [bounded] * len(group)
         return np.arange(first, len(self._group))
 
     def add_pairs(self, yes: Floats, no: Floats, *, observed: bool) -> tuple[Ints, Ints]:
@@ -90,4 +96,4 @@ class ChoiceList:
         return both[: len(yes)], both[len(yes) :]
 
     def finished(self) -> Choices:
-        return Choices(np.array(self._group), np.array(self._count), np.array(self._observed))
+        return Choices(np.array(self._group), np.array(self._count), np.array(self._observed), np.array(self._bounded))

@@ -1,10 +1,9 @@
 """The probability that a law really occurs on a row: it must stand out from noise, and no rival may do without it."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from kinemap.alignment.decipher.fitting import Fit
+from kinemap.alignment.decipher.search import Outcome
 from kinemap.core.arrays import Floats
 
 NOISE_ROUNDS = 4
@@ -14,6 +13,10 @@ ONE_EVENT = 0.75  # the count at which a law is as likely as not to be real, whe
 MISFIT = 0.1  # the share of a score difference's variance that stands for the chain being only an approximation
 LOGISTIC = 2.9  # 1.7²: the logistic curve at 1.7 z is close to the normal one at z
 UNCONFIRMED = 4.0  # how much less a score difference means when independent searches did not meet
+CROWDING = 1.2  # how much more often than in the state log a transition may be decoded, besides noise and drift
+IDLING = 3.0  # how much longer than the average a visit to one state may be
+NATS_A_PATCH = 10.0  # unexplained, for each event of a row that could be an artefact of them
+MOST_BORROWED = 0.5
 NEGLIGIBLE = 1e-3
 
 
@@ -31,15 +34,17 @@ def significance(counts: Floats) -> Floats:
     return 1 - doubt
 
 
-def weigh(best: Fit, rivals: Sequence[Fit], *, confirmed: bool) -> tuple[Floats, Floats]:
+def weigh(outcome: Outcome) -> tuple[Floats, Floats]:
     """Expected counts and confidences, laws × the best fit's rows.
 
     On each row, fits with the same commonest law are one answer, as likely as the best of them. Twins therefore share
     both their counts and their confidence.
     """
+    best = outcome.best
     laws, rows = best.counts.shape
     every = np.arange(rows)
-    weighted = sorted(((_odds(best, rival, confirmed), rival) for rival in rivals), key=lambda pair: -pair[0])
+    weighted = [(_odds(best, rival, outcome.confirmed), rival) for rival in outcome.rivals]
+    weighted.sort(key=lambda pair: -pair[0])
     answers = np.zeros((laws, rows))  # the odds of each law being a row's commonest
     counts, present = np.zeros((laws, rows)), np.zeros((laws, rows))
     absent = np.zeros((laws, rows))
@@ -53,7 +58,31 @@ def weigh(best: Fit, rivals: Sequence[Fit], *, confirmed: bool) -> tuple[Floats,
         counts += odds * new * theirs
         present = np.maximum(present, odds * there)
         absent = np.where(new, absent + odds * (1 - there), np.maximum(absent, odds * (1 - there)))
-    return counts / answers.sum(axis=0), present / (present + absent)
+    counts /= answers.sum(axis=0)
+    unexplained = max(1 - outcome.explained, 0) * outcome.order * best.problem.corpus.events
+    return counts, present / (present + absent) * _room(best) * (1 - _borrowed(counts, unexplained))
+
+
+def _room(best: Fit) -> Floats:
+    """By row: the share of its events that the state log has room for. The rest belong elsewhere, but which?"""
+    observed, used = best.problem.chain.transitions.count, best.counts.sum(axis=0)
+    scale = used[: len(observed)].sum() / observed.sum()
+    slack = CROWDING * np.exp(4 * np.sqrt(best.problem.drift))
+    room = slack * scale * observed + 3 * np.sqrt(scale * (scale + 1) * (observed + 1))
+    room = np.append(room, np.full(len(used) - len(observed), np.inf))
+    if best.problem.chain.form.idle:
+        visits = scale * best.problem.chain.transitions.log.counts()
+        idle = slice(len(observed), len(observed) + len(visits))
+        room[idle] = IDLING * (1 + used[idle].sum() / visits.sum()) * (visits + 1)
+    shares: Floats = np.minimum(room / (used + 1e-9), 1)
+    return shares
+
+
+def _borrowed(counts: Floats, unexplained: float) -> Floats:
+    """The chance that each count is there only to patch order which the chain cannot express."""
+    patch = unexplained / NATS_A_PATCH
+    chance: Floats = MOST_BORROWED * patch**2 / (patch**2 + counts**2 + 1e-9)
+    return chance
 
 
 def _odds(best: Fit, rival: Fit, confirmed: bool) -> float:

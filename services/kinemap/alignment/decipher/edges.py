@@ -11,7 +11,7 @@ from kinemap.core.log import Log
 
 EDGE = 0.1  # the share of cases nearest each end of a log's period
 FEWEST_AT_EDGE = 20
-UNLIKE = 0.2  # total variation, beyond noise, between how those cases begin or end and how the rest do
+UNLIKE = 0.14  # total variation, beyond noise, between how those cases begin or end and how the rest do
 NOTABLE = 0.04  # of cases
 USUAL = 3.0  # a state's chance of ending a case may differ by this factor between logs without any cut
 
@@ -47,7 +47,7 @@ def false_openings(best: Fit, counts: Floats) -> Bools:
     opening = chain.source == NO_STATE
     arriving = np.zeros((chain.states, len(counts)))
     np.add.at(arriving, chain.target[~opening], counts.T[~opening])
-    false: Bools = opening & (arriving[chain.target].T > counts)
+    false: Bools = opening & (counts < arriving[chain.target].T)
     return false
 
 

@@ -16,7 +16,7 @@ from kinemap.core.arrays import Bools, Floats
 FLOOR = 1e-3  # events granted to every law on every row, so that EM can still bring one back
 STEP = 0.6  # the weight of the newest batch
 SHARPNESS = 1.35
-MOMENTUM = 0.6
+MOMENTUM = 0.75
 TRACE = 0.02  # of a row's or a law's events
 
 

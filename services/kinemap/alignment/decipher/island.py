@@ -1,7 +1,6 @@
 """One independent line of search: restarts, then rounds of changes to the best fit so far."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,8 +9,11 @@ from kinemap.alignment.decipher.fitting import Fit, Guess, Problem, fit
 from kinemap.alignment.decipher.lanes import LANES
 
 KEPT = 2 * LANES
-FRESH_BATCHES = 100
-CHANGE_BATCHES = 40
+FRESH_BATCHES = 60, 120  # for the smallest chains and the largest; otherwise two for each transition
+CHANGE_BATCHES = 32
+SLOW_BATCHES = 150
+BLENDS = 3
+BLENDED = 10  # the likeliest fits of one round, which the next round averages
 PASSES = 4
 SAME = 0.015  # two fits are one answer if they label no more than this share of events differently
 CELL_WORK = 2  # an M step costs about this many arc steps for each law on each arc
@@ -31,12 +33,22 @@ class Island:
         return self.fits[0]
 
     def restart(self) -> None:
-        self.attempt([moves.fresh(self.problem, self.rng) for _ in range(LANES)], FRESH_BATCHES)
+        batches = int(np.clip(2 * len(self.problem.chain.transitions.count), *FRESH_BATCHES))
+        self.attempt([moves.fresh(self.problem, self.rng) for _ in range(LANES)], batches)
 
     def improve(self, donors: Sequence[Fit] = ()) -> None:
         """The first lane only goes on converging; the others try a change, with parts from the donors."""
         guesses = [moves.changed(self.best, [*self.fits, *donors], self.rng) for _ in range(LANES - 1)]
         self.attempt([self.best.as_guess()._replace(sharpen=self.rng.random() < 0.5), *guesses], CHANGE_BATCHES)
+
+    def anneal(self) -> None:
+        """A slow search for chains with many near-equal states, where sharpening early fixes mistakes for good."""
+        found: list[Fit] = []
+        for batches, passes in [(SLOW_BATCHES, 1), *[(CHANGE_BATCHES, 2 * PASSES)] * BLENDS]:
+            guesses = [moves.blended(self.problem, found[:BLENDED], self.rng) for _ in range(LANES)]
+            found = self.attempt(guesses, batches, passes)
+            found.sort(key=lambda one: -(self.problem.corpus.cases @ one.likelihood.astype(np.float64)))
+        self.attempt([one.as_guess()._replace(sharpen=True) for one in found], CHANGE_BATCHES)
 
     def carry(self, found: Fit) -> None:
         """Starts from a fit of another form."""
@@ -56,9 +68,6 @@ class Island:
         self.work += arcs * (batches * min(problem.batch_events, events) + (passes + 1) * events)
         self.work += (batches + passes) * (CELL_WORK * arcs * len(problem.allowed) + STEP_WORK)
         return found
-
-    def with_drift(self, drift: float) -> None:
-        self.move_to(replace(self.problem, drift=drift))
 
 
 def difference(first: Fit, second: Fit) -> float:

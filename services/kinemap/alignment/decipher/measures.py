@@ -13,7 +13,6 @@ from kinemap.alignment.decipher.search import Outcome
 from kinemap.core.arrays import Floats
 
 HALF_NORMAL_MEAN = 0.8
-MAIN_LAWS = 0.3  # of the count of a row's commonest law
 
 
 @dataclass(frozen=True)
@@ -23,15 +22,13 @@ class Measures:
     order: float  # nats an event that an n-gram model gains on the law log
     explained: float  # the share of that which the fit gains
     control: float  # and a fit to a rewired chain
-    agreement: float
+    advantage: float  # nats an event over that fit, times included
     frequency_gap: float  # total variation between the two logs' transition frequencies, beyond noise
     settled: float  # the mean confidence of the events that change or open a case
-    scatter: float  # the share of events outside their transition's main laws
     dwell: tuple[float, float] | None  # see `dwell_distances`
     coincidence: Coincidence | None
     cuts: Cuts
     idle: bool
-    cases: int  # in the smaller log
     events_a_transition: float  # likewise
     contradicted: int  # certain pairs that the law log gives no sign of
 
@@ -42,18 +39,16 @@ def measure(clues: Clues, outcome: Outcome, counts: Floats, confidence: Floats, 
     fewest = min(clues.steps.count.sum(), len(clues.laws.tokens))
     doubted = clues.marked(chain, clues.certain) & (best.counts < 0.5) & (best.counts.sum(axis=0) > 10)
     return Measures(
-        order=outcome.reference.order,
+        order=outcome.order,
         explained=outcome.explained,
         control=outcome.control,
-        agreement=outcome.agreement,
+        advantage=outcome.advantage,
         frequency_gap=_frequency_gap(best),
         settled=float((telling * confidence).sum() / max(telling.sum(), 1)),
-        scatter=float(best.counts[best.counts < MAIN_LAWS * best.counts.max(axis=0)].sum() / max(best.counts.sum(), 1)),
         dwell=dwell_distances(best, clues.laws, clues.durations, rng) if clues.durations else None,
         coincidence=clues.coincidence,
         cuts=cuts_of(best, states, clues.laws),
         idle=chain.form.idle,
-        cases=min(len(states), len(clues.laws)),
         events_a_transition=float(fewest / len(clues.steps.count)),
         contradicted=int(doubted.sum()),
     )

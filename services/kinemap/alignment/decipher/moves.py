@@ -26,6 +26,15 @@ def fresh(problem: Problem, rng: np.random.Generator) -> Guess:
     return Guess(emission / emission.sum(axis=0), chain.choices.prior, sharpen=rng.random() < 0.5)
 
 
+def blended(problem: Problem, fits: Sequence[Fit], rng: np.random.Generator) -> Guess:
+    """The mean of a few fits: what they share stays, and what they dispute is open again. Of none, a flat guess."""
+    flat = problem.corpus.frequency[:, None] * rng.lognormal(0, 0.1, problem.allowed.shape)
+    if fits:
+        chosen = rng.permutation(len(fits))[: rng.choice([2, 3, 5, 8])]
+        flat = BLUR * flat + (1 - BLUR) * np.mean([fits[i].emission for i in chosen], axis=0)
+    return Guess(flat, problem.chain.choices.prior)
+
+
 def changed(best: Fit, others: Sequence[Fit], rng: np.random.Generator) -> Guess:
     """One random change, most often where the fit uses the chain differently from the state log."""
     problem, chain = best.problem, best.problem.chain
@@ -45,6 +54,13 @@ def changed(best: Fit, others: Sequence[Fit], rng: np.random.Generator) -> Guess
     else:
         emission = shifted(best, state, earlier=rng.random() < 0.5)
     return Guess((1 - BLUR) * emission + BLUR * flat, chain.choices.prior, sharpen=rng.random() < 0.5)
+
+
+def pruned(best: Fit, share: float) -> Guess:
+    """Lowers each law under this share of its row's commonest to its level elsewhere. EM restores those it needs."""
+    emission = best.emission
+    elsewhere = np.minimum(emission, np.quantile(emission, 0.4, axis=1, keepdims=True))
+    return Guess(np.where(emission < share * emission.max(axis=0), elsewhere, emission), best.chances)
 
 
 def shifted(best: Fit, state: int, *, earlier: bool) -> Floats:

@@ -10,7 +10,7 @@ from kinemap.alignment.decipher.clues import Clues
 from kinemap.alignment.decipher.fitting import Fit, Guess
 from kinemap.alignment.decipher.island import CHANGE_BATCHES, PASSES, SAME, Island, difference
 from kinemap.alignment.decipher.lanes import LANES
-from kinemap.alignment.decipher.reference import Reference, reference_of
+from kinemap.alignment.decipher.reference import reference_of
 from kinemap.alignment.decipher.symmetry import exchanged, look_alikes
 from kinemap.core.parallel import in_parallel
 from kinemap.core.progress import Progress
@@ -18,16 +18,24 @@ from kinemap.core.progress import Progress
 FIRST_EVENTS = 40_000  # distinct events are enough for most logs, and for telling that there is no signal
 FIRST_EVENTS_A_ROW = 200
 PASS_WORK = 70_000_000  # arcs × events in one pass over the largest corpus used
-BUDGET = 16_000_000_000  # arcs × events in all
+BUDGET = 10_000_000_000  # arcs × events in all
 CONTROLS = 2
-FIRST_ROUNDS = 4
-PATIENCE = 4  # rounds without a gain before two searches that disagree are left at that
-GAIN = 5.0  # nats
-HOPEFUL_SHARE = 0.85  # of the law log's order explained
+FIRST_ROUNDS = 3
+LAST_ROUNDS = 30
+PATIENCE = 3  # rounds without a gain before two searches that disagree are left at that
+CONFIRMED = 0.03  # of events; searches that end no further apart have found the same optimum
+GAIN = 8.0  # nats
+TIED = 2  # fits of each island; one could tie by luck
+HOPEFUL_SHARE = 0.9  # of the law log's order explained
 HOPEFUL_LEAD = 0.15  # or this much more of it than a rewired chain explains
+PROMISING = 0.1  # nats an event over a rewired chain; with less, only a complete fit is worth a long search
+COMPLETE = 0.99  # explained; no other form than those that lengths suggest need then be tried
+HIDDEN_DRIFT = 2.0  # a fit that is held to the state log's rates shows about half of the drift
+LEAST_DRIFT = 0.03  # less is what a real process shows merely by not being a Markov chain
 CHALLENGES = 4
+PRUNINGS = 0.0, 0.1, 0.3, 0.6, 1.0
 MOST_EXCHANGES = 6 * LANES
-CLOSE_FORM = 0.1  # nats an event; a form that scores within this of the best gets a second chance
+CLOSE_FORM = 0.1  # nats an event; a form that scores within this of the best stays on as a rival
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +44,11 @@ class Outcome:
 
     best: Fit
     rivals: list[Fit]
-    agreement: float  # the share of events on which two independent searches ended alike
+    confirmed: bool  # two independent searches ended alike
     explained: float  # see `Reference.explained`
     control: float  # the same for the best fit to a rewired chain
-    reference: Reference
+    advantage: float  # nats an event over that fit, times included
+    order: float  # see `Reference.order`
 
 
 def search(clues: Clues, rng: np.random.Generator, progress: Progress) -> Outcome:
@@ -54,7 +63,8 @@ def search(clues: Clues, rng: np.random.Generator, progress: Progress) -> Outcom
     in_parallel(Island.restart, [pair[1], *controls])
 
     reference = reference_of(corpus)
-    control = max(reference.explained(island.best) for island in controls)
+    rewired = max(controls, key=_score)
+    control = reference.explained(rewired.best)
 
     def hopeful() -> bool:
         explained = reference.explained(max(pair, key=_score).best)
@@ -65,17 +75,23 @@ def search(clues: Clues, rng: np.random.Generator, progress: Progress) -> Outcom
     if hopeful():
         progress(0.15, "improving the best fits")
         _compete(pair, FIRST_ROUNDS, progress)
-        forms = _other_forms(clues, max(pair, key=_score), forms, possible, rng)
+        lead = max(pair, key=_score)
+        complete = not lead.problem.chain.form.idle and reference.explained(lead.best) > COMPLETE
+        forms = _other_forms(clues, lead, forms, [] if complete else possible, rng)
         if _score(other := max(forms, key=_score)) > max(map(_score, pair)):
             pair = [other, Island(other.problem, rng.spawn(1)[0])]
             pair[1].restart()
             _compete(pair, FIRST_ROUNDS, progress)
     others = [island for island in forms if island.problem.chain.form != pair[0].problem.chain.form]
-    agreement, rivals = _finish(clues, pair, others, progress) if hopeful() else (_agreement(pair), _fits(pair))
+    advantage = (max(map(_score, pair)) - _score(rewired)) / corpus.events
+    promising = reference.explained(max(pair, key=_score).best) > COMPLETE or advantage > PROMISING
+    confirmed, rivals = _finish(clues, pair, others, promising, progress) if hopeful() else (False, _fits(pair))
     best = max(rivals, key=lambda found: found.score)
     if best.problem.corpus is not corpus:
         reference = reference_of(best.problem.corpus)
-    return Outcome(best, rivals, agreement, reference.explained(best), control, reference)
+        rewired.move_to(replace(rewired.problem, corpus=best.problem.corpus))
+        control = reference.explained(rewired.best)
+    return Outcome(best, rivals, confirmed, reference.explained(best), control, advantage, reference.order)
 
 
 def _other_forms(
@@ -92,7 +108,9 @@ def _other_forms(
     return list(islands.values())
 
 
-def _finish(clues: Clues, pair: list[Island], others: list[Island], progress: Progress) -> tuple[float, list[Fit]]:
+def _finish(
+    clues: Clues, pair: list[Island], others: list[Island], promising: bool, progress: Progress
+) -> tuple[bool, list[Fit]]:
     """Moves to all the data that can be afforded, allows for drift, and collects the rivals of the best fit."""
     problem = pair[0].problem
     margin = CLOSE_FORM * problem.corpus.events
@@ -101,35 +119,37 @@ def _finish(clues: Clues, pair: list[Island], others: list[Island], progress: Pr
     if len(corpus.laws) > len(problem.corpus.laws):
         problem = replace(problem, corpus=corpus, batch_events=3 * problem.batch_events)
         in_parallel(lambda island: island.move_to(problem), pair)
-    _compete(pair, BUDGET, progress)
-    for _ in range(2):  # a chain held to the state log hides part of the drift, so measure it twice
-        drift = problem.chain.choices.drift_of(max(pair, key=_score).best.usage)
-        if drift > 1.5 * problem.drift:
-            problem = replace(problem, drift=drift)
-            in_parallel(lambda island: _adapt(island, problem.drift), pair)  # noqa: B023
-            _compete(pair, FIRST_ROUNDS, progress)
+    if promising and not _met(pair):
+        progress(0.3 + 0.55 * min(_spent(pair), 1), "searching slowly, as quick searches disagree")
+        in_parallel(Island.anneal, pair)
+    _compete(pair, LAST_ROUNDS if promising else FIRST_ROUNDS, progress)
+    drift = HIDDEN_DRIFT * problem.chain.choices.drift_of(max(pair, key=_score).best.usage)
+    if drift > LEAST_DRIFT:
+        problem = replace(problem, drift=drift)
+        in_parallel(lambda island: _adapt(island, drift), pair)
+        _compete(pair, FIRST_ROUNDS, progress)
 
     progress(0.85, "looking for answers that fit as well")
-    agreement = _agreement(pair)
+    met = _met(pair, CONFIRMED)
     lead, second = sorted(pair, key=_score, reverse=True)
-    for _ in range(0 if agreement > 1 - SAME else FIRST_ROUNDS):
+    for _ in range(0 if met else FIRST_ROUNDS):
         lead.improve(second.fits)
     challengers = _challenge(lead)
     in_parallel(lambda one: one.move_to(replace(one.problem, corpus=problem.corpus, drift=problem.drift)), others)
     for island in others:
         if _score(island) > _score(lead):
             challengers += _challenge(island)
-    return agreement, [*challengers, *_fits([*pair, *others])]
+    return met, [*challengers, *_fits([*pair, *others])]
 
 
 def _compete(pair: list[Island], rounds: int, progress: Progress) -> None:
     """Improves both islands, which never see each other, until they agree, stall or run out of work."""
     stalled = 0
     for _ in range(rounds):
-        spent = sum(island.work for island in pair) / BUDGET
-        if _agreement(pair) > 1 - SAME or stalled >= PATIENCE or spent >= 1:
+        spent = _spent(pair)
+        if _met(pair) or stalled >= PATIENCE or spent >= 1:
             return
-        progress(0.15 + 0.7 * spent, "improving the best fits")
+        progress(0.3 + 0.55 * spent, "improving the best fits")
         before = [_score(island) for island in pair]
         in_parallel(Island.improve, pair)
         gained = any(_score(island) > score + GAIN for island, score in zip(pair, before, strict=True))
@@ -138,31 +158,37 @@ def _compete(pair: list[Island], rounds: int, progress: Progress) -> None:
 
 def _adapt(island: Island, drift: float) -> None:
     """Stray laws may have stood in for the drift; a sharpening round lets the chain take it over."""
-    island.with_drift(drift)
+    island.move_to(replace(island.problem, drift=drift))
     island.improve()
 
 
 def _challenge(island: Island) -> list[Fit]:
-    """Tries the answers most likely to tie with the best: look-alikes exchanged, and changes moved by one action."""
+    """Tries the answers most likely to tie with the best: look-alikes exchanged, minor laws dropped, changes moved."""
     found: list[Fit] = []
     for _ in range(CHALLENGES):
         best, chain = island.best, island.problem.chain
-        most = min(MOST_EXCHANGES, LANES * (1 + len(chain.source) // 50)) - 1
+        most = min(MOST_EXCHANGES, LANES * (1 + len(chain.source) // 50)) - len(PRUNINGS)
         guesses = [Guess(exchanged(best.emission, pairs), chain.choices.prior) for pairs in look_alikes(best, most)]
-        guesses.append(best.as_guess())
+        guesses += [moves.pruned(best, share) for share in PRUNINGS]
         for first in range(0, len(guesses), LANES):
             found += island.attempt(guesses[first : first + LANES], batches=0, passes=PASSES + 1)
         if chain.form.idle:
             busiest = np.argsort(-chain.transitions.exits, kind="stable")[: LANES // 2].tolist()
             shifts = [moves.shifted(best, state, earlier=way) for state in busiest for way in (False, True)]
             found += island.attempt([Guess(shift, chain.choices.prior) for shift in shifts], CHANGE_BATCHES)
-        if difference(island.best, best) < SAME / 5 or island.work > BUDGET * 0.7:
+        if difference(island.best, best) < SAME / 5 or island.work > BUDGET / 2:
             break
     return found
 
 
-def _agreement(pair: list[Island]) -> float:
-    return 1 - difference(pair[0].best, pair[1].best)
+def _met(pair: list[Island], tolerance: float = SAME) -> bool:
+    """Whether both islands hold the same answer, or two that tie, as mirror images do."""
+    leaders = [found.score for island in pair for found in island.fits[:TIED]]
+    return difference(pair[0].best, pair[1].best) < tolerance or max(leaders) - min(leaders) < GAIN
+
+
+def _spent(pair: list[Island]) -> float:
+    return sum(island.work for island in pair) / BUDGET
 
 
 def _score(island: Island) -> float:

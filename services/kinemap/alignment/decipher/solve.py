@@ -20,8 +20,6 @@ from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress, portion, silent
 
-CONFIRMED = 0.95  # the agreement between independent searches that shows them to have found the same optimum
-
 
 def decipher(states: Log, laws: Log, hints: Hints = NO_HINTS, seed: int = 0, progress: Progress = silent) -> Recovery:
     """Numbers states and laws as the logs do. Raises LimitExceeded at once for logs past the bounds in `clues`."""
@@ -31,7 +29,7 @@ def decipher(states: Log, laws: Log, hints: Hints = NO_HINTS, seed: int = 0, pro
     clues = clues_of(states, laws, hints)
     outcome = search(clues, rng, portion(progress, 0, 0.95))
     progress(0.95, "judging the fit")
-    counts, confidence = weigh(outcome.best, outcome.rivals, confirmed=outcome.agreement > CONFIRMED)
+    counts, confidence = weigh(outcome)
     measures = measure(clues, outcome, counts, confidence, rng)
     verdict, trust = judge(measures)
 

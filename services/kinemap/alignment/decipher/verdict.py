@@ -6,13 +6,14 @@ from kinemap.core.alignment import Evidence, Verdict
 
 EXPLAINED = 0.8  # real logs remember more than a chain can, so a right fit need not reach 1
 EXPLAINED_UNDER_DRIFT = 0.95
-LEAD = 0.1  # over a rewired chain, in shares of the order
+ADVANTAGE = 0.15  # nats an event over a rewired chain; unrelated worlds gain up to about 0.1 by luck
+EXACT_ADVANTAGE = 0.1  # of the order, up to a nat, for a fit that leaves nothing unexplained
 FREQUENCY_GAP = 0.08
 FREQUENCY_GAP_UNDER_DRIFT = 0.35
 DWELL_DISTANCE = 0.25
 SETTLED = 0.7
 UNOPENED = 0.7
-UNRELATED_EXPLAINED = 0.8
+UNRELATED_EXPLAINED = 0.85
 UNRELATED_LEAD = 0.15
 UNRELATED_DWELL = 0.4
 ENOUGH_EVENTS = 5  # a transition; with fewer, a failure to fit shows nothing
@@ -67,7 +68,8 @@ def _doubt(measures: Measures) -> tuple[str, list[str]] | None:
     widest = FREQUENCY_GAP_UNDER_DRIFT if measures.explained > EXPLAINED_UNDER_DRIFT else FREQUENCY_GAP
     if measures.frequency_gap > widest:
         return "The laws fit only if transitions are taken at other rates than in the state log.", [SAME_SYSTEM]
-    if measures.explained - measures.control < LEAD:
+    exact = measures.explained > 1 and measures.frequency_gap < FREQUENCY_GAP
+    if measures.advantage < (EXACT_ADVANTAGE * min(measures.order, 1) if exact else ADVANTAGE):
         return "Randomly rewired transitions explain the laws about as well, so the fit proves little.", []
     return None
 
@@ -94,12 +96,12 @@ def _evidence(measures: Measures) -> list[Evidence]:
             measures.explained,
             measures.control,
         ),
+        Evidence("advantage", "Nats an event gained over rewired transitions, times included.", measures.advantage, 0),
         Evidence(
             "frequency_gap",
-            "The share of decoded events that would have to move for transitions to be as frequent as in the state log.",
+            "The share of decoded events that must move for transitions to be as frequent as in the state log.",
             measures.frequency_gap,
         ),
-        Evidence("search_agreement", "The share of events that two separate searches label alike.", measures.agreement),
         Evidence("mean_confidence", "The mean confidence of an event's row, if the model is right.", measures.settled),
     ]
     if measures.dwell:

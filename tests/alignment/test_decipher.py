@@ -1,0 +1,292 @@
+"""Plants a dictionary of shared laws, spoils the logs as real ones are spoiled, and demands it back."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from kinemap.alignment.decipher.solve import decipher
+from kinemap.alignment.recovery import Hints, Pair
+from kinemap.core.alignment import NO_STATE
+from kinemap.core.errors import InvalidInput, LimitExceeded
+from kinemap.core.log import Log
+from kinemap.core.world import World
+from kinemap.world.generate import generate
+from kinemap.world.settings import Clock, SimulationSettings, WorldSettings
+from kinemap.world.simulate import simulate
+
+EXPORTED = {"opening": True, "idle": 0.25, "changes_only": True}
+
+
+def world_of(seed=0, states=10, laws=5):
+    return generate(WorldSettings(states=states, laws=laws, connected=True), seed)
+
+
+def drawn(*edges, start):
+    """A world from (source, law, target) edges of equal weight, whose cases all start in one state."""
+    states = sorted({state for source, _, target in edges for state in (source, target)})
+    laws = sorted({law for _, law, _ in edges})
+    source, law, target = np.array([(states.index(a), laws.index(x), states.index(b)) for a, x, b in edges]).T
+    return World(states, laws, source, target, law, np.ones(len(edges)), (np.array(states) == start) * 1.0)
+
+
+# Nothing in the order of events tells Paid from Voided.
+FORK = drawn(
+    ("New", "check", "Checked"),
+    ("Checked", "return", "New"),
+    ("Checked", "bill", "Billed"),
+    ("Billed", "check", "Disputed"),
+    ("Disputed", "bill", "Billed"),
+    ("Billed", "paid it", "Paid"),
+    ("Billed", "voided it", "Voided"),
+    start="New",
+)
+
+
+def logs_of(world, law_walks=None, **settings):
+    """The state log and the law log of different walks, and the law log's truth."""
+    settings = SimulationSettings(**{"walks": 1500, **settings})
+    later = replace(settings, walks=law_walks or settings.walks, period=int(settings.drift > 0))
+    second = simulate(world, later, 2)
+    return simulate(world, settings, 1).states, second.laws, second.truth
+
+
+def rows_of(found):
+    """(count, confidence) by (law, (source, target))."""
+    rows = found.dictionary
+    names = [*rows.states, None]
+    columns = zip(rows.law, rows.source, rows.target, rows.count, rows.confidence, strict=True)
+    return {(rows.laws[law], (names[a], names[b])): (count, sure) for law, a, b, count, sure in columns}
+
+
+def recovered(found, truth):
+    """The share of the true events that the dictionary's counts put on the right row."""
+    rows = rows_of(found)
+    return sum(min(count, rows.get(key, (0,))[0]) for key, count in truth.items()) / truth.total()
+
+
+def confidently_wrong(found, truth):
+    return [key for key, (_, confidence) in rows_of(found).items() if confidence >= 0.9 and not truth[key]]
+
+
+def evidence_of(found):
+    return {item.name: item for item in found.verdict.evidence}
+
+
+def test_shared_laws_are_recovered_with_a_sound_machine():
+    states, laws, truth = logs_of(world_of(states=30, laws=8), walks=4000)
+    found = decipher(states, laws)
+    assert recovered(found, truth) > 0.98
+    assert not confidently_wrong(found, truth)
+    assert (found.verdict.level, found.verdict.warnings, found.method) == ("reliable", [], "decipherment")
+    explained = evidence_of(found)["order_explained"]
+    assert explained.value > 1 > 0.8 > explained.control
+    machine = found.machine
+    assert not machine.changes_only
+    assert machine.stop + np.bincount(machine.source, machine.probability, 30) == pytest.approx(1)
+
+
+def test_a_mealy_machine_gets_several_laws_on_a_transition():
+    rng = np.random.default_rng(3)
+    edges = [
+        (f"s{state}", f"in{signal}/out{rng.integers(3)}", f"s{state if rng.random() < 0.4 else rng.integers(6)}")
+        for state in range(6)
+        for signal in range(5)
+    ]
+    states, laws, truth = logs_of(replace(drawn(*edges, start="s0"), start=None), walks=3000)
+    assert max(Counter(transition for _, transition in truth).values()) >= 3
+    found = decipher(states, laws)
+    assert recovered(found, truth) > 0.9
+    assert found.verdict.level == "reliable"
+
+
+def test_an_opening_action_has_no_source():
+    states, laws, truth = logs_of(world_of(), opening=True)
+    found = decipher(states, laws)
+    assert recovered(found, truth) > 0.97
+    assert {law for law, (source, _) in rows_of(found) if source is None} == {"open"}
+
+
+@pytest.mark.parametrize("opening", [False, True])
+def test_idle_actions_missing_from_the_status_log_become_loops(opening):
+    states, laws, truth = logs_of(world_of(states=8, laws=6), **EXPORTED | {"opening": opening})
+    found = decipher(states, laws)
+    assert recovered(found, truth) > 0.95
+    assert found.machine.changes_only
+    assert found.verdict.level == "reliable"
+
+
+@pytest.mark.parametrize(("state_cases", "law_cases"), [(200, 200), (150, 6000), (6000, 150)])
+def test_logs_may_be_small_or_of_very_different_sizes(state_cases, law_cases):
+    states, laws, truth = logs_of(world_of(laws=6), walks=state_cases, law_walks=law_cases)
+    found = decipher(states, laws)
+    assert recovered(found, truth) > 0.9
+    assert found.verdict.level == "reliable"
+
+
+def test_one_endless_trace_is_enough():
+    ring = [(f"s{i}", "abc"[i % 3], f"s{(i + 1) % 7}") for i in range(7)]
+    world = drawn(*ring, ("s0", "c", "s3"), ("s2", "a", "s6"), ("s4", "d", "s1"), start="s0")
+    states, laws, truth = logs_of(world, walks=1, min_length=8000, max_length=8000)
+    assert recovered(decipher(states, laws), truth) > 0.97
+
+
+def test_drift_between_periods_is_allowed_for_and_reported():
+    states, laws, truth = logs_of(world_of(2, states=12, laws=6), drift=0.5)
+    found = decipher(states, laws)
+    assert recovered(found, truth) > 0.97
+    assert found.verdict.level == "reliable"
+    assert any("different rates" in warning for warning in found.verdict.warnings)
+
+
+def test_cut_cases_are_reported_and_do_not_pass_for_openings():
+    states, laws, truth = logs_of(world_of(1, states=8, laws=6), **EXPORTED, clock=Clock(period_days=30, cut=True))
+    found = decipher(states, laws)
+    assert recovered(found, truth) > 0.93
+    assert sum("cut off" in warning for warning in found.verdict.warnings) == 2
+    assert {law for (law, (source, _)), (_, sure) in rows_of(found).items() if not source and sure > 0.5} == {"open"}
+
+
+def test_noise_and_rare_tokens_give_no_confident_row():
+    states, laws, truth = logs_of(world_of(laws=8), noise=0.05, rare_states=3, rare_laws=3)
+    found = decipher(states, laws)
+    assert recovered(found, truth) > 0.9
+    assert not confidently_wrong(found, truth)
+    assert set(found.dictionary.law) == set(range(len(laws.vocabulary)))
+    assert found.verdict.level == "reliable"
+
+
+def test_twins_share_their_confidence():
+    states, laws, _ = logs_of(FORK)
+    rows = rows_of(decipher(states, laws))
+    shares = [rows["paid it", ("Billed", end)][1] for end in ("Paid", "Voided")]
+    assert all(0.1 < share < 0.9 for share in shares)
+    assert sum(shares) == pytest.approx(1, abs=0.05)
+    assert rows["bill", ("Checked", "Billed")][1] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("hints", "end"),
+    [
+        (Hints(certain=[Pair("voided it", "Billed", "Voided")]), "Paid"),
+        (Hints(certain=[Pair("voided it", "Billed", "Paid")]), "Voided"),
+        (Hints(forbidden=[Pair("paid it", "Billed", "Voided")]), "Paid"),
+        (Hints(forbidden=[Pair("paid it", "Billed", "Paid")]), "Voided"),
+        (Hints(use_names=True), "Paid"),
+    ],
+)
+def test_a_hint_settles_twins(hints, end):
+    states, laws, _ = logs_of(FORK)
+    rows = rows_of(decipher(states, laws, hints))
+    assert rows["paid it", ("Billed", end)][1] > 0.9
+    assert all(rows[law, (source, target)][1] == 1 for law, source, target in hints.certain)
+    assert not any((law, (source, target)) in rows for law, source, target in hints.forbidden)
+
+
+def test_a_certain_pair_is_kept_even_where_the_state_log_has_no_such_transition():
+    states, laws, _ = logs_of(FORK)
+    assert rows_of(decipher(states, laws, Hints([Pair("return", "Paid", "New")])))["return", ("Paid", "New")][1] == 1
+
+
+def waiting(log, seed, slow):
+    """Stamps cases that each start on their own day; the wait before a `slow` token is the longer."""
+    rng = np.random.default_rng(seed)
+    waits = np.where(np.isin(np.array(log.vocabulary)[log.tokens], slow), 9000, 300) * rng.lognormal(
+        0, 0.5, len(log.tokens)
+    )
+    return replace(log, times=np.cumsum(waits) + np.repeat(86_400 * np.arange(len(log)), log.lengths))
+
+
+@pytest.mark.parametrize("end", ["Paid", "Voided"])
+def test_durations_settle_twins(end):
+    states, laws, _ = logs_of(FORK)
+    found = decipher(waiting(states, 1, [end]), waiting(laws, 2, ["paid it"]))
+    assert rows_of(found)["paid it", ("Billed", end)][1] > 0.9
+    assert evidence_of(found)["dwell_distance"].value < 0.05
+    assert "coincidence" not in evidence_of(found)
+
+
+def test_times_that_contradict_the_order_are_not_reliable():
+    states, laws, _ = logs_of(FORK)
+    found = decipher(waiting(states, 1, ["Billed", "New"]), waiting(laws, 2, ["check", "paid it", "voided it"]))
+    assert found.verdict.level != "reliable"
+
+
+def test_coincidence_settles_twins_when_the_logs_cover_the_same_cases():
+    both = simulate(FORK, SimulationSettings(walks=800, opening=True), 1)
+    states = waiting(both.states, 1, [])
+    laws = replace(both.laws, times=states.times + np.random.default_rng(2).normal(0, 5, len(states.times)))
+    found = decipher(states, laws)
+    assert rows_of(found)["paid it", ("Billed", "Paid")][1] > 0.95
+    coincidence = evidence_of(found)["coincidence"]
+    assert coincidence.value > 0.9 > 0.3 > coincidence.control
+
+
+def test_dates_alone_are_no_coincidence():
+    both = simulate(FORK, SimulationSettings(walks=1500, clock=Clock(dates_only=True)), 1)
+    assert "coincidence" not in evidence_of(decipher(both.states, both.laws))
+
+
+def test_only_times_tell_a_change_from_an_idle_action_that_always_follows_it():
+    rng = np.random.default_rng(0)
+    trip = [("Sent", "send", 1e4), ("Held", "hold", 1e2), ("Held", "log", 1e4)]  # state, law, median wait
+
+    def cases():
+        return [
+            [("New", "open", 1), *[*trip, ("New", "bounce", 1e3)] * (rounds - 1), *trip, ("Done", "finish", 1e5)]
+            for rounds in rng.geometric(0.6, 600)
+        ]
+
+    def stamped(histories, part):
+        events = [event for history in histories for event in history]
+        times = np.cumsum([wait * rng.lognormal(0, 0.5) for _, _, wait in events])
+        log = Log.from_sequences([event[part] for event in case if part or event[1] != "log"] for case in histories)
+        return replace(log, times=times[[bool(part) or law != "log" for _, law, _ in events]])
+
+    states, laws = stamped(cases(), 0), stamped(cases(), 1)
+    change = "hold", ("Sent", "Held")
+    assert rows_of(decipher(states, laws))[change][1] > 0.9
+    assert 0.1 < rows_of(decipher(replace(states, times=None), laws))[change][1] < 0.9
+
+
+@pytest.mark.parametrize(
+    ("size", "settings"), [((10, 3), {}), ((10, 5), {"walks": 200}), ((8, 6), EXPORTED | {"clock": Clock()})]
+)
+def test_another_small_world_is_never_reliable(size, settings):
+    states, laws = logs_of(world_of(0, *size), **settings)[0], logs_of(world_of(1, *size), **settings)[1]
+    found = decipher(states, laws)
+    assert found.verdict.level != "reliable"
+    assert found.verdict.advice
+    assert found.dictionary.confidence.max() <= 0.5
+
+
+def test_another_large_world_is_unrelated():
+    found = decipher(logs_of(world_of(0, 30, 8))[0], logs_of(world_of(1, 30, 8))[1])
+    assert found.verdict.level == "unrelated"
+    assert found.dictionary.confidence.max() < 0.05
+
+
+def test_the_same_seed_gives_the_same_answer():
+    states, laws, _ = logs_of(FORK, walks=300)
+    assert rows_of(decipher(states, laws, seed=4)) == rows_of(decipher(states, laws, seed=4))
+
+
+@pytest.mark.parametrize(
+    ("states", "laws"),
+    [([["a", "b"]], [["x"]]), ([["a", "a"]] * 9, [["x"]] * 9), ([["a", "b"], ["c"]], [["x", "y", "z"] * 40])],
+)
+def test_next_to_no_data_is_uncertain(states, laws):
+    found = decipher(Log.from_sequences(states), Log.from_sequences(laws))
+    assert found.verdict.level == "uncertain"
+    assert np.isfinite([item.value for item in found.verdict.evidence]).all()
+    assert ((found.dictionary.confidence >= 0) & (found.dictionary.confidence <= 0.5)).all()
+    assert (found.dictionary.confidence[found.dictionary.target == NO_STATE] == 0).all()
+
+
+def test_logs_that_cannot_be_deciphered_are_refused():
+    laws = Log.from_sequences([["x"]])
+    with pytest.raises(InvalidInput, match="no transition"):
+        decipher(Log.from_sequences([["a"], ["b"]]), laws)
+    with pytest.raises(LimitExceeded, match="for decipherment"):
+        decipher(Log.from_sequences([[str(i) for i in range(2000)]]), laws)
