@@ -1,6 +1,8 @@
 """The manual's examples run, and its links lead somewhere. Blocks marked `sh` or `text` are not run."""
 
+import json
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,6 +14,7 @@ import pytest
 from kinemap import app
 from kinemap.core.settings import Settings
 from tests.processes import ROOT, environment
+from tests.stack.compose import program
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 INTERPRETERS = {"bash": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
@@ -42,3 +45,12 @@ def test_examples_run_in_order(page, tmp_path):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.stack
+def test_the_readmes_grpcurl_example_runs(server, client):
+    client.align(ROOT / "examples/states.csv", ROOT / "examples/actions.csv", name="tickets")
+    (example,) = re.findall(r"^grpcurl (.*?)\n```", PAGES[0].read_text(), re.MULTILINE | re.DOTALL)
+    arguments = shlex.split(example.replace("\\\n", "").replace("127.0.0.1:50051", server.address))
+    reply = json.loads(subprocess.check_output([program("grpcurl"), *arguments]))
+    assert reply["answers"][0]["links"][0]["law"] == "close"

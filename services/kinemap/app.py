@@ -4,7 +4,7 @@ import importlib
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import grpc
 
@@ -22,11 +22,7 @@ CONCURRENT_CALLS = 256  # each holds a thread, a watch for as long as its run la
 
 
 def all_services() -> list[Service]:
-    services = []
-    for name in SERVICE_NAMES:
-        with suppress(ModuleNotFoundError):
-            services.append(importlib.import_module(f"kinemap.{name}.service").SERVICE)
-    return services
+    return [importlib.import_module(f"kinemap.{name}.service").SERVICE for name in SERVICE_NAMES]
 
 
 class Server:

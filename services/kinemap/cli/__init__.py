@@ -1,7 +1,6 @@
 """The kinemap command."""
 
 import importlib
-import pkgutil
 import sys
 from collections.abc import Sequence
 
@@ -9,10 +8,18 @@ from kinemap.cli.commands import app
 from kinemap.cli.output import note
 from kinemap.core.errors import explain
 
+# Importing a module registers its commands. `--help` lists them in this order.
+TOPICS = (
+    *("demo", "align", "report", "alignment", "query", "mapping", "reasoning"),
+    *("world", "embedding", "reproduction", "runs", "serving", "operating"),
+)
+
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    for module in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{module.name}")
+    modules = [importlib.import_module(f"{__name__}.{topic}").__name__ for topic in TOPICS]
+    app.registered_commands.sort(key=lambda command: modules.index(command.callback.__module__))
+    for command in app.registered_commands:
+        command.short_help = (command.callback.__doc__ or "").partition("\n")[0]  # wrapped, where it would be cut
     try:
         app(arguments, prog_name="kinemap")
     except Exception as error:
