@@ -5,7 +5,7 @@ from pathlib import Path
 from kinemap.core.arrays import Floats
 from kinemap.core.space import Space
 
-# Below either size a scan takes about a millisecond, which leaves an index little to save.
+# Below either size a scan costs about as much as the gRPC call around it, which leaves an index little to save.
 FLAT_CELLS = 1 << 22
 FLAT_TOKENS = 10_000
 

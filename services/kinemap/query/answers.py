@@ -36,7 +36,7 @@ def nearest(served: Served, request: pb.NearestRequest) -> pb.NearestResponse:
         raise InvalidInput("give exactly one of tokens, vectors and sums")
     if request.tokens:
         search = _search(request.search, len(request.tokens), MOST_NEIGHBOURS)
-        numbers = [searchable.number(token, request.token_kind) for token in request.tokens]
+        numbers = searchable.numbers(request.tokens, request.token_kind)
         ranking = searchable.nearest(searchable.vectors(numbers), np.array(numbers)[:, None], request.kind, search)
     elif request.vectors:
         vectors = _vectors(request.vectors, searchable.dimensions)
@@ -87,7 +87,7 @@ def similarity(served: Served, request: pb.SimilarityRequest) -> pb.SimilarityRe
 def fetch_vectors(served: Served, request: pb.FetchVectorsRequest) -> pb.FetchVectorsResponse:
     searchable = served.searchable
     _check_batch(len(request.tokens))
-    numbers = [searchable.number(token, request.token_kind) for token in request.tokens]
+    numbers = searchable.numbers(request.tokens, request.token_kind)
     return pb.FetchVectorsResponse(
         vectors=searchable.vectors(numbers).astype("<f4").tobytes(),
         dimensions=searchable.dimensions,

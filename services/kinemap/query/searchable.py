@@ -61,6 +61,12 @@ class Searchable:
         chosen = preferred if len(found) > 1 else found[0]
         return self.first[chosen] + self.space[chosen].rows[token]
 
+    def numbers(self, tokens: Sequence[str], kind: str) -> list[int]:
+        """`number` for a batch, which needs only one look-up a token when one kind is searched."""
+        only, *others = self.kinds_named(kind)
+        rows, first = self.space[only].rows, self.first[only]
+        return [first + rows[token] if not others and token in rows else self.number(token, kind) for token in tokens]
+
     def kinds_named(self, kind: str) -> list[str]:
         """That kind, or all if it is empty."""
         if kind and kind not in self.space:
