@@ -1,6 +1,6 @@
 """How often the verdict is `reliable` for two logs of one world, and for logs of two worlds of the same kind.
 
-    python -m benchmarks.verdicts [--pairs 100] [--seed 0] [--kinds one-to-one shared exported] [--verbose]
+    python -m benchmarks.verdicts [--pairs 100] [--seed 0] [--kinds KIND...] [--method auto] [--verbose]
 
 Exits with 1 if over 2% of the unrelated pairs, or under 90% of the related ones, are `reliable`.
 """
@@ -74,6 +74,7 @@ def main() -> int:
     parser.add_argument("--pairs", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
+    parser.add_argument("--method", choices=("auto", "matching", "decipherment"), default="auto")
     parser.add_argument("--verbose", action="store_true", help="describe each pair that gets the wrong verdict")
     options = parser.parse_args()
 
@@ -85,7 +86,7 @@ def main() -> int:
         trial = draw(kind, rng)
         states, laws, truth, other = logs_of(trial, int(rng.integers(1 << 30)))
         for pair, log, answer in ("related", laws, truth), ("unrelated", other, Truth()):
-            found = recover(states, log)
+            found = recover(states, log, options.method)
             tally[kind, pair, found.verdict.level] += 1
             print(number, kind, pair, found.method, found.verdict.level, file=sys.stderr)
             rows.append(graded(found.dictionary, answer))

@@ -104,7 +104,9 @@ def _numbered(pairs: Sequence[tuple[str, str]], source: Log, target: Log) -> Int
     for side, log in enumerate((source, target)):
         uses = np.bincount(known[:, side], minlength=1)
         if uses.max() > 1:
-            raise InvalidInput(f"{log.vocabulary[uses.argmax()]!r} is in two pairs; give each token one counterpart")
+            raise InvalidInput(
+                f"{log.vocabulary[int(uses.argmax())]!r} is in two pairs; give each token one counterpart"
+            )
     return known
 
 
@@ -136,7 +138,8 @@ def _search(agreement: Agreement, descriptions: Descriptions, known: Ints, progr
             VOTE_WEIGHT * entries(votes, left, right),
         )
         belief = balance(left, right, score, alone, unused)
-        left, right, belief = (column[belief > FAINT] for column in (left, right, belief))
+        kept = belief > FAINT
+        left, right, belief = left[kept], right[kept], belief[kept]
         before, paired = paired, sparse.csr_array((belief, (left, right)), shape=shape)
         if number and warmth == 1 and np.average(abs(paired - before).sum(axis=1), weights=ours.events) < STILL:
             break
