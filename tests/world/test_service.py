@@ -1,3 +1,4 @@
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -42,7 +43,7 @@ def test_import_log_reports_what_it_read_and_skipped(kinemap, client, name, tmp_
     assert [printed.json[key] for key in ("sequences", "events", "vocabulary")] == [2, 3, 3]
     assert [skipped["count"] for skipped in printed.json["skipped"]] == [1]
     assert "event from 'what'" in printed.err
-    assert "Skipped 1" in printed.err
+    assert re.search(r"Skipped .*: 1\.", printed.err)
     assert list(client.log(name)) == [["a", "c"], ["b"]]
 
 
