@@ -141,9 +141,10 @@ def test_one_moved_transition_is_not_taken_for_noise():
 
 
 def test_too_few_cases_ask_for_more():
-    verdict = match(*logs_of(random_world(200), walks=60)[:2]).verdict
-    assert verdict.level == "uncertain"
-    assert any("more cases" in advice for advice in verdict.advice)
+    found = match(*logs_of(random_world(200), walks=60)[:2])
+    assert found.verdict.level == "uncertain"
+    assert any("more cases" in advice for advice in found.verdict.advice)
+    assert found.dictionary.confidence.max() < 0.9
 
 
 def test_one_certain_pair_settles_a_symmetry():

@@ -63,20 +63,15 @@ def _read(automaton: Automaton, log: Log, numbers: Ints, frequency: Floats) -> t
     position = np.zeros(len(log), np.int64)
     probability, oddness, likelihood = np.zeros((3, len(log)))
     first_arc = np.searchsorted(automaton.key, np.arange(len(automaton.stop) + 1) * automaton.tokens)
-    arcs: tuple[Ints, Ints, Ints, Floats] = (
-        first_arc,
-        automaton.key % automaton.tokens,
-        automaton.target,
-        automaton.weight.astype(float),
-    )
-    nodes: tuple[Floats, Floats] = automaton.stop.astype(float), automaton.usual().astype(float)
+    arcs = first_arc, automaton.key % automaton.tokens, automaton.target, automaton.weight.astype(float)
+    stop, usual = automaton.stop.astype(float), automaton.usual().astype(float)
 
     def read(span: tuple[int, int]) -> None:
         part = slice(*span)
         offsets = log.offsets[span[0] : span[1] + 1].astype(np.int64)
         tokens = log.tokens[offsets[0] : offsets[-1]]
         results = position[part], probability[part], oddness[part], likelihood[part]
-        _forward(numbers[tokens], frequency[tokens], offsets - offsets[0], *arcs, *nodes, *results)
+        _forward(numbers[tokens], frequency[tokens], offsets - offsets[0], arcs, stop, usual, results)
 
     in_parallel(read, pairwise([*range(0, len(log), CHUNK), len(log)]))
     return position, probability, oddness, likelihood
@@ -87,18 +82,14 @@ def _forward(
     tokens: Ints,
     frequency: Floats,
     offsets: Ints,
-    first_arc: Ints,
-    arc_token: Ints,
-    arc_target: Ints,
-    arc_weight: Floats,
+    arcs: tuple[Ints, Ints, Ints, Floats],
     stop: Floats,
     usual: Floats,
-    position: Ints,
-    probability: Floats,
-    oddness: Floats,
-    likelihood: Floats,
+    results: tuple[Ints, Floats, Floats, Floats],
 ) -> None:
     """Fills in each case's oddest step and its likelihood. After an impossible step it reads on from anywhere."""
+    first_arc, arc_token, arc_target, arc_weight = arcs
+    position, probability, oddness, likelihood = results
     start, anywhere = len(stop) - 2, len(stop) - 1
     live, reached = np.zeros(len(stop), np.int64), np.zeros(len(stop), np.int64)
     belief, flow = np.zeros(len(stop)), np.zeros(len(stop))

@@ -125,7 +125,7 @@ def _dictionary(best: Attempt, classes: Ints, states: Log, laws: Log, counts: Co
     is_match = np.isin(found.key, matches.key)
     source, best_sure = np.full(len(counts), -1), np.zeros(len(counts))
     source[matches.law], best_sure[matches.law] = matches.source, sure[is_match]
-    kept = np.flatnonzero(is_match | (sure >= LEAST_RIVAL))
+    kept = np.flatnonzero(is_match | (sure * trust(best.fit) >= LEAST_RIVAL))
     found, sure = found[kept], sure[kept]
     weight = sure + 1e-9
     count = counts.events[found.law] * weight / np.bincount(found.law, weight)[found.law]

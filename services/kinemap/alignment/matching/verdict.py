@@ -12,7 +12,7 @@ HOPELESS_MISFIT = 0.25
 MISFIT_SCALE = 0.08  # each this much more divides trust by e
 LEAST_LIFT = 0.6  # about one event in five replaced at random
 SIMPLEST = 0.9  # the chance level above which connecting proves nothing
-THINNEST = 0.3
+HARMLESSLY_THIN, THINNEST = 0.1, 0.3  # shares of steps seen only once
 MOST_SYMMETRIC = 0.75
 SYMMETRIC_DRIFT = 0.15  # however a symmetric system is turned, its rates still agree
 MOST_DRIFT = 1.0
@@ -40,7 +40,9 @@ RENAMED = Wording("tokens", "those of the other log", "the source log", "the tar
 def trust(fit: Fit) -> float:
     """The chance that the matching as a whole is right, which multiplies the confidence of every row."""
     excess = max(fit.misfit - TOLERATED_MISFIT, 0)
-    return float(exp(-excess / MISFIT_SCALE) * min(max(fit.lift, 0.01) / LEAST_LIFT, 1) ** 2)
+    connected = min(max(fit.lift, 0.01) / LEAST_LIFT, 1) ** 2
+    repeated = min(max(1 - fit.thin, 0.01) / (1 - HARMLESSLY_THIN), 1)
+    return exp(-excess / MISFIT_SCALE) * connected * repeated
 
 
 def explains(verdict: Verdict) -> bool:
