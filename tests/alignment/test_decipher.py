@@ -148,6 +148,18 @@ def test_cut_cases_are_reported_and_do_not_pass_for_openings():
     assert {law for (law, (source, _)), (_, sure) in rows_of(found).items() if not source and sure > 0.5} == {"open"}
 
 
+def test_a_period_in_which_no_case_opens_is_not_reliable():
+    states, laws, _ = logs_of(FORK, **EXPORTED, clock=Clock(), min_length=20)
+
+    def unopened(log):
+        """Drops each case's first event, and starts all cases together, as those left from an earlier period do."""
+        times = log.times - np.repeat(log.times[log.offsets[:-1]], log.lengths)
+        return replace(Log.from_sequences(case[1:] for case in log), times=np.delete(times, log.offsets[:-1]))
+
+    assert decipher(states, laws).verdict.level == "reliable"
+    assert decipher(unopened(states), unopened(laws)).verdict.level != "reliable"
+
+
 def test_noise_and_rare_tokens_give_no_confident_row():
     states, laws, truth = logs_of(world_of(laws=8), noise=0.05, rare_states=3, rare_laws=3)
     found = decipher(states, laws)

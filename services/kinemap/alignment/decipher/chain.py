@@ -117,7 +117,8 @@ def chain_of(transitions: Transitions, form: Form, durations: Durations | None) 
 
     tail, head, row = (np.concatenate([arc[part] for arc in arcs]).astype(np.int32) for part in range(3))
     nodes, choices = inner + form.opening, listed.finished()
-    products = [(np.arange(len(arc[0])) + sum(len(a[0]) for a in arcs[:i]), arc[3]) for i, arc in enumerate(arcs)]
+    places = np.split(np.arange(len(tail)), np.cumsum([len(arc[0]) for arc in arcs[:-1]], dtype=np.int64))
+    products: list[tuple[Ints, list[Ints]]] = [(place, arc[3]) for place, arc in zip(places, arcs, strict=True)]
     products.append((len(tail) + entry[0], entry[1]))
     products += [(len(tail) + nodes + node, parts) for node, parts in stops]
     occupancy = np.append(np.tile(transitions.exits + 1, 1 + form.idle), [0] * form.opening)

@@ -71,7 +71,8 @@ class Choices:
         return float(excess / (freedom @ effective))
 
     def _pseudocounts(self, drift: float) -> Floats:
-        return self.count / (1 + drift * self.size * self.observed)
+        counts: Floats = self.count / (1 + drift * self.size * self.observed)
+        return counts
 
 
 class ChoiceList:

@@ -24,6 +24,7 @@ NAME_EVENTS = 2.0  # and of a law spelled exactly like its transition: enough to
 LEAST_LIKENESS = 0.15
 BATCH_EVENTS = 1000
 BATCH_EVENTS_A_ROW = 16
+BATCH_WORK = 16_000_000  # arcs × events; chains of over 1,000 arcs get smaller batches than they deserve
 FEW_REPEATS = 0.1  # a log of changes only can still repeat a state by noise
 LENGTH_DRIFT = 0.03  # how far the mean length of a case may differ between two logs of one system, besides noise
 RANK_BLOCK = 3  # rewiring exchanges the targets of this many transitions of like frequency
@@ -60,7 +61,7 @@ class Clues:
 
     def problem(self, form: Form, corpus: Corpus, drift: float = 0.0) -> Problem:
         chain = chain_of(self.changes if form.idle else self.steps, form, self.durations)
-        batch_events = max(BATCH_EVENTS, BATCH_EVENTS_A_ROW * len(chain.source))
+        batch_events = min(max(BATCH_EVENTS, BATCH_EVENTS_A_ROW * len(chain.source)), BATCH_WORK // len(chain.tail))
         return Problem(chain, corpus, ~self.marked(chain, self.forbidden), self._favour(chain), batch_events, drift)
 
     def rewired(self, problem: Problem, rng: np.random.Generator) -> Problem:
@@ -77,7 +78,7 @@ class Clues:
 
     def marked(self, chain: Chain, pairs: Ints) -> Bools:
         """Laws × rows: where these (law, source, target) rows fall."""
-        return self._placed(chain, *pairs.T, np.ones(len(pairs))) > 0
+        return self._placed(chain, pairs[:, 0], pairs[:, 1], pairs[:, 2], np.ones(len(pairs))) > 0
 
     def _favour(self, chain: Chain) -> Floats:
         favour = CERTAIN_EVENTS * self.marked(chain, self.certain)

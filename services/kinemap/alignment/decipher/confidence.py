@@ -59,7 +59,8 @@ def weigh(outcome: Outcome) -> tuple[Floats, Floats]:
         present = np.maximum(present, odds * there)
         absent = np.where(new, absent + odds * (1 - there), np.maximum(absent, odds * (1 - there)))
     counts /= answers.sum(axis=0)
-    unexplained = max(1 - outcome.explained, 0) * outcome.order * best.problem.corpus.events
+    reference = outcome.reference
+    unexplained = max((1 - outcome.explained) * reference.order + reference.excused, 0) * reference.corpus.events
     return counts, present / (present + absent) * _room(best) * (1 - _borrowed(counts, unexplained))
 
 

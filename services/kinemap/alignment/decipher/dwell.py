@@ -6,7 +6,7 @@ from scipy import sparse
 from kinemap.alignment.decipher.corpus import PIECE
 from kinemap.alignment.decipher.durations import Durations
 from kinemap.alignment.decipher.fitting import Fit
-from kinemap.core.arrays import Floats, Ints
+from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.log import Log
 
 SAMPLE_WORK = 300_000  # cases × arcs
@@ -39,7 +39,7 @@ def dwell_distances(found: Fit, laws: Log, durations: Durations, rng: np.random.
     return _distance(observed, decoded), _distance(observed, np.tile(decoded.sum(axis=0), (len(decoded), 1)))
 
 
-def _sampled_arcs(found: Fit, laws: Ints, inside: Ints, rng: np.random.Generator) -> Ints:
+def _sampled_arcs(found: Fit, laws: Ints, inside: Bools, rng: np.random.Generator) -> Ints:
     """Cases × steps: a path drawn from each case's posterior, which is not told the times."""
     chain = found.problem.chain
     arcs, start, stop = (values[:, 0] for values in chain.probabilities(found.chances[:, None]))

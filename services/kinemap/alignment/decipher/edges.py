@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinemap.alignment.decipher.confidence import significance
 from kinemap.alignment.decipher.fitting import Fit
 from kinemap.core.alignment import NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
@@ -12,6 +13,8 @@ from kinemap.core.log import Log
 EDGE = 0.1  # the share of cases nearest each end of a log's period
 FEWEST_AT_EDGE = 20
 UNLIKE = 0.14  # total variation, beyond noise, between how those cases begin or end and how the rest do
+EARLY = 0.35  # of the period; cases that open evenly have their median at 0.5
+SELDOM = 0.02
 NOTABLE = 0.04  # of cases
 USUAL = 3.0  # a state's chance of ending a case may differ by this factor between logs without any cut
 
@@ -30,6 +33,8 @@ def cuts_of(best: Fit, states: Log, laws: Log) -> Cuts:
     chain, corpus = best.problem.chain, best.problem.corpus
     cases = max(float(corpus.cases @ (corpus.position == 0)), 1)
     unopened = float(best.usage[chain.cut] + best.counts[false_openings(best, best.counts)].sum()) / cases
+    if _begin_early(laws):
+        unopened = max(unopened, float(best.usage[chain.cut] + _doubtful_openings(best)) / cases)
     theirs = best.usage[chain.stop] / (chain.choices.totals(best.usage)[chain.stop] + 1)
     ours = chain.choices.prior[chain.stop]
     visits = chain.choices.size[chain.stop] / len(states)
@@ -37,7 +42,8 @@ def cuts_of(best: Fit, states: Log, laws: Log) -> Cuts:
     return Cuts(
         unopened=min(unopened, 1),
         starts=unopened > NOTABLE or any(_unlike_at_edge(log, log.offsets[:-1], 1) for log in (states, laws)),
-        ends=unfinished > NOTABLE or any(_unlike_at_edge(log, log.offsets[1:] - 1, -1) for log in (states, laws)),
+        ends=float(unfinished) > NOTABLE
+        or any(_unlike_at_edge(log, log.offsets[1:] - 1, -1) for log in (states, laws)),
     )
 
 
@@ -49,6 +55,23 @@ def false_openings(best: Fit, counts: Floats) -> Bools:
     np.add.at(arriving, chain.target[~opening], counts.T[~opening])
     false: Bools = opening & (counts < arriving[chain.target].T)
     return false
+
+
+def _doubtful_openings(best: Fit) -> float:
+    """The opening events whose law also changes the state of a case under way, however seldom."""
+    chain = best.problem.chain
+    opening = chain.source == NO_STATE
+    changes = (best.counts * significance(best.counts))[:, ~opening & (chain.source != chain.target)].sum(axis=1)
+    opens = best.counts[:, opening].sum(axis=1)
+    return float(opens[changes > SELDOM * opens].sum())
+
+
+def _begin_early(log: Log) -> bool:
+    """Whether most cases first show early in the period, as those left over from an earlier one do."""
+    if log.times is None or np.isnan(firsts := log.times[log.offsets[:-1]]).all():
+        return False
+    begin, end = np.nanmin(log.times), np.nanmax(log.times)
+    return bool(np.nanmedian(firsts) - begin < EARLY * (end - begin))
 
 
 def _unlike_at_edge(log: Log, events: Ints, direction: int) -> bool:

@@ -29,7 +29,8 @@ class Measures:
     coincidence: Coincidence | None
     cuts: Cuts
     idle: bool
-    events_a_transition: float  # likewise
+    transitions: int
+    events_a_transition: float  # in the smaller log
     contradicted: int  # certain pairs that the law log gives no sign of
 
 
@@ -39,7 +40,7 @@ def measure(clues: Clues, outcome: Outcome, counts: Floats, confidence: Floats, 
     fewest = min(clues.steps.count.sum(), len(clues.laws.tokens))
     doubted = clues.marked(chain, clues.certain) & (best.counts < 0.5) & (best.counts.sum(axis=0) > 10)
     return Measures(
-        order=outcome.order,
+        order=outcome.reference.order,
         explained=outcome.explained,
         control=outcome.control,
         advantage=outcome.advantage,
@@ -49,6 +50,7 @@ def measure(clues: Clues, outcome: Outcome, counts: Floats, confidence: Floats, 
         coincidence=clues.coincidence,
         cuts=cuts_of(best, states, clues.laws),
         idle=chain.form.idle,
+        transitions=len(clues.steps.count),
         events_a_transition=float(fewest / len(clues.steps.count)),
         contradicted=int(doubted.sum()),
     )

@@ -11,6 +11,8 @@ from kinemap.core.alignment import NO_STATE
 from kinemap.core.arrays import Bools, Floats
 
 BLUR = 0.03  # the share of flat emission mixed into a changed fit, so that its other rows can follow
+PRUNED_SHARES = 0.0, 0.1, 0.3, 0.6, 1.0  # of a row's commonest law
+SINGLE_PRUNINGS = 11
 LARGEST_PATCH = 12  # states
 
 
@@ -30,7 +32,7 @@ def blended(problem: Problem, fits: Sequence[Fit], rng: np.random.Generator) -> 
     """The mean of a few fits: what they share stays, and what they dispute is open again. Of none, a flat guess."""
     flat = problem.corpus.frequency[:, None] * rng.lognormal(0, 0.1, problem.allowed.shape)
     if fits:
-        chosen = rng.permutation(len(fits))[: rng.choice([2, 3, 5, 8])]
+        chosen: list[int] = rng.permutation(len(fits)).tolist()[: int(rng.choice([2, 3, 5, 8]))]
         flat = BLUR * flat + (1 - BLUR) * np.mean([fits[i].emission for i in chosen], axis=0)
     return Guess(flat, problem.chain.choices.prior)
 
@@ -56,11 +58,16 @@ def changed(best: Fit, others: Sequence[Fit], rng: np.random.Generator) -> Guess
     return Guess((1 - BLUR) * emission + BLUR * flat, chain.choices.prior, sharpen=rng.random() < 0.5)
 
 
-def pruned(best: Fit, share: float) -> Guess:
-    """Lowers each law under this share of its row's commonest to its level elsewhere. EM restores those it needs."""
+def prunings(best: Fit) -> list[Guess]:
+    """Lowers minor laws to their level elsewhere, all together and a few at a time. EM restores those it needs."""
     emission = best.emission
-    elsewhere = np.minimum(emission, np.quantile(emission, 0.4, axis=1, keepdims=True))
-    return Guess(np.where(emission < share * emission.max(axis=0), elsewhere, emission), best.chances)
+    lowered = np.minimum(emission, np.quantile(emission, 0.4, axis=1, keepdims=True))
+    share = emission / (emission.max(axis=0) + 1e-30)
+    masks = [share < bound for bound in PRUNED_SHARES]
+    minor = (share > PRUNED_SHARES[1] / 2) & (share < PRUNED_SHARES[-2]) & (best.counts > 1)
+    turn = np.cumsum(minor).reshape(minor.shape) % SINGLE_PRUNINGS
+    masks += [minor & (turn == number) for number in np.unique(turn[minor])]
+    return [Guess(np.where(mask, lowered, emission), best.chances) for mask in masks]
 
 
 def shifted(best: Fit, state: int, *, earlier: bool) -> Floats:
@@ -97,7 +104,8 @@ def _suspicion(best: Fit) -> Floats:
     by_state = sum(np.bincount(end, misfit**2, chain.states) for end in (transitions.source, transitions.target))
     weight = np.sqrt(by_state + 1e-9)
     shares: Floats = 0.25 / chain.states + 0.75 * weight / weight.sum()
-    return shares / shares.sum()
+    shares /= shares.sum()
+    return shares
 
 
 def _patch(chain: Chain, state: int, suspicion: Floats, rng: np.random.Generator) -> Bools:

@@ -4,14 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinemap.alignment.decipher.corpus import Corpus
+from kinemap.alignment.decipher.corpus import Corpus, corpus_of
 from kinemap.alignment.decipher.fitting import Fit, expectation
 from kinemap.alignment.decipher.lanes import LANES
 from kinemap.alignment.decipher.transitions import LEAST_HAZARD
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.log import Log
 
 HISTORY = 3  # laws
 SMOOTHINGS = 0.25, 1.0, 4.0, 16.0, 64.0, 256.0, 1e9  # pseudo-events of the next shorter history
+SAMPLE_CASES = 10_000
+SAMPLE_EVENTS = 50_000
+MOST_EXCUSED = 0.2  # of the law log's order
 FAINT = 0.01  # nats an event; less order than this is none
 
 
@@ -21,7 +25,9 @@ class Reference:
 
     corpus: Corpus
     unordered: float  # from frequencies alone
+    markov: float  # from the token before
     ordered: float  # from the best interpolated n-gram model
+    excused: float  # nats an event that no chain could gain; see `memory_of`
 
     @property
     def order(self) -> float:
@@ -41,11 +47,18 @@ class Reference:
         likelihood = expectation(replace(chain, hazard=steady), corpus, emission, chances).likelihood[:, 0]
         laws_a_row = (found.counts / (1 + found.counts)).sum(axis=0)
         fitted = np.maximum(laws_a_row - 1, 0).sum() + (1 - chain.choices.prior) @ (found.usage > 1) / 2
-        gain = corpus.cases @ likelihood - fitted - self.unordered
+        gain = corpus.cases @ likelihood - fitted - self.unordered + self.excused * corpus.events
         return float(gain / (max(self.order, FAINT) * corpus.events))
 
 
-def reference_of(corpus: Corpus) -> Reference:
+def memory_of(states: Log, rng: np.random.Generator) -> float:
+    """Nats an event by which the state log itself remembers more than one state. The right fit must lose as much."""
+    sample = states.take(rng.permutation(len(states))[:SAMPLE_CASES])
+    own = reference_of(corpus_of(sample, np.zeros_like(sample.tokens)).thinned(SAMPLE_EVENTS, rng), 0)
+    return max(own.ordered - own.markov, 0) / own.corpus.events
+
+
+def reference_of(corpus: Corpus, memory: float) -> Reference:
     laws = len(corpus.frequency)
     end, begin, unknown = laws, laws + 1, laws + 2
     lengths = corpus.lengths + corpus.closes
@@ -56,12 +69,15 @@ def reference_of(corpus: Corpus) -> Reference:
 
     context = np.zeros_like(symbols)
     chance = _interpolated(context, symbols, weight, np.full(len(symbols), 1 / (laws + 1)))
-    unordered = weight @ np.log(chance)
+    likelihoods = [float(weight @ np.log(chance))]
     for back in range(1, HISTORY + 1):
         earlier = np.where(position >= back, np.roll(symbols, back), before_piece)
         context = np.unique(context * (laws + 3) + earlier, return_inverse=True)[1]
         chance = _interpolated(context, symbols, weight, chance)
-    return Reference(corpus, float(unordered), float(weight @ np.log(chance)))
+        likelihoods.append(float(weight @ np.log(chance)))
+    unordered, markov, *_, ordered = likelihoods
+    excused = min(memory, MOST_EXCUSED * max(ordered - unordered, 0) / corpus.events)
+    return Reference(corpus, unordered, markov, ordered, excused)
 
 
 def _interpolated(context: Ints, symbols: Ints, weight: Floats, shorter: Floats) -> Floats:
@@ -69,4 +85,5 @@ def _interpolated(context: Ints, symbols: Ints, weight: Floats, shorter: Floats)
     gram = np.unique(context * (symbols.max() + 1) + symbols, return_inverse=True)[1]
     alike, total = np.bincount(gram, weight)[gram] - 1, np.bincount(context, weight)[context] - 1
     options = ((alike + smoothing * shorter) / (total + smoothing) for smoothing in SMOOTHINGS)
-    return max(options, key=lambda chance: float(weight @ np.log(chance)))
+    best: Floats = max(options, key=lambda chance: float(weight @ np.log(chance)))
+    return best

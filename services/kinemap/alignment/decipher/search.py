@@ -10,7 +10,7 @@ from kinemap.alignment.decipher.clues import Clues
 from kinemap.alignment.decipher.fitting import Fit, Guess
 from kinemap.alignment.decipher.island import CHANGE_BATCHES, PASSES, SAME, Island, difference
 from kinemap.alignment.decipher.lanes import LANES
-from kinemap.alignment.decipher.reference import reference_of
+from kinemap.alignment.decipher.reference import Reference, memory_of, reference_of
 from kinemap.alignment.decipher.symmetry import exchanged, look_alikes
 from kinemap.core.parallel import in_parallel
 from kinemap.core.progress import Progress
@@ -18,22 +18,22 @@ from kinemap.core.progress import Progress
 FIRST_EVENTS = 40_000  # distinct events are enough for most logs, and for telling that there is no signal
 FIRST_EVENTS_A_ROW = 200
 PASS_WORK = 70_000_000  # arcs × events in one pass over the largest corpus used
-BUDGET = 10_000_000_000  # arcs × events in all
+BUDGET = 5_500_000_000  # arcs × events in all
+LATER_BATCHES = 3  # times the size of the first
 CONTROLS = 2
 FIRST_ROUNDS = 3
 LAST_ROUNDS = 30
+MERGES = 2  # rounds in which the better of two searches that still disagree borrows from the other
 PATIENCE = 3  # rounds without a gain before two searches that disagree are left at that
 CONFIRMED = 0.03  # of events; searches that end no further apart have found the same optimum
 GAIN = 8.0  # nats
 TIED = 2  # fits of each island; one could tie by luck
 HOPEFUL_SHARE = 0.9  # of the law log's order explained
-HOPEFUL_LEAD = 0.15  # or this much more of it than a rewired chain explains
-PROMISING = 0.1  # nats an event over a rewired chain; with less, only a complete fit is worth a long search
+PROMISING = 0.1  # or this many nats an event over a rewired chain; with less, only a complete fit earns a slow search
 COMPLETE = 0.99  # explained; no other form than those that lengths suggest need then be tried
 HIDDEN_DRIFT = 2.0  # a fit that is held to the state log's rates shows about half of the drift
 LEAST_DRIFT = 0.03  # less is what a real process shows merely by not being a Markov chain
 CHALLENGES = 4
-PRUNINGS = 0.0, 0.1, 0.3, 0.6, 1.0
 MOST_EXCHANGES = 6 * LANES
 CLOSE_FORM = 0.1  # nats an event; a form that scores within this of the best stays on as a rival
 
@@ -48,12 +48,14 @@ class Outcome:
     explained: float  # see `Reference.explained`
     control: float  # the same for the best fit to a rewired chain
     advantage: float  # nats an event over that fit, times included
-    order: float  # see `Reference.order`
+    reference: Reference
 
 
 def search(clues: Clues, rng: np.random.Generator, progress: Progress) -> Outcome:
+    """Picks the form on a sample, beside rewired controls, and goes on only if the fit shows some signal."""
     progress(0, "trying how the two logs fit together")
-    corpus = clues.corpus.thinned(max(FIRST_EVENTS, FIRST_EVENTS_A_ROW * len(clues.steps.count)), rng)
+    rows = len(clues.steps.count)
+    corpus = clues.corpus.thinned(min(max(FIRST_EVENTS, FIRST_EVENTS_A_ROW * rows), 2 * PASS_WORK // rows), rng)
     likely, possible = clues.forms()
     forms = [Island(clues.problem(form, corpus), stream) for form, stream in zip(likely, rng.spawn(4), strict=False)]
     in_parallel(Island.restart, forms)
@@ -62,36 +64,37 @@ def search(clues: Clues, rng: np.random.Generator, progress: Progress) -> Outcom
     controls = [Island(clues.rewired(lead.problem, rng), stream) for stream in rng.spawn(CONTROLS)]
     in_parallel(Island.restart, [pair[1], *controls])
 
-    reference = reference_of(corpus)
+    memory = memory_of(clues.steps.log, rng)
+    reference = reference_of(corpus, memory)
     rewired = max(controls, key=_score)
     control = reference.explained(rewired.best)
 
-    def hopeful() -> bool:
-        explained = reference.explained(max(pair, key=_score).best)
-        return explained > min(HOPEFUL_SHARE, control + HOPEFUL_LEAD)
+    def advantage() -> float:
+        return (max(map(_score, pair)) - _score(rewired)) / corpus.events
+
+    def hopeful(enough: float = HOPEFUL_SHARE) -> bool:
+        return advantage() > PROMISING or reference.explained(max(pair, key=_score).best) > enough
 
     if not hopeful():
         in_parallel(Island.improve, pair)
     if hopeful():
-        progress(0.15, "improving the best fits")
         _compete(pair, FIRST_ROUNDS, progress)
         lead = max(pair, key=_score)
         complete = not lead.problem.chain.form.idle and reference.explained(lead.best) > COMPLETE
-        forms = _other_forms(clues, lead, forms, [] if complete else possible, rng)
-        if _score(other := max(forms, key=_score)) > max(map(_score, pair)):
+        forms = _other_forms(clues, lead, forms, [] if complete or _spent(pair) >= 1 else possible, rng)
+        if _score(other := max(forms, key=_score)) > _score(lead):
             pair = [other, Island(other.problem, rng.spawn(1)[0])]
             pair[1].restart()
             _compete(pair, FIRST_ROUNDS, progress)
     others = [island for island in forms if island.problem.chain.form != pair[0].problem.chain.form]
-    advantage = (max(map(_score, pair)) - _score(rewired)) / corpus.events
-    promising = reference.explained(max(pair, key=_score).best) > COMPLETE or advantage > PROMISING
+    gained, promising = advantage(), hopeful(COMPLETE)
     confirmed, rivals = _finish(clues, pair, others, promising, progress) if hopeful() else (False, _fits(pair))
     best = max(rivals, key=lambda found: found.score)
     if best.problem.corpus is not corpus:
-        reference = reference_of(best.problem.corpus)
+        reference = reference_of(best.problem.corpus, memory)
         rewired.move_to(replace(rewired.problem, corpus=best.problem.corpus))
         control = reference.explained(rewired.best)
-    return Outcome(best, rivals, confirmed, reference.explained(best), control, advantage, reference.order)
+    return Outcome(best, rivals, confirmed, reference.explained(best), control, gained, reference)
 
 
 def _other_forms(
@@ -117,10 +120,10 @@ def _finish(
     others = [island for island in others if _score(island) > max(map(_score, pair)) - margin]
     corpus = clues.corpus.thinned(PASS_WORK // len(problem.chain.tail), pair[0].rng)
     if len(corpus.laws) > len(problem.corpus.laws):
-        problem = replace(problem, corpus=corpus, batch_events=3 * problem.batch_events)
+        problem = replace(problem, corpus=corpus, batch_events=LATER_BATCHES * problem.batch_events)
         in_parallel(lambda island: island.move_to(problem), pair)
-    if promising and not _met(pair):
-        progress(0.3 + 0.55 * min(_spent(pair), 1), "searching slowly, as quick searches disagree")
+    if promising and not _met(pair) and _spent(pair) < 1:
+        progress(0.3 + 0.55 * _spent(pair), "searching slowly, as quick searches disagree")
         in_parallel(Island.anneal, pair)
     _compete(pair, LAST_ROUNDS if promising else FIRST_ROUNDS, progress)
     drift = HIDDEN_DRIFT * problem.chain.choices.drift_of(max(pair, key=_score).best.usage)
@@ -132,7 +135,7 @@ def _finish(
     progress(0.85, "looking for answers that fit as well")
     met = _met(pair, CONFIRMED)
     lead, second = sorted(pair, key=_score, reverse=True)
-    for _ in range(0 if met else FIRST_ROUNDS):
+    for _ in range(0 if met else MERGES):
         lead.improve(second.fits)
     challengers = _challenge(lead)
     in_parallel(lambda one: one.move_to(replace(one.problem, corpus=problem.corpus, drift=problem.drift)), others)
@@ -167,9 +170,9 @@ def _challenge(island: Island) -> list[Fit]:
     found: list[Fit] = []
     for _ in range(CHALLENGES):
         best, chain = island.best, island.problem.chain
-        most = min(MOST_EXCHANGES, LANES * (1 + len(chain.source) // 50)) - len(PRUNINGS)
+        most = min(MOST_EXCHANGES, LANES * (1 + len(chain.source) // 50))
         guesses = [Guess(exchanged(best.emission, pairs), chain.choices.prior) for pairs in look_alikes(best, most)]
-        guesses += [moves.pruned(best, share) for share in PRUNINGS]
+        guesses += moves.prunings(best)
         for first in range(0, len(guesses), LANES):
             found += island.attempt(guesses[first : first + LANES], batches=0, passes=PASSES + 1)
         if chain.form.idle:

@@ -13,6 +13,7 @@ Exchange = tuple[tuple[int, int], ...]  # disjoint pairs of rows
 
 NEIGHBOURS_IN_RANK = 3  # states this close in frequency are compared
 SIBLINGS_IN_RANK = 3  # and so are the targets of one state's transitions
+MOST_STATES = 16  # in one exchange; larger mirror images turn up as restarts that tie
 DEEP = 6  # steps along which an exchange is followed
 
 
@@ -40,7 +41,7 @@ def exchange(chain: Chain, first: int, second: int, depth: int) -> Exchange:
                 for a, b in pairs:
                     if a != b and a not in paired and b not in paired:
                         paired |= {a: b, b: a}
-        frontier = reached
+        frontier = reached[: max(MOST_STATES - len(partner), 0)]
     return tuple(sorted((a, b) for a, b in paired.items() if a < b))
 
 

@@ -28,7 +28,7 @@ class Transitions:
 
     @property
     def exits(self) -> Floats:
-        return np.bincount(self.source, self.count, self.states)
+        return np.bincount(self.source, self.count, self.states).astype(np.float64)
 
     @property
     def repeats(self) -> float:

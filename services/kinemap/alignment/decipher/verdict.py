@@ -8,6 +8,7 @@ EXPLAINED = 0.8  # real logs remember more than a chain can, so a right fit need
 EXPLAINED_UNDER_DRIFT = 0.95
 ADVANTAGE = 0.15  # nats an event over a rewired chain; unrelated worlds gain up to about 0.1 by luck
 EXACT_ADVANTAGE = 0.1  # of the order, up to a nat, for a fit that leaves nothing unexplained
+UNBENT = 0.02
 FREQUENCY_GAP = 0.08
 FREQUENCY_GAP_UNDER_DRIFT = 0.35
 DWELL_DISTANCE = 0.25
@@ -17,11 +18,13 @@ UNRELATED_EXPLAINED = 0.85
 UNRELATED_LEAD = 0.15
 UNRELATED_DWELL = 0.4
 ENOUGH_EVENTS = 5  # a transition; with fewer, a failure to fit shows nothing
+SEARCHABLE = 1000  # transitions; and so does one with more
 
 MORE_CASES = "Add more cases to the smaller log."
 TIMESTAMPS = "Export both logs with timestamps: how long each state lasts tells look-alike answers apart."
 KNOWN_PAIRS = "Confirm a few pairs: `kinemap review` lists the most useful, and `--known` takes them."
 SAME_SYSTEM = "Check that both files come from the same system, and that their case and event columns are right."
+FEWER_STATES = "Merge or leave out rare states."
 WHOLE_CASES = "Export whole cases, or a period long enough for cases to open in it."
 
 
@@ -45,6 +48,8 @@ def judge(measures: Measures) -> tuple[Verdict, float]:
 def _unrelated(measures: Measures) -> str | None:
     if measures.order < FAINT or measures.events_a_transition < ENOUGH_EVENTS or measures.coincidence:
         return None
+    if measures.transitions > SEARCHABLE:
+        return None
     chance_level = measures.explained - measures.control < UNRELATED_LEAD
     if chance_level and measures.explained < UNRELATED_EXPLAINED:
         return "The state log's transitions explain the order of the laws little better than randomly rewired ones."
@@ -57,6 +62,8 @@ def _doubt(measures: Measures) -> tuple[str, list[str]] | None:
     """The first test failed, and what would help besides the usual."""
     if measures.idle and measures.cuts.unopened > UNOPENED:
         return "Hardly any case opens in the law log, so every law could be off by one step.", [WHOLE_CASES]
+    if measures.explained < EXPLAINED and measures.transitions > SEARCHABLE:
+        return "No fit was found, but there are too many transitions to be sure that there is none.", [FEWER_STATES]
     if measures.order < FAINT:
         return "The laws follow each other in no order that could show their transitions.", []
     if measures.explained < EXPLAINED:
@@ -68,10 +75,17 @@ def _doubt(measures: Measures) -> tuple[str, list[str]] | None:
     widest = FREQUENCY_GAP_UNDER_DRIFT if measures.explained > EXPLAINED_UNDER_DRIFT else FREQUENCY_GAP
     if measures.frequency_gap > widest:
         return "The laws fit only if transitions are taken at other rates than in the state log.", [SAME_SYSTEM]
-    exact = measures.explained > 1 and measures.frequency_gap < FREQUENCY_GAP
-    if measures.advantage < (EXACT_ADVANTAGE * min(measures.order, 1) if exact else ADVANTAGE):
+    if measures.advantage < _needed_advantage(measures):
         return "Randomly rewired transitions explain the laws about as well, so the fit proves little.", []
     return None
+
+
+def _needed_advantage(measures: Measures) -> float:
+    """Less for a fit that leaves nothing unexplained, and less again if it has not bent the chain at all to do so."""
+    if measures.explained <= 1 or measures.frequency_gap > FREQUENCY_GAP:
+        return ADVANTAGE
+    unbent = not measures.idle and measures.frequency_gap < UNBENT
+    return EXACT_ADVANTAGE * min(measures.order, 1) / (2 if unbent else 1)
 
 
 def _warnings(measures: Measures) -> list[str]:
