@@ -262,6 +262,15 @@ def test_only_times_tell_a_change_from_an_idle_action_that_always_follows_it():
     assert 0.1 < rows_of(decipher(replace(states, times=None), laws))[change][1] < 0.9
 
 
+def test_idle_actions_that_the_chain_cannot_explain_need_times():
+    states, laws, _ = logs_of(world_of(states=8, laws=6), **EXPORTED)
+    # Each idle action is followed by two more of its own: order that no state of the status log accounts for.
+    echoed = Log.from_sequences(
+        [name for law in case for name in ([law, f"{law} a", f"{law} b"] if "idle" in law else [law])] for case in laws
+    )
+    assert decipher(states, echoed).verdict.level != "reliable"
+
+
 @pytest.mark.parametrize(
     ("size", "settings"), [((10, 3), {}), ((10, 5), {"walks": 200}), ((8, 6), EXPORTED | {"clock": Clock()})]
 )

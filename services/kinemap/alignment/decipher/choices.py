@@ -66,7 +66,7 @@ class Choices:
         pooled = (self.count + usage) / (self.size + used)
         freedom = self.bounded * (1 - self.prior)
         excess = self.bounded @ (effective * (usage / used - self.prior) ** 2 / pooled) - freedom.sum()
-        if excess <= 3 * np.sqrt(2 * freedom.sum()):
+        if excess <= 3 * np.sqrt(2 * freedom.sum()) or freedom @ effective < 1:
             return 0.0
         return float(excess / (freedom @ effective))
 

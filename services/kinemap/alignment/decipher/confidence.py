@@ -9,6 +9,7 @@ from kinemap.core.arrays import Floats
 NOISE_ROUNDS = 4
 MOST_NOISE = 0.25  # of a law's events
 CONFUSION = 0.01  # the share of a row's or a law's events that EM leaves on wrong cells where the likelihood is flat
+FILLING = 1.0  # standard errors of a row's count, which a minor law can take up merely to match the state log
 ONE_EVENT = 0.75  # the count at which a law is as likely as not to be real, where nothing else competes
 MISFIT = 0.1  # the share of a score difference's variance that stands for the chain being only an approximation
 LOGISTIC = 2.9  # 1.7²: the logistic curve at 1.7 z is close to the normal one at z
@@ -24,10 +25,11 @@ def significance(counts: Floats) -> Floats:
     """Laws × rows, from 0 to 1: how far each count is above what noise and confusion put on every row."""
     by_row, by_law = counts.sum(axis=0), counts.sum(axis=1, keepdims=True)
     most = MOST_NOISE * by_law / max(counts.sum(), 1)
-    rate = most / 2
+    rate, smaller = most / 2, np.minimum(by_row, by_law)
+    confusion = CONFUSION * smaller + FILLING * np.sqrt(smaller) * (1 - counts / (counts.max(axis=0) + 1e-9))
     for _ in range(NOISE_ROUNDS):
         noise = rate * by_row
-        spread = ONE_EVENT + 3 * np.sqrt(noise) + CONFUSION * np.minimum(by_row, by_law)
+        spread = ONE_EVENT + 3 * np.sqrt(noise) + confusion
         odds = (np.maximum(counts - noise, 0) / spread).astype(np.float64) ** 4
         doubt: Floats = 1 / (1 + odds)
         rate = np.minimum((doubt * counts).sum(axis=1) / (doubt @ by_row + 1), most[:, 0])[:, None]

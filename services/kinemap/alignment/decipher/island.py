@@ -11,8 +11,8 @@ from kinemap.alignment.decipher.lanes import LANES
 KEPT = 2 * LANES
 FRESH_BATCHES = 60, 120  # for the smallest chains and the largest; otherwise two for each transition
 CHANGE_BATCHES = 32
-SLOW_BATCHES = 150
-BLENDS = 3
+SLOW_BATCHES = 220
+BLENDS = 2
 BLENDED = 10  # the likeliest fits of one round, which the next round averages
 PASSES = 4
 SAME = 0.015  # two fits are one answer if they label no more than this share of events differently
@@ -26,6 +26,7 @@ class Island:
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         self.problem, self.rng = problem, rng
         self.fits: list[Fit] = []
+        self.annealed: list[Fit] = []  # the last slow search's fits, before sharpening
         self.work = 0
 
     @property
@@ -41,14 +42,18 @@ class Island:
         guesses = [moves.changed(self.best, [*self.fits, *donors], self.rng) for _ in range(LANES - 1)]
         self.attempt([self.best.as_guess()._replace(sharpen=self.rng.random() < 0.5), *guesses], CHANGE_BATCHES)
 
-    def anneal(self) -> None:
-        """A slow search for chains with many near-equal states, where sharpening early fixes mistakes for good."""
-        found: list[Fit] = []
-        for batches, passes in [(SLOW_BATCHES, 1), *[(CHANGE_BATCHES, 2 * PASSES)] * BLENDS]:
-            guesses = [moves.blended(self.problem, found[:BLENDED], self.rng) for _ in range(LANES)]
+    def anneal(self, parents: Sequence[Fit] = ()) -> None:
+        """A slow search for chains with many near-equal states, where sharpening early fixes mistakes for good.
+
+        It starts from averages of the parents, or from nothing.
+        """
+        blends = [(CHANGE_BATCHES, 2 * PASSES)] * BLENDS
+        for batches, passes in blends if parents else [(SLOW_BATCHES, 1), *blends]:
+            guesses = [moves.blended(self.problem, parents, self.rng) for _ in range(LANES)]
             found = self.attempt(guesses, batches, passes)
             found.sort(key=lambda one: -(self.problem.corpus.cases @ one.likelihood.astype(np.float64)))
-        self.attempt([one.as_guess()._replace(sharpen=True) for one in found], CHANGE_BATCHES)
+            parents = self.annealed = found[:BLENDED]
+        self.attempt([one.as_guess()._replace(sharpen=True) for one in parents], CHANGE_BATCHES)
 
     def carry(self, found: Fit) -> None:
         """Starts from a fit of another form."""

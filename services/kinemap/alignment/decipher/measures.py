@@ -9,6 +9,7 @@ from kinemap.alignment.decipher.coincidence import Coincidence
 from kinemap.alignment.decipher.dwell import dwell_distances
 from kinemap.alignment.decipher.edges import Cuts, cuts_of
 from kinemap.alignment.decipher.fitting import Fit
+from kinemap.alignment.decipher.reference import FAINT
 from kinemap.alignment.decipher.search import Outcome
 from kinemap.core.arrays import Floats
 
@@ -22,9 +23,11 @@ class Measures:
     order: float  # nats an event that an n-gram model gains on the law log
     explained: float  # the share of that which the fit gains
     control: float  # and a fit to a rewired chain
+    excused: float  # the part of `explained` that is granted because the state log is no Markov chain either
     advantage: float  # nats an event over that fit, times included
     frequency_gap: float  # total variation between the two logs' transition frequencies, beyond noise
     settled: float  # the mean confidence of the events that change or open a case
+    known: float  # the share of changes that the user gave as certain
     dwell: tuple[float, float] | None  # see `dwell_distances`
     coincidence: Coincidence | None
     cuts: Cuts
@@ -38,14 +41,17 @@ def measure(clues: Clues, outcome: Outcome, counts: Floats, confidence: Floats, 
     best, chain, states = outcome.best, outcome.best.problem.chain, clues.steps.log
     telling = counts * ~(chain.form.idle & (chain.source == chain.target))
     fewest = min(clues.steps.count.sum(), len(clues.laws.tokens))
-    doubted = clues.marked(chain, clues.certain) & (best.counts < 0.5) & (best.counts.sum(axis=0) > 10)
+    certain, changes = clues.marked(chain, clues.certain), counts[:, : len(chain.transitions.count)]
+    doubted = certain & (best.counts < 0.5) & (best.counts.sum(axis=0) > 10)
     return Measures(
         order=outcome.reference.order,
         explained=outcome.explained,
         control=outcome.control,
+        excused=outcome.reference.excused / max(outcome.reference.order, FAINT),
         advantage=outcome.advantage,
         frequency_gap=_frequency_gap(best),
         settled=float((telling * confidence).sum() / max(telling.sum(), 1)),
+        known=float(changes[certain[:, : changes.shape[1]]].sum() / max(changes.sum(), 1)),
         dwell=dwell_distances(best, clues.laws, clues.durations, rng) if clues.durations else None,
         coincidence=clues.coincidence,
         cuts=cuts_of(best, states, clues.laws),

@@ -40,7 +40,7 @@ def blended(problem: Problem, fits: Sequence[Fit], rng: np.random.Generator) -> 
 def changed(best: Fit, others: Sequence[Fit], rng: np.random.Generator) -> Guess:
     """One random change, most often where the fit uses the chain differently from the state log."""
     problem, chain = best.problem, best.problem.chain
-    flat, other = fresh(problem, rng).emission, others[rng.integers(len(others))].emission
+    flat, other = fresh(problem, rng).emission, others[int(rng.integers(len(others)))].emission
     suspicion = _suspicion(best)
     state = int(rng.choice(chain.states, p=suspicion))
     move = rng.choice(["reseed", "graft", "average", "exchange", "shift" if chain.form.idle else "exchange"])

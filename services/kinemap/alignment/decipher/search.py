@@ -18,12 +18,11 @@ from kinemap.core.progress import Progress
 FIRST_EVENTS = 40_000  # distinct events are enough for most logs, and for telling that there is no signal
 FIRST_EVENTS_A_ROW = 200
 PASS_WORK = 70_000_000  # arcs × events in one pass over the largest corpus used
-BUDGET = 5_500_000_000  # arcs × events in all
+BUDGET = 4_500_000_000  # arcs × events in all
 LATER_BATCHES = 3  # times the size of the first
 CONTROLS = 2
 FIRST_ROUNDS = 3
 LAST_ROUNDS = 30
-MERGES = 2  # rounds in which the better of two searches that still disagree borrows from the other
 PATIENCE = 3  # rounds without a gain before two searches that disagree are left at that
 CONFIRMED = 0.03  # of events; searches that end no further apart have found the same optimum
 GAIN = 8.0  # nats
@@ -135,7 +134,9 @@ def _finish(
     progress(0.85, "looking for answers that fit as well")
     met = _met(pair, CONFIRMED)
     lead, second = sorted(pair, key=_score, reverse=True)
-    for _ in range(0 if met else MERGES):
+    if not met:
+        if lead.annealed:
+            lead.anneal([*lead.annealed, *second.annealed])
         lead.improve(second.fits)
     challengers = _challenge(lead)
     in_parallel(lambda one: one.move_to(replace(one.problem, corpus=problem.corpus, drift=problem.drift)), others)

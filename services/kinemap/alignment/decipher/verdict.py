@@ -12,6 +12,8 @@ UNBENT = 0.02
 FREQUENCY_GAP = 0.08
 FREQUENCY_GAP_UNDER_DRIFT = 0.35
 DWELL_DISTANCE = 0.25
+EXACT_WITHOUT_TIMES = 1.01  # below this, an answer that is off by one step can fit better than the right one
+KNOWN = 0.7
 SETTLED = 0.7
 UNOPENED = 0.7
 UNRELATED_EXPLAINED = 0.85
@@ -72,6 +74,9 @@ def _doubt(measures: Measures) -> tuple[str, list[str]] | None:
         return "The order of the laws fits, but the times between them do not match how long states last.", []
     if measures.coincidence:
         return None
+    approximate = measures.explained - measures.excused < EXACT_WITHOUT_TIMES
+    if measures.idle and measures.dwell is None and approximate and measures.known < KNOWN:
+        return "Some actions change nothing, and order alone cannot show which: laws could be off by one step.", []
     widest = FREQUENCY_GAP_UNDER_DRIFT if measures.explained > EXPLAINED_UNDER_DRIFT else FREQUENCY_GAP
     if measures.frequency_gap > widest:
         return "The laws fit only if transitions are taken at other rates than in the state log.", [SAME_SYSTEM]
