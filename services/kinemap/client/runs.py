@@ -14,7 +14,7 @@ from kinemap.client.connection import AnyPath, Connection
 from kinemap.core import limits
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput, NotFound, Unavailable, WrongState, error_for
-from kinemap.formats.output import replacing
+from kinemap.formats.output import replacing, user_path
 from kinemap.v1 import runs_pb2 as pb
 from kinemap.v1.common_pb2 import File, Run, RunOptions, RunState
 from kinemap.v1.runs_pb2_grpc import RunServiceStub
@@ -120,7 +120,7 @@ class RunCalls(Connection):
 
     def upload(self, path: AnyPath) -> File:
         """Streams a file to the server, for one request to use."""
-        path = Path(path).expanduser()
+        path = user_path(path)
         try:
             stream = path.open("rb")
         except OSError as error:
@@ -152,7 +152,7 @@ class RunCalls(Connection):
         """The run that an argument stands for, or "" if it stands for data. A string is a file if there is one."""
         if isinstance(given, Run):
             return given.id
-        if not isinstance(given, str) or ((path := Path(given).expanduser()).exists() and not path.is_dir()):
+        if not isinstance(given, str) or ((path := user_path(given)).exists() and not path.is_dir()):
             return ""
         try:
             return self.get_run(given).id
