@@ -41,7 +41,10 @@ class Settings(BaseSettings):
     @field_validator("home")
     @classmethod
     def _absolute(cls, home: Path) -> Path:
-        return home.expanduser().resolve()
+        try:
+            return home.expanduser().resolve()
+        except RuntimeError:
+            raise ValueError(f"cannot resolve {home}; give a full path") from None
 
     @classmethod
     def load(cls, **overrides: Any) -> Self:

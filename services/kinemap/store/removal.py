@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from contextlib import suppress
 
 import sqlalchemy as sa
 
@@ -57,6 +58,7 @@ def collect_garbage(store: Store, *, grace_seconds: float, dry_run: bool) -> lis
     if not dry_run:
         store.objects.delete(orphans)
         for folder in store.settings.home.glob("scratch/*"):
-            if folder.stat().st_mtime < cutoff - store.settings.job_seconds:
-                shutil.rmtree(folder, ignore_errors=True)
+            with suppress(FileNotFoundError):  # its owner has just finished with it
+                if folder.stat().st_mtime < cutoff - store.settings.job_seconds:
+                    shutil.rmtree(folder, ignore_errors=True)
     return orphans

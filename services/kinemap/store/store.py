@@ -1,8 +1,11 @@
 """One home: its database and its objects."""
 
+import os
 from collections.abc import Callable
 
-from kinemap.core.errors import InvalidInput
+import sqlalchemy as sa
+
+from kinemap.core.errors import Corrupt, InvalidInput
 from kinemap.core.settings import Settings
 from kinemap.store import reading
 from kinemap.store.cache import Cache, Loaded
@@ -18,11 +21,19 @@ class Store:
             settings.home.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InvalidInput(f"cannot use {settings.home} as the home: {error.strerror}; set KINEMAP_HOME") from error
+        if not settings.database_url and not os.access(settings.home, os.W_OK | os.X_OK):
+            raise InvalidInput(f"cannot use {settings.home} as the home: it is not writable; set KINEMAP_HOME")
         self.settings = settings
         self.database = Database(settings)
-        if migrate:
-            self.database.migrate()
-        self.database.check_version()
+        try:
+            if migrate:
+                self.database.migrate()
+            self.database.check_version()
+        except sa.exc.DatabaseError as error:
+            if not self.database.is_sqlite:
+                raise
+            fix = "restore a backup into a new home, or set KINEMAP_HOME to another folder"
+            raise Corrupt(f"{self.database.url.database} is damaged ({error.orig}); {fix}") from None
         self.objects = Objects(settings)
         self.resolver = Resolver(self.database)
         self.cache = Cache(settings.cache_mb << 20)
