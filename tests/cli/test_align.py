@@ -7,6 +7,7 @@ import shlex
 import pytest
 import typer
 
+from kinemap import __version__
 from kinemap.cli.commands import app
 from kinemap.world.tickets import WORKFLOW
 from tests import planted
@@ -59,6 +60,8 @@ def test_a_worse_alignment_says_that_it_did_not_take_the_name(kinemap, logs, nam
         (["align", "missing.csv", "missing.csv"], "no file 'missing.csv'"),
         (["align", "a", "b", "--event", "x", "--event", "y", "--event", "z"], "once for both logs, or twice"),
         (["import", "log", "."], "cannot read"),
+        (["import", "log", "~$states.xlsx"], "cannot read ~$states.xlsx"),
+        (["align", "~$states.xlsx", "b"], "no file '~$states.xlsx'"),
         (["runs", "get", "\x1b[2J"], r"no run '\x1b[2J'"),
         (["runs", "list", "--state", "sleepy"], "choose from waiting"),
         (["train", "log", "--dimensions", "99999999999"], "out of range"),
@@ -93,3 +96,36 @@ def test_every_command_takes_json_and_shows_examples(kinemap):
         text = kinemap(*words, "--help").out
         assert "--json" in text, words
         assert f"kinemap {' '.join(words)}" in text.partition("Examples:")[2], words
+
+
+def test_negative_numbers_are_tokens_wherever_they_stand(kinemap, client, name):
+    client.align([["-100", "-.5", "-k", "end"]] * 30, [["-1", "up", "down"]] * 30, name=name)
+    assert kinemap("between", name, "-100", "-k", "1", "-.5", "--json").json["results"][0]["token"] == "-1"
+    assert kinemap("between", name, "--json", "--", "-.5", "-k").json["results"][0]["token"] == "up"
+    assert "not -1" in kinemap("nearest", name, "-100", "-k", "-1").err
+    assert "requires an argument" in kinemap("nearest", name, "-100", "-k").err
+    assert "No such option" in kinemap("nearest", name, "--jsno").err
+
+
+def test_a_refusal_says_how_to_give_the_flag_that_it_suggests(kinemap, logs, tmp_path):
+    odd = planted.write_csv(tmp_path / "odd.csv", "what", planted.law_log())
+    assert "--event '' --event" in kinemap("align", logs[0], odd).err
+    assert kinemap("align", logs[0], odd, "--event", "", "--event", "what", "--json").json["verdict"] == "reliable"
+    assert "For --format, read the file with `kinemap import`" in kinemap("map", odd, odd, "--logs").err
+    assert "kinemap import" not in kinemap("import", "log", odd).err
+
+
+def test_files_in_the_wrong_order_are_pointed_out(kinemap, logs):
+    assert "'status' was read as laws" in kinemap("import", "log", logs[0], "--level", "law").err
+    assert "'action' was read as states" in kinemap("import", "log", logs[1], "--level", "state").err
+    assert "was read as" not in kinemap("import", "log", logs[0], "--level", "state").err
+
+
+def test_the_version_is_printed(kinemap):
+    assert kinemap("--version").out == f"kinemap {__version__}\n"
+
+
+@pytest.mark.parametrize("what", ["vectors", "dictionary"])
+def test_an_export_of_unknown_format_is_refused_by_the_name_given(kinemap, logs, name, tmp_path, what):
+    kinemap("align", *logs, "--name", name)
+    assert "'mine.pdf'" in kinemap("export", what, name, "--out", tmp_path / "mine.pdf").err

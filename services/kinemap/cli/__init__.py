@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from kinemap.cli.commands import app
+from kinemap.cli.flags import Command
 from kinemap.cli.output import note
 from kinemap.core.errors import explain
 
@@ -18,8 +19,10 @@ TOPICS = (
 def main(arguments: Sequence[str] | None = None) -> None:
     modules = [importlib.import_module(f"{__name__}.{topic}").__name__ for topic in TOPICS]
     app.registered_commands.sort(key=lambda command: modules.index(command.callback.__module__))
-    for command in app.registered_commands:
-        command.short_help = (command.callback.__doc__ or "").partition("\n")[0]  # wrapped, where it would be cut
+    for group in [app, *(added.typer_instance for added in app.registered_groups if added.typer_instance)]:
+        for command in group.registered_commands:
+            command.cls = Command
+            command.short_help = (command.callback.__doc__ or "").partition("\n")[0]  # wrapped, where it would be cut
     try:
         app(arguments, prog_name="kinemap")
     except Exception as error:

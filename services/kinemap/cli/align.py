@@ -1,5 +1,7 @@
 """kinemap align."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -7,6 +9,7 @@ import typer
 
 from kinemap.cli.commands import Force, Json, Name, Seed, app, examples
 from kinemap.cli.embedding import Dimensions, Trainer, Window, training_of
+from kinemap.cli.flags import flags_named
 from kinemap.cli.output import note
 from kinemap.cli.reproduction import Norm, StateOrder, Ties, paper_choices
 from kinemap.cli.session import connect
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
     from kinemap.client.client import Client
     from kinemap.client.world import LogColumns
     from kinemap.v1.common_pb2 import Run
+
+PER_LOG_FLAGS = {"--case", "--event", "--time", "--time-format", "--format", "--separator", "--sheet", "--gap"}
 
 
 def _for_each_log(description: str) -> Any:
@@ -81,7 +86,7 @@ def align(
     )
     paper = paper_choices(norm, ties, state_order)
     paper.remove_outliers, paper.translate, paper.adversarial = remove_outliers, translate, adversarial
-    with connect() as client:
+    with connect() as client, _advice_on_two_logs():
         run = client.align(
             states,
             laws,
@@ -108,6 +113,20 @@ def _per_log(options: dict[str, list[Any] | None]) -> tuple["LogColumns", "LogCo
             raise InvalidInput(f"give --{option.replace('_', '-')} once for both logs, or twice: states, then laws")
     first, last = ({option: values[i] for option, values in given.items()} for i in (0, -1))
     return cast("LogColumns", first), cast("LogColumns", last)
+
+
+@contextmanager
+def _advice_on_two_logs() -> Iterator[None]:
+    """A refusal is about one file, while the flag that it suggests would apply to both."""
+    try:
+        yield
+    except InvalidInput as refusal:
+        if not flags_named(refusal) & PER_LOG_FLAGS:
+            raise
+        raise InvalidInput(
+            f"{refusal}\nA flag given once applies to both files. Given twice, it is for the states and then the laws;"
+            " '' leaves one to be recognised, as in --event '' --event Operation."
+        ) from None
 
 
 def _note_imports(client: "Client", run: "Run", sources: dict[str, str]) -> None:

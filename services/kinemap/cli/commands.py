@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from kinemap import __version__
+
 
 def group(description: str) -> typer.Typer:
     """Plain help, because rich's would double the time of `--help`."""
@@ -30,6 +32,20 @@ importing = group("Read a log, a world or vectors from a file.")
 exporting = group("Write what a run holds to a file.")
 app.add_typer(importing, name="import")
 app.add_typer(exporting, name="export")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"kinemap {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Name = Annotated[str, typer.Option("--name", help="A name for the result.", show_default=False)]

@@ -35,7 +35,7 @@ GeometryOnly = Annotated[bool, typer.Option("--geometry-only", help="Leave the d
 )
 def nearest(
     run: RunName,
-    token: Annotated[str | None, typer.Argument(help="A token. Put -- before one that starts with a dash.")] = None,
+    token: Annotated[str | None, typer.Argument(help="A token. Put -- before one that looks like a flag.")] = None,
     vector: Annotated[str, typer.Option(help="A vector, as numbers with commas between.", show_default=False)] = "",
     plus: Annotated[list[str] | None, typer.Option(help="A token to be near too. May be repeated.")] = None,
     minus: Annotated[list[str] | None, typer.Option(help="A token to be far from. May be repeated.")] = None,

@@ -106,6 +106,8 @@ def _show(run: "Run", as_json: bool) -> None:
     if run.HasField("error"):
         rows.append(("error", run.error.message))
     rows += [(f"input {field}", run_id) for field, run_id in fields["inputs"].items()]
-    rows += [(name, f"{value:,.6g}") for name, value in fields["metrics"].items()]
+    rows += [
+        (name, f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}") for name, value in fields["metrics"].items()
+    ]
     rows += [("artifact", f"{artifact.name} ({artifact.size:,} bytes)") for artifact in run.artifacts]
     return print_table(["field", "value"], rows)

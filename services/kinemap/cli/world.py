@@ -225,7 +225,8 @@ def log_remarks(log: "LogSummary") -> list[str]:
     """How a file was read, and what was skipped or assumed."""
     columns = "".join(f", {role} from {log.columns[role]!r}" for role in sorted(log.columns))
     read = [f"Read as {log.format}{columns}."] if log.format else []
-    return [*read, *(f"Skipped {skip.reason}: {skip.count:,}." for skip in log.skipped), *log.notes]
+    skipped = [f"Skipped {skip.reason}: {skip.count:,}." for skip in log.skipped]
+    return [*read, *skipped, *(f"{remark[:1].upper()}{remark[1:]}." for remark in log.notes)]
 
 
 def _report_log(run: "Run", as_json: bool) -> None:

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from kinemap.core.errors import InvalidInput
 from kinemap.core.settings import Settings
-from kinemap.formats.text import extension
+from kinemap.formats.text import extension, shown
 from kinemap.rpc.wire import chunks
 from kinemap.store.objects import scratch
 
@@ -16,5 +17,9 @@ def exported(settings: Settings, file_name: str, write: Callable[[Path], None]) 
     suffix = extension(file_name)
     is_plain = suffix[1:].isalnum() and len(suffix) < LONGEST_EXTENSION
     with scratch(settings) as folder:
-        write(path := folder / f"export{suffix if is_plain else ''}")
+        path = folder / f"export{suffix if is_plain else ''}"
+        try:
+            write(path)
+        except InvalidInput as refusal:
+            raise InvalidInput(str(refusal).replace(repr(path.name), shown(file_name))) from None
         yield from chunks(path)

@@ -73,6 +73,12 @@ def column_names(choice: Choice, header: Sequence[str]) -> dict[str, str]:
     return {role: "+".join(cleaned(header[i]) or str(i + 1) for i in columns) for role, columns in choice.items()}
 
 
+def level_of(title: str) -> str:
+    """`state` or `law` if a column's name is a usual one for only that level."""
+    word = heading(title)
+    return "state" if word in STATE else "law" if word in ("action", "actionname", "law", "operation") else ""
+
+
 def time_kind(cell: str) -> str:
     """`moment`, `date`, `clock`, `number`, `text`, or nothing for a blank."""
     shape = shape_of(plain(cell))

@@ -13,6 +13,7 @@ from kinemap.core.log import Log
 from kinemap.formats.logs import sequences
 from kinemap.formats.logs.bulk import regular_csv_events
 from kinemap.formats.logs.cases import log_of
+from kinemap.formats.logs.columns import level_of
 from kinemap.formats.logs.events import Events, Findings
 from kinemap.formats.logs.objects import json_records, record_events, xes_records
 from kinemap.formats.logs.options import LogOptions, LogReport, Skipped
@@ -38,6 +39,7 @@ def read_log(path: Path, name: str, options: LogOptions = DEFAULTS) -> tuple[Log
         file_format, content = _read(plain, name, options, findings)
     if isinstance(content, Events):
         log = log_of(content, name, options, findings)
+        _note_other_level(options, findings)
     elif options.gap:
         raise InvalidInput(f"{name} holds whole sequences without times, so --gap cannot cut it; leave --gap out")
     else:
@@ -51,6 +53,15 @@ def read_log(path: Path, name: str, options: LogOptions = DEFAULTS) -> tuple[Log
     counts = len(log), len(log.tokens), len(log.vocabulary)
     skipped = [Skipped(reason, count) for reason, count in findings.skipped.items()]
     return log, LogReport(file_format, findings.columns, *counts, skipped, findings.notes)
+
+
+def _note_other_level(options: LogOptions, findings: Findings) -> None:
+    title = findings.columns["event"]
+    if options.level and not options.event and level_of(title) not in ("", options.level):
+        findings.notes.append(
+            f"column {shown(title)} was read as {options.level}s, but sounds like {level_of(title)}s;"
+            " `align` takes the states first, then the laws"
+        )
 
 
 def _note_look_alikes(vocabulary: Sequence[str], findings: Findings) -> None:
