@@ -30,7 +30,7 @@ CLOCKS = [
     re.compile(rf"{before}(?P<hour>00?){mark}(?P<minute>00)(?:{mark}(?P<second>00)(?:[.,](?P<fraction>0+))?)?{after}")
     for before, mark, after in (
         ("(?<!0)", ":", AFTER_CLOCK),
-        ("(?<=0[ t])", r"\.", AFTER_CLOCK),
+        ("(?:(?<=0[ t])|(?<=0, ))", r"\.", AFTER_CLOCK),
         ("(?:(?<=^0{8})|(?<=^0{8}[t_ ]))", "", AFTER_CLOCK),
     )
 ]
