@@ -6,6 +6,7 @@ import pytest
 
 from kinemap.core.errors import Corrupt, InvalidInput
 from kinemap.core.settings import Settings
+from kinemap.store.backup import back_up, restore
 from kinemap.store.removal import collect_garbage
 from kinemap.store.store import Store
 
@@ -34,3 +35,14 @@ def test_garbage_is_collected_while_scratch_folders_come_and_go(tmp_path):
 def test_a_home_under_an_unknown_user_names_the_setting():
     with pytest.raises(InvalidInput, match=r"KINEMAP_HOME.*~no-such-user"):
         Settings.load(home="~no-such-user/kinemap")
+
+
+def test_a_backup_damaged_inside_its_compressed_part_is_refused(tmp_path):
+    store = Store(Settings(home=tmp_path / "home"))
+    back_up(store, archive := tmp_path / "home.zip")
+    content = bytearray(archive.read_bytes())
+    content[content.index(b"kinemap.db") + len("kinemap.db")] = 0xFF  # no deflate block starts like this
+    archive.write_bytes(content)
+    with pytest.raises(InvalidInput, match=r"home\.zip is damaged"):
+        restore(store, archive)
+    store.close()

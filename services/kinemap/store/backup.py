@@ -1,6 +1,7 @@
 """Backups. A backup is a zipped home on SQLite and a folder, so the usual migrations bring an old one up to date."""
 
 import zipfile
+import zlib
 from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -43,7 +44,7 @@ def restore(store: Store, path: Path) -> int:
             with zipfile.ZipFile(path) as archive:
                 archive.getinfo(DATABASE)
                 archive.extractall(folder)
-        except (zipfile.BadZipFile, KeyError) as error:
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError) as error:
             raise InvalidInput(f"{path} is damaged, or is not a file that `kinemap backup` wrote: {error}") from error
         with closing(_home_in(folder)) as backup:
             return _copy(backup, store)
