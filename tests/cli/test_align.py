@@ -41,6 +41,8 @@ def test_each_log_can_have_its_own_columns_or_be_imported_already(kinemap, tmp_p
     assert kinemap("align", states, laws, "--event", "where", "--event", "what", "--json").json["verdict"] == "reliable"
     kinemap("import", "log", states, "--name", name, "--event", "where")
     assert kinemap("align", name, laws, "--event", "what", "--json").json["verdict"] == "reliable"
+    kinemap("import", "log", laws, "--name", f"{name}-laws", "--event", "what")
+    assert "were not used" in kinemap("align", name, f"{name}-laws", "--time", "none").err
 
 
 def test_a_worse_alignment_says_that_it_did_not_take_the_name(kinemap, logs, name):

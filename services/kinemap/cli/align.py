@@ -102,7 +102,8 @@ def align(
             seed=seed,
             force=force,
         )
-        _note_imports(client, run, {"states": states, "laws": laws})
+        if not _note_imports(client, run, {"states": states, "laws": laws}) and (state_columns or law_columns):
+            note("Both logs were imported already, so the flags on how to read a file were not used.")
         report_alignment(client, run, as_json=as_json)
 
 
@@ -129,11 +130,13 @@ def _advice_on_two_logs() -> Iterator[None]:
         ) from None
 
 
-def _note_imports(client: "Client", run: "Run", sources: dict[str, str]) -> None:
+def _note_imports(client: "Client", run: "Run", sources: dict[str, str]) -> bool:
+    """Says how each file was read, and returns whether there was any."""
     from kinemap.client.runs import result_of
     from kinemap.v1.world_pb2 import LogSummary
 
-    for field, source in sources.items():
-        if (stage := client.get_run(run.inputs[field])).parent == run.id:
-            log = result_of(stage, LogSummary)
-            note(" ".join([f"{source}: {log_sentence(log)}.", *log_remarks(log)]))
+    inputs = [(source, client.get_run(run.inputs[field])) for field, source in sources.items()]
+    imports = [(source, result_of(stage, LogSummary)) for source, stage in inputs if stage.parent == run.id]
+    for source, log in imports:
+        note(" ".join([f"{source}: {log_sentence(log)}.", *log_remarks(log)]))
+    return bool(imports)
