@@ -13,7 +13,7 @@ from kinemap.formats.logs.read import read_log
 from kinemap.world.generate import generate
 from kinemap.world.settings import Clock, SimulationSettings, WorldSettings
 from kinemap.world.simulate import DAY, EPOCH, simulate
-from kinemap.world.tickets import TICKET_WALKS, WORKFLOW, ticket_world
+from kinemap.world.tickets import WORKFLOW, ticket_world
 
 WORLD = generate(WorldSettings(20, names="paper", connected=True), 0)
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -164,7 +164,8 @@ def test_refusals():
 
 
 def test_tickets_follow_the_workflow_and_rarely_leave_the_archive():
-    simulation = simulate(ticket_world(), TICKET_WALKS, 0)
+    walks = SimulationSettings(walks=700, min_length=100, max_length=100, clock=Clock())
+    simulation = simulate(ticket_world(), walks, 0)
     assert set(simulation.truth) == {(law, (source, target)) for source, law, target, _ in WORKFLOW}
     assert {(walk[0], walk[-1]) for walk in simulation.states} == {("New", "Closed"), ("New", "Archived")}
     assert simulation.truth["restore", ("Archived", "Triaged")] < 0.05 * len(simulation.states)

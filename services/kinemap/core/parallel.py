@@ -22,11 +22,3 @@ def kernel(function: Function) -> Function:
     import numba
 
     return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
-
-
-def vector_kernel(function: Function) -> Function:
-    """A `kernel` whose sums may be regrouped, which lets the compiler use vector instructions."""
-    import numba
-
-    options = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
-    return cast(Function, numba.njit(function, cache=True, nogil=True, **options))

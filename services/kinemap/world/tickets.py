@@ -3,7 +3,6 @@
 import numpy as np
 
 from kinemap.core.world import World
-from kinemap.world.settings import Clock, SimulationSettings
 
 # From, law, to, and the percentage of tickets that go that way. What is left of a state's 100 ends there.
 WORKFLOW = [
@@ -26,8 +25,6 @@ WORKFLOW = [
     ("Closed", "archive", "Archived", 70),
     ("Archived", "restore", "Triaged", 3),
 ]
-# Tickets end by themselves, long before this length.
-TICKET_WALKS = SimulationSettings(walks=700, min_length=100, max_length=100, clock=Clock())
 
 
 def ticket_world() -> World:
