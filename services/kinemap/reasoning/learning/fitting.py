@@ -16,6 +16,7 @@ from kinemap.reasoning.logic.tables import NOTHING
 from kinemap.reasoning.models.model import Affine, Listed, Meaning, Patch, Translation, VectorModel
 
 MARGIN = 0.1  # a larger one undoes what was learned
+CLEAR = 1e-6  # nearer the boundary than this, rounding could decide an atom
 FREE_WEIGHT = 0.1  # of an atom that no statement turns on, which may as well follow the geometry
 WITNESS_DOUBT = 4.0  # each member draws its doubt below this, so some choose a witness where others choose a term
 ONE_HOT = 2.0**-10  # the length of a one-hot axis: too short to disturb the distances between terms
@@ -36,7 +37,7 @@ def fit(
         margins = Mapped(exact).margins()
         repaired = _repaired(footing, examples, _open_to_witnesses(margins, footing.closure, doubt), seconds, rng)
         signs, weights = _targets(repaired, footing.closure, examples, margins.shape)
-        wrong = (signs != 0) & ((margins > 0) != (signs > 0))
+        wrong = (signs != 0) & (margins * signs < CLEAR)
         if not (rounds and wrong.any()):
             break
         _refit(geometry, signs, weights, min(steps, 1 + REFIT_CELLS // margins.size), rate)

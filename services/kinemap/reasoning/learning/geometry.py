@@ -11,7 +11,7 @@ import numpy as np
 from kinemap.core.arrays import Floats, Ints
 from kinemap.reasoning.settings import BLOCK
 
-SPREAD = 0.1  # of the first points
+SPREAD = 0.1  # of the first points and vectors
 # The paper's vectors have length 1. Margins double as logits here, so its model is learned this much larger.
 PAPER_SCALE = 3.0
 
@@ -37,11 +37,10 @@ class Geometry:
 def first_geometry(terms: int, predicates: int, axes: int, subspace: int | None, rng: np.random.Generator) -> Geometry:
     """Small random points under identity maps, or under projections onto `subspace` random axes each."""
     kept = np.ones((predicates, axes), np.float32)
-    vector = np.zeros_like(kept)
+    vector = SPREAD * rng.standard_normal(kept.shape, np.float32)
     if subspace is not None:
         kept[:, subspace:] = 0
         kept = rng.permuted(kept, axis=1)
-        vector = rng.standard_normal(kept.shape, np.float32)
     maps = kept.reshape(predicates, axes // BLOCK, BLOCK, 1) * np.eye(BLOCK, dtype=np.float32)
     points = SPREAD * rng.standard_normal((terms + 1, axes), np.float32)
     reach = np.zeros(predicates, np.float32)

@@ -6,14 +6,15 @@ from contextlib import suppress
 import numpy as np
 
 from kinemap.core.errors import LimitExceeded
-from kinemap.reasoning.language.formula import Atom, Formula, Not, atoms, uses_equality
+from kinemap.reasoning.language.formula import Atom, Formula, Not, atoms, nested_variables, uses_equality
 from kinemap.reasoning.language.theory import Statement, Theory
 from kinemap.reasoning.logic.closure import Closure
 from kinemap.reasoning.logic.repair import repair
 from kinemap.reasoning.logic.satisfying import OutOfTime
 from kinemap.reasoning.logic.solver import Deadline, Decision, Prover
 
-SEARCH_SHARE = 0.2  # of the time left, for finding a finite counter-model before z3 is asked
+GLANCE_SECONDS = 0.25
+SEARCH_SHARE = 0.4  # of the time left, for finding a finite counter-model before z3 is asked
 SEARCH_WITNESSES = 3
 
 
@@ -35,6 +36,10 @@ def deny(closure: Closure, formula: Formula, prover: Prover) -> Decision:
         return Decision("undecided")
     goal = denial(theory, formula)
     statements = _relevant(theory, formula)
+    if nested_variables(formula):  # z3 proves most such theorems at once, and a search for their counter-model is slow
+        glance = Prover(min(GLANCE_SECONDS, prover.deadline.left)).decide(statements, [goal])
+        if glance.outcome != "undecided":
+            return glance
     with suppress(LimitExceeded, OutOfTime):  # z3 needs no grounding, and may still manage
         if decision := _by_grounding(statements, goal, Deadline(SEARCH_SHARE * prover.deadline.left)):
             return decision

@@ -1,0 +1,126 @@
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from kinemap.core.space import Partition
+from kinemap.reasoning import limits
+from kinemap.reasoning.asking import ask, rank
+from kinemap.reasoning.evaluation import evaluate
+from kinemap.reasoning.generation import generate
+from kinemap.reasoning.knowledge import KnowledgeBase
+from kinemap.reasoning.language.kb import parse_query
+from kinemap.reasoning.learning import similarity, training
+from kinemap.reasoning.learning.geometry import Mapped, first_geometry
+from kinemap.reasoning.models.model import Translation, VectorModel
+from kinemap.reasoning.settings import EnsembleSettings
+from tests.reasoning.tarski import theory_of
+
+SMALL = EnsembleSettings(members=2, dimensions=16)
+
+
+def clans():
+    """Each of four clans likes the next and fears the one after. A tenth of those facts are held out."""
+    pairs = itertools.product(range(24), repeat=2)
+    facts = [f"{['likes', 'fears'][step - 1]}(t{a}, t{b})" for a, b in pairs if (step := (b - a) % 4) in (1, 2)]
+    facts = np.random.default_rng(0).permutation(facts).tolist()
+    return theory_of(*facts[28:]), theory_of(*facts[:28]).statements
+
+
+def slope(function, values, place):
+    values[place] += 1e-5
+    above = function()
+    values[place] -= 2e-5
+    below = function()
+    values[place] += 1e-5
+    return (above - below) / 2e-5
+
+
+def test_gradients_match_finite_differences():
+    rng = np.random.default_rng(0)
+    names = ["points", "head", "tail", "vector", "reach"]
+    geometry = first_geometry(4, 2, 8, None, rng)
+    geometry = replace(geometry, **{name: rng.normal(size=getattr(geometry, name).shape) for name in names})
+    weights = rng.normal(size=(2, 5, 5))
+
+    def mapped():
+        return Mapped(geometry, noise=(0.25, np.random.default_rng(1)))
+
+    gradient = mapped().backward(weights)
+    for name in names:
+        values = getattr(geometry, name)
+        numeric = [slope(lambda: (mapped().margins() * weights).sum(), values, at) for at in np.ndindex(values.shape)]
+        assert getattr(gradient, name).ravel() == pytest.approx(numeric, abs=1e-4)
+
+    alike = similarity.from_table(
+        [("a", "b", 0.9), ("a", "c", 0.1), ("c", "d", 0)], dict(zip("abcd", range(4), strict=True))
+    )
+    points = rng.normal(size=(4, 3))
+    numeric = [slope(lambda: similarity.disparity(points, alike).mean, points, at) for at in np.ndindex(4, 3)]
+    assert similarity.disparity_gradient(points, alike.log_gaps(np.arange(4))).ravel() == pytest.approx(
+        numeric, abs=1e-5
+    )
+
+
+def test_held_out_facts_are_ranked_first_and_found_plausible():
+    theory, held = clans()
+    knowledge = generate(theory, SMALL).knowledge
+    assert evaluate(knowledge, held, []).mrr > 0.95
+    assert [ask(knowledge, fact.formula, 5).word for fact in held].count("plausible") >= 25
+    assert ask(knowledge, parse_query("likes(t1, t0)"), 5).word == "implausible"
+
+
+def test_a_large_knowledge_base_is_sampled_and_ranks_without_voting(monkeypatch):
+    monkeypatch.setattr(limits, "VERIFIED_TERMS", 10)
+    monkeypatch.setattr(training, "WHOLE_CELLS", 10)
+    theory, held = clans()
+    generated = generate(theory, EnsembleSettings(dimensions=16, epochs=100))
+    knowledge = generated.knowledge
+    assert (knowledge.status, len(knowledge.models)) == ("ranking-only", 1)
+    assert "not repaired or verified" in generated.notes[0]
+    assert evaluate(knowledge, held, []).mrr > 0.9
+    assert ask(knowledge, held[0].formula, 5).word == "unknown"
+    assert ask(knowledge, theory.facts[0].formula, 5).word == "entailed"
+    assert {int(each.terms[0][1:]) % 4 for each in rank(knowledge, parse_query("likes(t0, ?)"), 6, 5)} == {1}
+
+
+def test_ranks_are_filtered_in_both_directions_and_share_ties():
+    points = np.array([[0.0], [1], [2], [2], [4]])
+    model = VectorModel(list("abcde"), points, {"p": Translation(2, "distance", np.array([0]), np.array([1.0]), 0)})
+    knowledge = KnowledgeBase(theory_of("p(a, b)", "p(c, e)", "p(d, e)"), [model], "ranking-only")
+    held = theory_of("p(a, c)").statements
+    # As a's tail, c ties with a and d once b is filtered. As c's head, a is behind b, and ties with c and d.
+    assert evaluate(knowledge, held, []).mrr == pytest.approx((1 / 2 + 1 / 3) / 2)
+    assert evaluate(knowledge, held, theory_of("p(b, c)").statements).mrr == pytest.approx(1 / 2)
+    scores = evaluate(knowledge, theory_of("p(a, b)", "p(a, stranger)").statements, [])
+    assert (scores.unseen, scores.already_known, scores.mean_rank) == (1, 1, 2)
+
+
+@pytest.mark.parametrize("source", ["table", "space"])
+def test_given_similarity_decides_which_terms_lie_close(source):
+    names = [f"t{i}" for i in range(8)]
+    theory = theory_of(*(f"thing({name})" for name in names))
+    pairs = [(names[i], names[j], float(i % 2 == j % 2)) for i, j in itertools.combinations(range(8), 2)]
+    space = Partition(names, np.array([[1.0, 0], [-1, 0]] * 4))
+    given = {
+        "table": lambda terms: similarity.from_table(pairs, terms),
+        "space": lambda terms: similarity.from_space(space, terms),
+    }
+    generated = generate(theory, SMALL, similarity_of=given[source])
+    for member in generated.members:
+        distances = np.linalg.norm(member.model.points - member.model.points[0], axis=1)
+        assert member.preferred
+        assert distances[2::2].max() < distances[1::2].min() / 2
+
+
+@pytest.mark.parametrize(("threshold", "measure"), [("mean_disparity", "mean"), ("pair_disparity", "worst")])
+def test_each_threshold_tightens_the_models_or_is_reported_missed(threshold, measure):
+    theory, settings = clans()[0], replace(SMALL, members=1, epochs=60)
+    usual = getattr(generate(theory, settings).members[0].disparity, measure)
+    member = generate(theory, replace(settings, **{threshold: 0.9 * usual})).members[0]
+    assert member.preferred
+    assert getattr(member.disparity, measure) <= 0.9 * usual
+    missed = generate(theory, replace(settings, **{threshold: 0}))
+    assert not missed.members[0].preferred
+    assert "none is a preferred model" in missed.notes[0]
