@@ -95,3 +95,13 @@ def test_moving_a_name_under_load_fails_no_query(client, name):
             done.set()
     assert [asker.exception() for asker in askers] == [None] * 4
     assert set(answers) == {"assign", "ASSIGN"}
+
+
+def test_a_client_sees_its_own_changes_to_a_name_at_once(client, tmp_path, name):
+    for token in "first", "second":
+        (tmp_path / "words.vec").write_text(f"2 2\nword 1 0\n{token} 1 1\n")
+        client.import_vectors(tmp_path / "words.vec", name=name)
+        assert client.nearest(name, "word")[0].token == token
+    client.delete(name)
+    with pytest.raises(NotFound):
+        client.nearest(name, "word")

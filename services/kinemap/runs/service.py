@@ -54,7 +54,7 @@ class RunServicer(rpc.RunServiceServicer):
                 yield pb.WatchRunResponse(run=run_message(sent := run))
             time.sleep(pause := min(pause * 1.03, LAST_POLL_SECONDS))
             run = self._store.find(run.id)
-        self._store.resolver.forget()
+        self._store.resolver.forget([run.name])
         yield pb.WatchRunResponse(run=run_message(run))
 
     def CancelRun(self, request: pb.CancelRunRequest, context: grpc.ServicerContext) -> pb.CancelRunResponse:

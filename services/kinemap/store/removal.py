@@ -32,7 +32,7 @@ def delete_run(store: Store, reference: str, *, cascade: bool) -> list[str]:
         spent = uploads.release(connection, upload_rows.c.run_id.in_(doomed))
         connection.execute(sa.delete(run_inputs).where(run_inputs.c.run_id.in_(doomed)))
         connection.execute(sa.delete(runs).where(runs.c.id.in_(doomed)))
-    store.resolver.forget()
+    store.resolver.forget(doomed)
     store.objects.delete([*spent, *(key for run_id in doomed for key in store.objects.list(f"runs/{run_id}"))])
     return sorted(doomed)
 

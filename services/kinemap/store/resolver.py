@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Container
 
 from kinemap.core.errors import KinemapError, Unavailable
 from kinemap.store import reading
@@ -32,9 +33,10 @@ class Resolver:
             self._refresher.start()
         return record
 
-    def forget(self) -> None:
-        """Lets a caller that has just seen a run finish or go query the new state at once."""
-        self._records = {}
+    def forget(self, stale: Container[str | None]) -> None:
+        """Drops these names and runs, so that a caller that has just seen one finish or go gets the new state."""
+        records = self._records.copy().items()
+        self._records = {known: run for known, run in records if known not in stale and run.id not in stale}
 
     def close(self) -> None:
         self._closed.set()
