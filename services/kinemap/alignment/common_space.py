@@ -59,7 +59,11 @@ def common_space(
         _held_out_fit(sources, targets, weights, settings, rng),
         _held_out_fit(rng.permutation(sources), targets, weights, settings, rng),
     )
-    return CommonSpace(*placed(states, laws, law_map), evidence=[evidence])
+    warning = (
+        f"the map from {len(rows):,} laws does not predict where a held-out law lies, so analogies among the vectors "
+        "mean little; the dictionary is unaffected"
+    )
+    return CommonSpace(*placed(states, laws, law_map), [evidence], [warning] if evidence.value < 0 else [])
 
 
 def placed(states: Partition, laws: Partition, law_map: VectorMap) -> tuple[Space, dict[str, VectorMap]]:

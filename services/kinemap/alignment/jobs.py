@@ -11,7 +11,7 @@ from kinemap.alignment.products import FINDINGS, MAPS, FindingTable
 from kinemap.alignment.recover import Method, recover
 from kinemap.alignment.recovery import Hints, Pair
 from kinemap.alignment.requests import map_settings_of, paper_settings_of
-from kinemap.core.alignment import NO_STATE, Dictionary, Verdict
+from kinemap.core.alignment import CONFIDENT, NO_STATE, Dictionary, Verdict
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
@@ -25,7 +25,6 @@ from kinemap.v1 import alignment_pb2 as pb
 from kinemap.v1.common_pb2 import Level
 from kinemap.v1.reproduction_pb2 import Figures, PaperScore
 
-CONFIDENT = 0.9
 MOST_FINDINGS = 10_000
 
 

@@ -20,6 +20,7 @@ PLACE_COLUMNS = {"top10": "top 10%", "top30": "top 30%", "top50": "top 50%", "av
 def report_alignment(client: "Client", run: "Run", *, as_json: bool) -> None:
     """The ending of a command that aligned two logs: the verdict, the top of the dictionary and what to try next."""
     from kinemap.client.runs import result_of
+    from kinemap.core.alignment import CONFIDENT
     from kinemap.v1.alignment_pb2 import AlignMethod, AlignResult
 
     if as_json:
@@ -35,7 +36,7 @@ def report_alignment(client: "Client", run: "Run", *, as_json: bool) -> None:
         _print_paper_scores(result.paper_scores)
     say()
     print_dictionary(rows)
-    confident = f"{result.confident_share:.0%} of events are in rows with confidence 0.9 or more"
+    confident = f"{result.confident_share:.0%} of events are in rows with confidence {CONFIDENT} or more"
     say(f"{len(rows)} of {result.rows:,} rows; {confident}.")
     commands = []
     if trust_of(run.verdict) != "unrelated":
