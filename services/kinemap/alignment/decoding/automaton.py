@@ -49,9 +49,8 @@ class Automaton:
         arcs = [(node, source, target, law, weight)]
         for entry, share in (states, machine.start), (states + 1, _occupancy(machine)):
             if level == "state":
-                arcs.append(
-                    (*np.full((2, states), [[entry], [NO_STATE]]), np.arange(states), np.full(states, NO_LAW), share)
-                )
+                entries, nowhere, no_law = (np.full(states, value) for value in (entry, NO_STATE, NO_LAW))
+                arcs.append((entries, nowhere, np.arange(states), no_law, share))
             else:  # a law log never shows the first state, so it is read together with the first law
                 arcs.append((np.full(len(law), entry), source, target, law, weight * np.append(share, 0)[source]))
         node, source, target, law, weight = (np.concatenate(column) for column in zip(*arcs, strict=True))

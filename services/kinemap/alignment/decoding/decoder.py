@@ -74,7 +74,8 @@ class Decoder:
     def translate(self, tokens: Sequence[str], level: Level, alternatives: int = 3) -> Translation:
         trellis, fault = self._read(tokens, level)
         path, probability = trellis.likeliest()
-        steps, visited = [], []
+        steps = []
+        visited: list[str] = []
         for arc, (arcs, shares) in zip(path, trellis.posteriors(), strict=True):
             others = arcs != arc
             best = self._option(level, arc, float(shares[~others].sum()))

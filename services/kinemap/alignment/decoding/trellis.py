@@ -39,7 +39,7 @@ class Trellis:
             if (held := held + len(arcs)) > MOST_ARCS:
                 raise LimitExceeded(f"the sequence has over {MOST_ARCS:,} possible steps in all; give a shorter one")
             self.nodes, after = np.unique(automaton.target[arcs], return_inverse=True)
-            self.belief = np.bincount(after, flow / total)
+            self.belief = np.bincount(after, flow / total).astype(float)
             self._layers.append(Layer(arcs, before, after, automaton.weight[arcs] / total, flow / total))
 
     def __len__(self) -> int:
@@ -69,7 +69,7 @@ class Trellis:
             shares = np.divide(layer.forward, arriving, out=np.zeros(len(arriving)), where=arriving > 0)
             shares *= later[layer.after]
             found.append((layer.arcs, shares))
-            later = np.bincount(layer.before, shares, self._width_before(len(self) - len(found)))
+            later = np.bincount(layer.before, shares, self._width_before(len(self) - len(found))).astype(float)
         return found[::-1]
 
     def _width_before(self, step: int) -> int:

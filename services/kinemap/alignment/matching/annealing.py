@@ -44,7 +44,8 @@ def schedule(grow: bool) -> list[float]:
 def annealed(warmth: float, likeness: Floats, own: Floats, votes: Floats) -> Floats:
     """Candidates' scores at a warmth from 0 to 1."""
     cold = COLD_LIKENESS * likeness + COLD_OWN * own + COLD_VOTES * votes + COLD_EAGERNESS
-    return (1 - warmth) * cold + warmth * (own + votes)
+    scores: Floats = (1 - warmth) * cold + warmth * (own + votes)
+    return scores
 
 
 def slacks(agreement: Agreement) -> tuple[Floats, Floats]:

@@ -72,7 +72,8 @@ def reconciled(token: Ints, is_match: Bools, searched: Floats, grouped: Floats) 
     rival *= np.minimum(1, (1 - own) / np.maximum(np.bincount(token, rival, len(own)), 1e-12))[token]
     # Where a rival comes out ahead of the match, neither is to be preferred.
     level = ((own + np.maximum(row_maxima(token, rival, len(own)), own)) / 2)[token]
-    return np.minimum(np.where(is_match, level, np.minimum(rival, 0.999 * level)), MOST_CONFIDENT)
+    merged: Floats = np.minimum(np.where(is_match, level, np.minimum(rival, 0.999 * level)), MOST_CONFIDENT)
+    return merged
 
 
 def link_odds(score: Floats, unseen: Floats, states: int) -> Floats:
@@ -151,4 +152,5 @@ def _by_state(counts: Counts, token: Ints, source: Ints, target: Ints, states: i
     """The visits, starts and stops of each state, from those of the tokens that join them."""
     first = np.bincount(source, counts.first[token], states).astype(float)
     visits = first + np.bincount(target, counts.events[token], states)
-    return Counts(visits, first, np.bincount(target, counts.last[token], states), sparse.csr_array((states, states)))
+    last = np.bincount(target, counts.last[token], states).astype(float)
+    return Counts(visits, first, last, sparse.csr_array((states, states)))

@@ -39,7 +39,7 @@ def search(problem: Problem, descriptions: Descriptions, drift: float, progress:
     agreement, proposals = problem.agreement(drift), Proposals(problem)
     alone, unused = slacks(agreement)
     found = problem.candidates(np.zeros(0, np.int64))
-    belief = np.ones(len(found.key))
+    belief: Floats = np.ones(len(found.key))
     warmths = schedule(grow)
     for number, warmth in enumerate(warmths):
         progress(number / len(warmths), "matching laws to transitions")
@@ -47,7 +47,7 @@ def search(problem: Problem, descriptions: Descriptions, drift: float, progress:
         sources, targets = problem.votes(before, held)
         new = proposals.from_votes(sources, targets) if warmth else problem.key_of(*descriptions.neighbours(NEIGHBOURS))
         found = problem.candidates(np.append(before.key, new))
-        likeness = np.zeros(len(found.key))
+        likeness: Floats = np.zeros(len(found.key))
         if warmth < 1:
             likeness = np.where(found.transition < 0, NEVER / 2, descriptions.similarity(found.law, found.transition))
         votes = entries(sources, found.law, found.source) + entries(targets, found.law, found.target)

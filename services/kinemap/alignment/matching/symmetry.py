@@ -31,7 +31,7 @@ def look_alikes(transitions: Transitions, known: Ints, drift: float) -> tuple[In
     starts = _stabilised(np.bincount(transitions.source, counts.first, states), drift)
     stops = _stabilised(np.bincount(transitions.target, counts.last, states), drift)
 
-    colour = np.zeros(states, np.int64)
+    colour: Ints = np.zeros(states, np.int64)
     colour[np.unique(known)] = 1 + np.arange(len(np.unique(known)))
     colour -= colour.min()
     for _ in range(ROUNDS):
@@ -52,7 +52,7 @@ def look_alikes(transitions: Transitions, known: Ints, drift: float) -> tuple[In
     return classes, np.where(tangled, np.bincount(colour)[colour], 1)
 
 
-def _stabilised(counts: Floats, drift: float) -> Floats:
+def _stabilised(counts: Floats | Ints, drift: float) -> Floats:
     """Gives counts of variance n + (drift × n)² a variance of 1."""
     scaled: Floats = 2 * np.arcsinh(drift * np.sqrt(counts)) / drift
     return scaled
