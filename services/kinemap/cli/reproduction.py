@@ -74,6 +74,7 @@ def reproduce(
     if result.claims:
         print_table(["paper", "experiment", "row", "published", "measured", "outcome"], map(_claim, result.claims))
     say("Percentages, with the half-width of their 95% interval. A lower avg is better.")
+    say("Reproduced means within 3 points of the interval, which is easy to meet with few worlds.")
     say(f"The worlds stay in the home until `kinemap runs delete {run.id}`.")
 
 
