@@ -101,7 +101,7 @@ def tables_of(model):
 
 def _inside(meaning, *points):
     head, tail = points if len(points) == 2 else (0 * points[0], points[0])
-    blocks = meaning.head.shape[:2] + (1,)
+    blocks = (*meaning.head.shape[:2], 1)
     count = len(meaning.vector)
     gap = (meaning.tail @ tail[:count].reshape(blocks) - meaning.head @ head[:count].reshape(blocks)).ravel()
     gap = gap - meaning.vector

@@ -94,7 +94,8 @@ def test_rules_clouds_and_nearest_terms(kinemap, client, kin):
 
 
 def test_exported_models_can_be_checked(kinemap, kin, folder, tmp_path):
-    assert not kinemap("export", "models", kin, "--out", out := tmp_path / "models.jsonl").code
+    out = tmp_path / "models.jsonl"
+    assert not kinemap("export", "models", kin, "--out", out).code
     assert [json.loads(line)["terms"][0] for line in out.read_text().splitlines()] == ["ann"] * 3
     checked = kinemap("kb", "check", out, folder / "facts.tsv", folder / "rules.kb", "--json").json
     assert (checked["holds"], checked["statements"], checked["false_statements"]) == (False, 9, 1)
