@@ -60,7 +60,9 @@ def test_ctrl_c_leaves_a_run_that_the_next_command_resumes(rig):
     watch = [*WITH_TRICKS, "runs", "watch", held.run.id, "--json"]
     variables = environment(rig.variables)
 
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job's children ignore it
     command = subprocess.Popen(watch, env=variables, stderr=subprocess.PIPE, text=True, process_group=0)
+    signal.signal(signal.SIGINT, inherited)
     interrupted = held.started(attempt=2)
     os.killpg(command.pid, signal.SIGINT)  # as a terminal does
     assert f"kinemap runs watch {held.run.id}" in command.communicate()[1]
