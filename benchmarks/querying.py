@@ -35,12 +35,12 @@ def rows(data: Path, scratch: Path) -> Iterator[Row]:
     with serving(home) as (address, server), Client(server=address) as client:
         client.align(*files(pairs.simulated(scratch, 1000)), name="small")
         yield from small_space(client, address, scratch)
-        for count in 100_000, 1_000_000:
+        for count, target in (100_000, None), (1_000_000, 10):
             path = clustered(scratch, count)
             client.import_vectors(path, name="large")
             own = replace(nearest_with_recall(client, count), megabytes=server.memory_info().rss / 1e6)
             size = f"{count:,} × {DIMENSIONS}"
-            yield Row("One nearest query over gRPC", size, own, "gensim in process", peer(with_gensim, path), 10)
+            yield Row("One nearest query over gRPC", size, own, "gensim in process", peer(with_gensim, path), target)
             yield batches(client, address, size, count, scratch)
     yield from start_up(home)
 

@@ -24,8 +24,9 @@ def rows(data: Path, scratch: Path) -> Iterator[Row]:
         world = generate(WorldSettings(states=states, connected=True), seed=0)
         WORLD.write(path := scratch / "world", world)
         size, own = f"{states:,} states, {walks:,} walks", ours(with_kinemap, path, walks)
-        yield Row("Walks", size, own, "PecanPy", with_pecanpy(world, walks, scratch), target=1)
-        yield Row("Walks", size, own, "a networkx loop", peer(with_networkx, path, walks), target=30)
+        stated = states == 10_000
+        yield Row("Walks", size, own, "PecanPy", with_pecanpy(world, walks, scratch), 1 if stated else None)
+        yield Row("Walks", size, own, "a networkx loop", peer(with_networkx, path, walks), 30 if stated else None)
 
 
 def with_kinemap(path: Path, walks: int) -> Measured:

@@ -156,7 +156,7 @@ def test_refusals():
     with pytest.raises(InvalidInput, match="dead end"):
         run(world=replace(fan([1.0]), start=np.array([0.0, 1.0])))
     with pytest.raises(InvalidInput, match="empty log"):
-        run(world=fan([1e-9], stop=np.ones(2)))
+        len(run(world=fan([1e-9], stop=np.ones(2))).laws)
     with pytest.raises(InvalidInput, match="min_length"):
         run(min_length=30)
     with pytest.raises(LimitExceeded, match="walks"):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from kinemap.core.alignment import NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
+from kinemap.core.parallel import kernel
 from kinemap.core.world import World
 from kinemap.world.settings import Clock, SimulationSettings
 from kinemap.world.system import NO_LAW, System, system_of, unused_names
@@ -24,29 +26,46 @@ RARE_EVENTS = 2  # of each rare token
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """Both logs of the same walks."""
+    """Both logs of the same walks. Each is made when it is first read, since a run wants only one."""
 
-    states: Log
-    laws: Log
     system: System
-    taken: Ints  # how often each of the system's steps was taken
+    settings: SimulationSettings
+    state_steps: Log  # the system's steps as each log's clock saw them
+    law_steps: Log
+    seeds: Sequence[np.random.SeedSequence]  # of each log's noise
+
+    @cached_property
+    def states(self) -> Log:
+        system, settings, steps = self.system, self.settings, self.state_steps
+        if settings.changes_only:
+            steps = _only(steps, (system.source != system.target).take(steps.tokens))
+        states = replace(steps, tokens=system.target.take(steps.tokens), vocabulary=system.states)
+        return _recorded(states, settings.state_noise, settings.rare_states, self.seeds[0])
+
+    @cached_property
+    def laws(self) -> Log:
+        laws = replace(self.law_steps, tokens=self.system.law.take(self.law_steps.tokens), vocabulary=self.system.laws)
+        return _recorded(
+            _only(laws, laws.tokens != NO_LAW), self.settings.noise, self.settings.rare_laws, self.seeds[1]
+        )
 
     @property
     def truth(self) -> Counter[tuple[str, tuple[str | None, str]]]:
         """The law log's events before noise, by law and transition. The state before an opening action is None."""
         system = self.system
+        taken = np.bincount(self.law_steps.tokens, minlength=len(system.law))
         counts: Counter[tuple[str, tuple[str | None, str]]] = Counter()
-        for step in np.flatnonzero((self.taken > 0) & (system.law != NO_LAW)).tolist():
+        for step in np.flatnonzero((taken > 0) & (system.law != NO_LAW)).tolist():
             source = None if system.source[step] == NO_STATE else system.states[system.source[step]]
-            counts[system.laws[system.law[step]], (source, system.states[system.target[step]])] += int(self.taken[step])
+            counts[system.laws[system.law[step]], (source, system.states[system.target[step]])] += int(taken[step])
         return counts
 
 
 def simulate(world: World, settings: SimulationSettings, seed: int) -> Simulation:
     """Walks the world. For logs of independent walks, take the states from one seed and the laws from another."""
     system = system_of(world, settings)
-    walk_seed, *seeds = np.random.SeedSequence(seed).spawn(4)
-    time_rng, state_rng, law_rng = map(np.random.default_rng, seeds)
+    walk_seed, time_seed, *noise_seeds = np.random.SeedSequence(seed).spawn(4)
+    time_rng = np.random.default_rng(time_seed)
     steps, lengths = walk(system, settings, walk_seed)
     history = Log(steps, np.concatenate([[0], np.cumsum(lengths)]), ())
     state_history = law_history = history
@@ -54,20 +73,13 @@ def simulate(world: World, settings: SimulationSettings, seed: int) -> Simulatio
         history = _timed(history, system.wait, settings.period, clock, time_rng)
         state_history = _read_off(history, replace(clock, jitter=0), time_rng)
         law_history = _read_off(history, clock, time_rng)
-    if settings.changes_only:
-        state_history = _only(state_history, (system.source != system.target)[state_history.tokens])
-    law_history = _only(law_history, (system.law != NO_LAW)[law_history.tokens])
-    if not len(state_history) or not len(law_history):
-        raise InvalidInput("the walks left an empty log; ask for more walks, or a longer period")
+    return Simulation(system, settings, state_history, law_history, noise_seeds)
 
-    states = replace(state_history, tokens=system.target[state_history.tokens], vocabulary=system.states)
-    laws = replace(law_history, tokens=system.law[law_history.tokens], vocabulary=system.laws)
-    return Simulation(
-        states=_renumbered(_corrupted(states, settings.state_noise, settings.rare_states, state_rng)),
-        laws=_renumbered(_corrupted(laws, settings.noise, settings.rare_laws, law_rng)),
-        system=system,
-        taken=np.bincount(law_history.tokens, minlength=len(system.law)),
-    )
+
+def _recorded(log: Log, noise: float, rare: int, seed: np.random.SeedSequence) -> Log:
+    if not len(log):
+        raise InvalidInput("the walks left an empty log; ask for more walks, or a longer period")
+    return _renumbered(_corrupted(log, noise, rare, np.random.default_rng(seed)))
 
 
 def _timed(history: Log, wait: Floats, period: int, clock: Clock, rng: np.random.Generator) -> Log:
@@ -115,9 +127,18 @@ def _corrupted(log: Log, noise: float, rare: int, rng: np.random.Generator) -> L
 
 def _renumbered(log: Log) -> Log:
     """Numbers the tokens seen by first appearance, as an import would, so that the world's order cannot leak."""
-    events = len(log.tokens)
-    first_seen = np.full(len(log.vocabulary), events, np.int32)
-    np.minimum.at(first_seen, log.tokens, np.arange(events, dtype=np.int32))
-    order = np.argsort(first_seen)
-    vocabulary: Sequence[str] = [log.vocabulary[token] for token in order[: (first_seen < events).sum()].tolist()]
-    return replace(log, tokens=np.argsort(order).astype(np.int32)[log.tokens], vocabulary=vocabulary)
+    tokens, order = _number_as_seen(log.tokens, len(log.vocabulary))
+    return replace(log, tokens=tokens, vocabulary=[log.vocabulary[token] for token in order.tolist()])
+
+
+@kernel
+def _number_as_seen(tokens: Ints, size: int) -> tuple[Ints, Ints]:
+    """The new tokens, and the old number of each new one."""
+    number, order = np.full(size, -1, np.int32), np.empty(size, np.int32)
+    renumbered, seen = np.empty(len(tokens), np.int32), 0
+    for event, token in enumerate(tokens):
+        if number[token] < 0:
+            number[token], order[seen] = seen, token
+            seen += 1
+        renumbered[event] = number[token]
+    return renumbered, order[:seen]

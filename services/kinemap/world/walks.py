@@ -22,9 +22,8 @@ def walk(system: System, settings: SimulationSettings, seed: np.random.SeedSeque
         size, chunk_seed = chunk
         rng = np.random.default_rng(chunk_seed)
         lengths = rng.integers(settings.min_length, settings.max_length + 1, size)
-        draws = rng.random(lengths.sum())
-        steps = np.empty(len(draws), np.int32)
-        return steps[: _walk(first, bounds, system.target, draws, lengths, steps)].copy(), lengths
+        steps = np.empty(lengths.sum(), np.int32)
+        return steps[: _walk(first, bounds, system.target, rng, lengths, steps)], lengths
 
     steps, lengths = zip(*in_parallel(walk_chunk, zip(sizes, seed.spawn(len(sizes)), strict=True)), strict=True)
     return np.concatenate(steps), np.concatenate(lengths)
@@ -45,23 +44,21 @@ def _cumulative_shares(first: Ints, weight: Floats, stop: Floats) -> Floats:
 
 
 @kernel
-def _walk(first: Ints, bounds: Floats, target: Ints, draws: Floats, lengths: Ints, steps: Ints) -> int:
+def _walk(first: Ints, bounds: Floats, target: Ints, rng: np.random.Generator, lengths: Ints, steps: Ints) -> int:
     """Fills `steps`, cuts `lengths` down to the steps taken, and returns their total."""
-    used = done = 0
+    done = 0
     for number in range(len(lengths)):
         row = taken = 0
         while taken < lengths[number]:
             low, high = first[row], first[row + 1]
-            draw = draws[used]
-            used += 1
+            draw = rng.random()
             if low == high or draw >= bounds[high - 1]:
                 break
-            while low < high - 1:
-                middle = (low + high) >> 1
-                if draw < bounds[middle - 1]:
-                    high = middle
-                else:
-                    low = middle
+            width = high - low
+            while width > 1:  # a binary search with no branch on the draw, which could not be predicted
+                half = width >> 1
+                low += half * (draw >= bounds[low + half - 1])
+                width -= half
             steps[done + taken] = low
             row = target[low] + 1
             taken += 1
