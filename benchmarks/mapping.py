@@ -15,6 +15,7 @@ from kinemap.formats.pairs import read_pairs
 from kinemap.formats.vectors.read import read_vectors
 
 TOP = 2000
+ROUNDS = 100
 
 
 def rows(data: Path, scratch: Path) -> Iterator[Row]:
@@ -36,7 +37,7 @@ def with_pot(folder: Path) -> Measured:
         x, y = (unit_rows(unit_rows(s.vectors) - unit_rows(s.vectors).mean(axis=0)) for s in (english, italian))
         costs = [(1 - rows[:TOP] @ rows[:TOP].T).astype(np.float64) for rows in (x, y)]
         costs = [cost / cost.mean() for cost in costs]
-        plan = ot.gromov.entropic_gromov_wasserstein(*costs, epsilon=5e-4, max_iter=100, tol=1e-7, symmetric=True)
+        plan = ot.gromov.entropic_gromov_wasserstein(*costs, epsilon=5e-4, max_iter=ROUNDS, tol=1e-7, symmetric=True)
         left, _, right = np.linalg.svd(x[:TOP].T @ plan @ y[:TOP])
         best = ((x @ (left @ right).astype(np.float32)) @ y.T).argmax(axis=1)
     first = {word: italian.tokens[row] for word, row in zip(english.tokens, best, strict=True)}

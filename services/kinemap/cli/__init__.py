@@ -1,5 +1,7 @@
 """The kinemap command."""
 
+import atexit
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -17,6 +19,9 @@ TOPICS = (
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Imports make many objects and no garbage, so collecting during them, or at exit, only delays a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     modules = [importlib.import_module(f"{__name__}.{topic}").__name__ for topic in TOPICS]
     app.registered_commands.sort(key=lambda command: modules.index(command.callback.__module__))
     for group in [app, *(added.typer_instance for added in app.registered_groups if added.typer_instance)]:

@@ -1,0 +1,58 @@
+"""Writes this version's home, with every kind of run, for all later versions to open.
+
+python -m tests.released.freeze    # only when the stored format has changed; never rewrite a released home
+"""
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+from kinemap import Client, __version__
+from kinemap.v1.embedding_pb2 import Training
+from kinemap.v1.reasoning_pb2 import Ensemble
+from tests import planted
+from tests.released.answers import answers
+
+FILES = {
+    "world.dot": 'digraph { a -> b [label="go"]; b -> a [label="back"] }',
+    "words.vec": "3 2\nleft 1 0\nup 0 1\nbetween 1 1\n",
+    "family.kb": "parent(ann, bob)\nparent(bob, cy)\nforall x y: parent(x, y) -> not parent(y, x)\n",
+    "held_out.tsv": "ann\tparent\tcy\n",
+    "problem.p": "fof(a, axiom, p(a)).\nfof(b, conjecture, ? [X] : p(X)).\n",
+}
+
+
+def fill(client, files):
+    small = Training(dimensions=8)
+    aligned = client.align(planted.state_log(), planted.law_log(), training=small, name="tickets")
+    client.check("tickets", [["assign", "solve"], ["close", "assign"]], name="findings")
+    renamed = [[state.upper() for state in sequence] for sequence in planted.state_log(seed=2)]
+    client.map(client.import_log(renamed), aligned.inputs["states"], logs=True, training=small, name="renamed")
+    client.import_world(files / "world.dot", name="imported")
+    client.simulate(client.generate(name="world"), "law", walks=20, name="walks")
+    client.import_vectors(files / "words.vec", name="words")
+    client.reproduce(experiments=["states_10"], worlds=2, name="paper")
+    client.kb.create(files / "family.kb", ensemble=Ensemble(members=2, dimensions=8), name="family")
+    client.kb.export_models("family", files / "models.json")
+    client.kb.check(files / "models.json", files / "family.kb")
+    client.kb.evaluate("family", files / "held_out.tsv")
+    client.kb.prove(files / "problem.p")
+    client.cancel(client.train("walks", wait=False, name="cancelled"))
+    client.wait(client.train("walks"))
+
+
+def main():
+    with tempfile.TemporaryDirectory() as files, tempfile.TemporaryDirectory() as home:
+        for name, text in FILES.items():
+            Path(files, name).write_text(text)
+        with Client(home) as client:
+            fill(client, Path(files))
+            recorded = answers(client)
+            client.train("walks", wait=False, name="unfinished")
+        shutil.make_archive(str(Path(__file__).with_name(__version__)), "gztar", home)
+    Path(__file__).with_name(f"{__version__}.json").write_text(json.dumps(recorded, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
