@@ -50,12 +50,17 @@ class Simulation:
         )
 
     @property
+    def taken(self) -> Ints:
+        """How often the law log shows each of the system's steps."""
+        taken: Ints = np.bincount(self.law_steps.tokens, minlength=len(self.system.law)) * (self.system.law != NO_LAW)
+        return taken
+
+    @property
     def truth(self) -> Counter[tuple[str, tuple[str | None, str]]]:
         """The law log's events before noise, by law and transition. The state before an opening action is None."""
-        system = self.system
-        taken = np.bincount(self.law_steps.tokens, minlength=len(system.law))
+        system, taken = self.system, self.taken
         counts: Counter[tuple[str, tuple[str | None, str]]] = Counter()
-        for step in np.flatnonzero((taken > 0) & (system.law != NO_LAW)).tolist():
+        for step in np.flatnonzero(taken).tolist():
             source = None if system.source[step] == NO_STATE else system.states[system.source[step]]
             counts[system.laws[system.law[step]], (source, system.states[system.target[step]])] += int(taken[step])
         return counts
