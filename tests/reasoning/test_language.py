@@ -84,7 +84,7 @@ def test_a_revision_retracts_adds_and_reweighs():
         ("a.txt", b"New York\tlies in\tUSA\nNA\tnear\t007\n"),
         ("a.tsv", b"\xef\xbb\xbfhead\trelation\ttail\r\nNew York\tlies in\tUSA\r\n\r\nNA\tnear\t007\r\n"),
         ("a.csv", b"Our facts;;\nSubject;Object;Predicate;Note\nNew York;USA;lies in;big\nNA;007;near;\n"),
-        ("a.CSV.gz", gzip.compress(b'# exported\n"New York", lies in, USA\nNA,near,007')),
+        ("a.CSV.gz", gzip.compress(b'# exported\n"New York", lies in, USA\nNA,near,007', mtime=0)),
         ("a.txt", "New York\tlies in\tUSA\nNA\tnear\t007\n".encode("utf-16")),
     ],
     ids=range(5),
