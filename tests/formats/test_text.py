@@ -33,7 +33,7 @@ def test_gzip_is_known_by_content_and_line_ends_become_one(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "content", [gzip.compress(b"abc" * 100)[:-9], b"\x89PNG\r\n\x1a\n\0\0", "ab".encode("utf-16-le")]
+    "content", [gzip.compress(b"abc" * 100, mtime=0)[:-9], b"\x89PNG\r\n\x1a\n\0\0", "ab".encode("utf-16-le")]
 )
 def test_what_is_not_text_is_refused_by_the_users_name(tmp_path, content):
     with pytest.raises(InvalidInput, match=r"^mine\.txt is "):
