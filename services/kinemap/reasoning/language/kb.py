@@ -4,14 +4,14 @@ import json
 import math
 from functools import cache
 
-from lark import Lark, Token, Transformer, v_args
+from lark import Lark, Token, v_args
 
 from kinemap.core.errors import InvalidInput
 from kinemap.core.limits import at_most
 from kinemap.formats.text import numbered_lines
 from kinemap.reasoning import limits
 from kinemap.reasoning.language import formula as f
-from kinemap.reasoning.language.parsing import Refusal, check_formula, parse
+from kinemap.reasoning.language.parsing import Connectives, Refusal, check_formula, parse
 from kinemap.reasoning.language.theory import Statement
 from kinemap.reasoning.language.writing import NAME
 
@@ -90,7 +90,7 @@ def _parser() -> Lark:
 
 
 @v_args(inline=True)
-class _Builder(Transformer[Token, f.Formula]):
+class _Builder(Connectives):
     def start(self, weight: Token | None, formula: f.Formula) -> tuple[float | None, f.Formula]:
         if weight is None:
             return None, formula
@@ -107,21 +107,6 @@ class _Builder(Transformer[Token, f.Formula]):
 
     def implies(self, *parts: f.Formula) -> f.Formula:
         return f.Implies(parts)
-
-    def disjunction(self, *parts: f.Formula) -> f.Formula:
-        return f.Or(parts)
-
-    def conjunction(self, *parts: f.Formula) -> f.Formula:
-        return f.And(parts)
-
-    def negation(self, body: f.Formula) -> f.Formula:
-        return f.Not(body)
-
-    def forall(self, variables: tuple[f.Variable, ...], body: f.Formula) -> f.Formula:
-        return f.ForAll(variables, body)
-
-    def exists(self, variables: tuple[f.Variable, ...], body: f.Formula) -> f.Formula:
-        return f.Exists(variables, body)
 
     def atom(self, predicate: str, *terms: f.Term) -> f.Formula:
         return f.Atom(predicate, terms)

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
 from kinemap.core.errors import InvalidInput
 from kinemap.core.limits import at_most
 from kinemap.formats.text import check_names, shown
 from kinemap.reasoning import limits
-from kinemap.reasoning.language.formula import Formula, atoms, constants, depth, nested_variables
+from kinemap.reasoning.language import formula as f
+from kinemap.reasoning.language.formula import atoms, constants, depth, nested_variables
 
 EXCERPT = 60  # characters shown on each side of a fault
 
@@ -19,6 +20,26 @@ class Refusal(Exception):
 
     def __init__(self, token: Token, reason: str) -> None:
         self.token, self.reason = token, reason
+
+
+@v_args(inline=True)
+class Connectives(Transformer[Token, f.Formula]):
+    """Builds the formulas that both grammars spell by the same rules."""
+
+    def disjunction(self, *parts: f.Formula) -> f.Formula:
+        return f.Or(parts)
+
+    def conjunction(self, *parts: f.Formula) -> f.Formula:
+        return f.And(parts)
+
+    def negation(self, body: f.Formula) -> f.Formula:
+        return f.Not(body)
+
+    def forall(self, variables: tuple[f.Variable, ...], body: f.Formula) -> f.Formula:
+        return f.ForAll(variables, body)
+
+    def exists(self, variables: tuple[f.Variable, ...], body: f.Formula) -> f.Formula:
+        return f.Exists(variables, body)
 
 
 def parse(parser: Lark, words: Mapping[str, str], text: str, name: str, first_line: int = 1) -> Any:
@@ -56,7 +77,7 @@ def _expected(parser: Lark, words: Mapping[str, str], prefix: str) -> str:
     return f"{', '.join(others)} or {last}" if others else last
 
 
-def check_formula(formula: Formula, source: str) -> None:
+def check_formula(formula: f.Formula, source: str) -> None:
     """Refuses a formula that is too deep to recurse into, or has names that could not be stored."""
     at_most(f"{source}: the depth of the formula", depth(formula), limits.FORMULA_DEPTH)
     at_most(f"{source}: the number of nested variables", nested_variables(formula), limits.FORMULA_DEPTH)

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from lark import Lark, Token, Transformer, v_args
+from lark import Lark, Token, v_args
 
 from kinemap.core.errors import InvalidInput
 from kinemap.reasoning.language import formula as f
-from kinemap.reasoning.language.parsing import Refusal, check_formula, parse
+from kinemap.reasoning.language.parsing import Connectives, Refusal, check_formula, parse
 from kinemap.reasoning.language.theory import Statement
 
 GRAMMAR = r"""
@@ -91,7 +91,7 @@ Application = tuple[Token, tuple[f.Term, ...]]
 
 
 @v_args(inline=True)
-class _Builder(Transformer[Token, f.Formula]):
+class _Builder(Connectives):
     def start(self, *entries: Entry) -> tuple[Entry, ...]:
         return entries
 
@@ -117,21 +117,6 @@ class _Builder(Transformer[Token, f.Formula]):
             "~&": f.Not(f.And((left, right))),
         }
         return meanings[sign]
-
-    def disjunction(self, *parts: f.Formula) -> f.Formula:
-        return f.Or(parts)
-
-    def conjunction(self, *parts: f.Formula) -> f.Formula:
-        return f.And(parts)
-
-    def negation(self, body: f.Formula) -> f.Formula:
-        return f.Not(body)
-
-    def forall(self, variables: tuple[f.Variable, ...], body: f.Formula) -> f.Formula:
-        return f.ForAll(variables, body)
-
-    def exists(self, variables: tuple[f.Variable, ...], body: f.Formula) -> f.Formula:
-        return f.Exists(variables, body)
 
     def atom(self, application: Application) -> f.Formula:
         return f.Atom(_name(application[0]), application[1])
