@@ -19,6 +19,7 @@ from kinemap.store.store import Store
 
 SERVICE_NAMES = "world", "embedding", "alignment", "query", "reasoning", "runs"
 CONCURRENT_CALLS = 256  # each holds a thread, a watch for as long as its run lasts
+CALL_GRACE_SECONDS = 2  # with none, gRPC now and then prints a complaint as a command ends
 
 
 def all_services() -> list[Service]:
@@ -70,7 +71,7 @@ class Server:
         if not self._private:
             self._health.enter_graceful_shutdown()
         self._launcher.stop(drain=not self._private)
-        self._grpc.stop(0 if self._private else 2).wait()
+        self._grpc.stop(CALL_GRACE_SECONDS).wait()
         self._cleanup.close()
 
     def _build(self, observe: Observer | None) -> grpc.Server:
