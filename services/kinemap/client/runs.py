@@ -14,6 +14,7 @@ from kinemap.client.connection import AnyPath, Connection
 from kinemap.core import limits
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput, NotFound, Unavailable, WrongState, error_for
+from kinemap.core.limits import CHUNK_BYTES
 from kinemap.formats.output import replacing, user_path
 from kinemap.v1 import runs_pb2 as pb
 from kinemap.v1.common_pb2 import File, Run, RunOptions, RunState
@@ -22,7 +23,6 @@ from kinemap.v1.runs_pb2_grpc import RunServiceStub
 if TYPE_CHECKING:
     from kinemap.store.products import Product
 
-CHUNK_BYTES = 1 << 20
 PATIENCE_SECONDS = 120  # for a server that goes away while its run is being waited for
 
 RunLike: TypeAlias = Run | str  # a run, its id or its name

@@ -15,6 +15,7 @@ QUEUED_RUNS = 10_000
 NAME_CHARACTERS = 128
 PAGE_SIZE = 1000
 REPLY_BYTES = 3 << 20  # gRPC clients refuse a message over 4 MiB unless told otherwise
+CHUNK_BYTES = 1 << 20  # of a streamed file, in either direction
 
 
 def at_most(field: str, value: float, limit: float) -> None:

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import grpc
 
 from kinemap.core.errors import InvalidInput
-from kinemap.core.limits import within
+from kinemap.core.limits import CHUNK_BYTES, within
 from kinemap.jobs.kind import Kind
 from kinemap.reasoning import limits
 from kinemap.reasoning.models.files import json_lines
 from kinemap.reasoning.settings import EnsembleSettings
 from kinemap.reasoning.stored import KNOWLEDGE
 from kinemap.rpc.service import Backend, Service
-from kinemap.rpc.wire import CHUNK_BYTES, given_fields
+from kinemap.rpc.wire import given_fields
 from kinemap.store.products import DICTIONARY, SPACE
 from kinemap.store.run import StoredRun
 from kinemap.v1 import reasoning_pb2 as pb

@@ -9,10 +9,9 @@ from google.protobuf.message import Message
 
 from kinemap.core.alignment import Verdict
 from kinemap.core.enums import enum_word
+from kinemap.core.limits import CHUNK_BYTES
 from kinemap.store.run import RunRecord
 from kinemap.v1 import common_pb2 as pb
-
-CHUNK_BYTES = 1 << 20
 
 Unpacked = TypeVar("Unpacked", bound=Message)
 
