@@ -83,7 +83,7 @@ def test_a_page_carries_the_licence_of_each_library_in_it(kinemap, alignment, tm
     for words in (
         "Plotly Technologies",
         "Michael Daines",
-        "THE TERMS OF THIS ECLIPSE PUBLIC LICENSE",
+        "Eclipse Public License - v 2.0",
         "gitlab.com/graphviz",
     ):
         assert words in footer

@@ -19,7 +19,7 @@ class Library(NamedTuple):
 LIBRARIES = [
     Library(PLOTLY, "plotly.js", "MIT License", "https://github.com/plotly/plotly.js", "plotly.txt"),
     Library(VIZ, "Viz.js", "MIT License", "https://github.com/mdaines/viz-js", "viz-js.txt"),
-    Library(VIZ, "Graphviz", "Eclipse Public License", "https://gitlab.com/graphviz/graphviz", "graphviz.txt"),
+    Library(VIZ, "Graphviz", "Eclipse Public License 2.0", "https://gitlab.com/graphviz/graphviz", "graphviz.txt"),
     Library(VIZ, "Expat", "MIT License", "https://github.com/libexpat/libexpat", "expat.txt"),
 ]
 
