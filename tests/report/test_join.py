@@ -1,11 +1,13 @@
 """What the report says of two logs of the same cases. All of it is in the HTML, so no browser is needed."""
 
 import re
+import shlex
 
 import pytest
 from lxml import html
 
 from kinemap.client.runs import result_of
+from kinemap.report.questions import questions_context
 from kinemap.report.words import signed
 from kinemap.v1.alignment_pb2 import AlignResult
 from tests.processes import ROOT
@@ -68,3 +70,26 @@ def test_a_named_case_is_drawn_and_a_refusal_names_the_cause(page, kinemap, link
         refused = kinemap("report", run.id, "--out", tmp_path / "refused.html", *flags)
         assert (refused.code, words in refused.err) == (1, True)
     assert not (tmp_path / "refused.html").exists()
+
+
+@pytest.mark.parametrize(("column", "prefix"), [("reference", "T-"), ("created", "2024-")])
+def test_ids_or_times_read_as_the_event_stay_off_the_page(kinemap, client, tmp_path, column, prefix):
+    rows = [f"T-{case},T-{case},2024-01-{day:02} 10:{case:02}" for case in range(30) for day in (1, 2)]
+    (tmp_path / "states.csv").write_text("\n".join(["case,reference,created", *rows]))
+    states = client.import_log(tmp_path / "states.csv", level="state", event=column)
+    run = client.align(states, [["open", "close"]] * 30)
+    assert kinemap("report", run.id, "--out", tmp_path / "r.html").code == 0
+    root = html.fromstring((tmp_path / "r.html").read_text("utf-8"))
+    assert f"read from the column {column}" in text(root.get_element_by_id("reason"))
+    assert not re.search(rf"{prefix}\d", "".join(map(text, root.xpath("//header|//main|//*[@id='data']"))))
+
+
+def test_a_table_whose_name_starts_with_a_dash_is_not_taken_for_a_flag(kinemap, client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    steps = "open,New", "assign,Assigned", "close,Closed"
+    rows = [f"{case},{step}" for case in range(30) for step in steps[: 2 + case % 2]]
+    (tmp_path / "-x.csv").write_text("\n".join(["case,action,status", *rows]))
+    run = client.get_run(kinemap("align", "./-x.csv", "--json").json["id"])
+    _, *arguments = shlex.split(questions_context(client, run, [])["align_again"])
+    (tmp_path / "answers.csv").write_text("law,from,to,known\nclose,Assigned,Closed,certain\n")
+    assert kinemap(*arguments, "--json").json["linked_cases"] == 30

@@ -13,6 +13,7 @@ from kinemap.report.alignment import alignment_page
 from kinemap.report.knowledge import knowledge_page
 from kinemap.report.mapping import map_page
 from kinemap.report.page import Page, render
+from kinemap.report.withheld import withheld_page
 from kinemap.v1.common_pb2 import RUN_STATE_SUCCEEDED, Run
 
 PAGES: dict[str, Callable[[Client, Run], Page]] = {
@@ -38,7 +39,10 @@ def write_report(client: Client, run: RunLike, path: AnyPath, *, cases: bool | S
         raise WrongState(f"{label} has no result to report on; see `kinemap runs watch {found.id}`")
     if cases and found.kind != "align":
         raise WrongState(f"{label} is not an alignment, so it has no cases to draw; leave out --cases")
-    page = alignment_page(client, found, [cases] if isinstance(cases, str) else cases) if cases else None
-    html = render(found, page or PAGES[found.kind](client, found))
+    if cases:
+        page = alignment_page(client, found, [cases] if isinstance(cases, str) else cases)
+    else:
+        page = withheld_page(client, found) or PAGES[found.kind](client, found)
+    html = render(found, page)
     with replacing_text(path) as stream:
         stream.write(html)
