@@ -1,7 +1,7 @@
 """The manual's examples run as written, and its links lead somewhere.
 
-Blocks marked `bash` or `python` are run. Those marked `sh` need Docker, the network or minutes, so their `kinemap`
-commands are only checked against the program's flags, as are those in the prose.
+Blocks marked `bash` or `python` are run. Those marked `sh` need Docker, other tools or minutes: `make test-stack` runs
+those that it can, and here their `kinemap` commands are checked against the program's flags, as are those in the prose.
 """
 
 import json
@@ -11,19 +11,21 @@ import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import typer
 
-from kinemap import app
+from kinemap import Client, app
 from kinemap.cli import commands, main
+from kinemap.core.errors import NotFound
 from kinemap.core.settings import Settings
 from tests.processes import ROOT, environment
-from tests.stack.compose import program
+from tests.stack.compose import PATH, free_ports
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+README, DEPLOYMENT = ROOT / "README.md", ROOT / "docs/deployment.md"
+PAGES = [README, *sorted(ROOT.glob("docs/**/*.md"))]
 # A line that the shell would only split into words.
 PLAIN_COMMAND = re.compile(r"""^(kinemap (?:[\w ,./:=@%+-]|'[^'\n]*'|"[^"$`\\\n]*")*(?: #.*)?)\n""", re.MULTILINE)
 
@@ -32,42 +34,104 @@ def blocks(page, languages="bash|python"):
     return re.findall(rf"^```({languages})\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+def example_alignment(page):
+    """The command that aligns the example logs as `tickets`, which several guides share; or ""."""
+    found = re.search(r"^kinemap align examples/\S+ examples/\S+ --name tickets$", page.read_text(), re.MULTILINE)
+    return found[0] if found else ""
+
+
 def in_a_shell(code):
-    variables = environment({name: value for name, value in os.environ.items() if name.startswith("KINEMAP_")})
-    variables["PATH"] = f"{Path(sys.executable).parent}:{variables['PATH']}"
+    variables = environment({"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}:{PATH}"})
     done = subprocess.run(["bash", "-euo", "pipefail", "-c", code], env=variables, capture_output=True, text=True)
     assert done.returncode == 0, f"{code}\n{done.stderr}"
+    return done.stdout
 
 
-def in_this_process(code):
+def in_this_process(language, code, but=""):
     """Starting Python is most of a short command, so plain ones skip that."""
+    if language == "python":
+        exec(compile(code, "<example>", "exec"), {"__name__": "__main__"})
+        return
     for i, piece in enumerate([code] if "export KINEMAP" in code else PLAIN_COMMAND.split(code)):
-        if i % 2:
+        if i % 2 and piece != but:
             with pytest.raises(SystemExit) as ending:
                 main(shlex.split(piece, comments=True)[1:])
             assert ending.value.code == 0, piece
-        elif piece.strip():
+        elif not i % 2 and piece.strip():
             in_a_shell(piece)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
-def test_examples_run_in_order(page, tmp_path, monkeypatch):
-    """The README's run as on a laptop, each with a worker of its own. A guide's share one server."""
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+class Reused:
+    """One server for all the guides, since starting its worker costs more than most examples do."""
+
+    def __init__(self, home, address, client):
+        self.home, self.address, self.client = home, address, client
+        self.alignments = {}  # the id of the run that each example alignment made
+
+    def clear(self, but):
+        """Deletes every run, unless the command `but` made it and it still has its name. Says whether one was kept."""
+        kept = False
+        for run in list(self.client.list_runs()):
+            if run.holds_name and run.id == self.alignments.get(but):
+                kept = True
+            else:
+                with suppress(NotFound):  # it went with an earlier one
+                    self.client.delete(run, cascade=True)
+        return kept
+
+
+@pytest.fixture(scope="module")
+def reused(tmp_path_factory):
+    home = tmp_path_factory.mktemp("guides")
+    server = app.serve(Settings(home=home, drain_seconds=1), [], "127.0.0.1:0")
+    with Client(server=server.address) as client:
+        yield Reused(home, server.address, client)
+    server.stop()
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    """The working folder of a reader, with a home of its own."""
+    for folder in "examples", "proto":
+        shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KINEMAP_HOME", str(tmp_path / "home"))
-    with ExitStack() as cleanup:
-        if page.stem != "README" and any(re.search("^kinemap |Client", code, re.MULTILINE) for _, code in blocks(page)):
-            server = app.serve(Settings(home=tmp_path / "home", drain_seconds=1), [], "127.0.0.1:0")
-            cleanup.callback(server.stop)
-            monkeypatch.setenv("KINEMAP_SERVER", server.address)
-        for language, code in blocks(page):
-            if page.stem == "README":
-                in_a_shell(code if language == "bash" else shlex.join(["python", "-c", code]))
-            elif language == "bash":
-                in_this_process(code)
-            else:
-                exec(compile(code, str(page), "exec"), {"__name__": "__main__"})
+    return tmp_path
+
+
+def test_the_readme_runs_as_on_a_laptop(clone):
+    """With no server, so each command that starts a run has a worker of its own."""
+    for language, code in blocks(README):
+        if language == "bash":
+            first, rest = code.split("\n", 1)
+            assert first.partition("# ")[2] in in_a_shell(first)  # its comment quotes the result
+            code = rest
+        in_this_process(language, code)
+
+
+# Guides with the same example alignment follow each other, and `alignments`, which replaces it, is the last of them.
+GUIDES = sorted((page for page in PAGES if blocks(page) and page not in (README, DEPLOYMENT)), reverse=True)
+
+
+@pytest.mark.parametrize("page", sorted(GUIDES, key=example_alignment), ids=lambda page: page.stem)
+def test_a_guide_runs_in_order(page, reused, clone, monkeypatch):
+    monkeypatch.setenv("KINEMAP_SERVER", reused.address)
+    aligning = example_alignment(page)
+    if not reused.clear(but=aligning) and aligning:
+        in_this_process("bash", aligning + "\n")
+        reused.alignments[aligning] = reused.client.get_run("tickets").id
+    for language, code in blocks(page):
+        in_this_process(language, code, but=aligning)
+
+
+def test_a_backup_made_while_a_server_runs_is_restored(reused, clone, monkeypatch):
+    reused.clear(but="")
+    reused.client.import_log([["open", "close"]], name="kept")
+    monkeypatch.setenv("KINEMAP_HOME", str(reused.home))
+    for language, code in blocks(DEPLOYMENT):
+        in_this_process(language, code)
+    with Client("restored") as restored:
+        assert list(restored.log("kept")) == [["open", "close"]]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -92,9 +156,14 @@ def test_links_lead_to_files(page):
 
 
 @pytest.mark.stack
-def test_the_grpcurl_example_runs(server, client):
-    client.align(ROOT / "examples/states.csv", ROOT / "examples/actions.csv", name="tickets")
-    (example,) = re.findall(r"^grpcurl (.*?)\n```", (ROOT / "docs/clients.md").read_text(), re.MULTILINE | re.DOTALL)
-    arguments = shlex.split(example.replace("\\\n", "").replace("127.0.0.1:50051", server.address))
-    reply = json.loads(subprocess.check_output([program("grpcurl"), *arguments]))
-    assert reply["answers"][0]["links"][0]["law"] == "close"
+def test_the_clients_in_other_languages_run(clone):
+    """As written, but on a free port."""
+    page, address = ROOT / "docs/clients.md", f"127.0.0.1:{free_ports(1)[0]}"
+    (serve, ask, generate, node), ((_, script),) = (code for _, code in blocks(page, "sh")), blocks(page, "js")
+    (clone / "client.js").write_text(script.replace("127.0.0.1:50051", address))
+    in_a_shell(generate)
+    assert "func NewQueryServiceClient(" in (clone / "kinemapv1/query_grpc.pb.go").read_text()
+    serve = serve.replace("kinemap serve &", f"kinemap serve --listen {address} &\ntrap 'kill $!; wait' EXIT")
+    printed = in_a_shell(f"{serve}{{\n{ask.replace('127.0.0.1:50051', address)}}} > reply.json\n{node}")
+    assert json.loads((clone / "reply.json").read_text())["answers"][0]["links"][0]["law"] == "close"
+    assert "(automatic) Closed -> Archived" in printed

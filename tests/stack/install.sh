@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what `make test-stack` needs on Debian: servers and buildah from apt, the rest from conda-forge in .tools/.
+# Installs what `make test-stack` needs on Debian: servers and most tools from apt, the rest from conda-forge in .tools/.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -11,7 +11,10 @@ as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 missing=()
 compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
 [[ -x /usr/sbin/nginx ]] || missing+=(nginx)
-for tool in buildah mmdebstrap openssl; do command -v $tool >/dev/null || missing+=("$tool"); done
+for tool in buildah mmdebstrap openssl npm protoc-gen-go protoc-gen-go-grpc; do
+    command -v $tool >/dev/null || missing+=("$tool")
+done
+command -v protoc >/dev/null || missing+=(protobuf-compiler libprotobuf-dev)
 compgen -G '/usr/share/keyrings/debian-archive-trixie-*' >/dev/null || missing+=(debian-archive-keyring)
 if ((${#missing[@]})); then
     # Debian starts a server as it installs it, unless this script forbids that. The tests start their own.

@@ -16,7 +16,7 @@ from kinemap.core.errors import NotFound, Unauthenticated, Unavailable
 from kinemap.core.settings import Settings
 from kinemap.v1.common_pb2 import RUN_STATE_SUCCEEDED
 from tests.processes import ROOT, eventually
-from tests.stack.compose import Compose, configuration, program
+from tests.stack.compose import PATH, Compose, configuration, program
 
 pytestmark = pytest.mark.stack
 
@@ -118,6 +118,16 @@ def test_the_object_store_s_other_port_lets_in_only_its_own_certificate(stack):
     assert is_let_in("-insecure", "-cert", certificate, "-key", key)
     assert not is_let_in("-insecure")
     assert not is_let_in("-plaintext")
+
+
+def test_the_manual_s_grpcurl_commands_run(stack, tickets):
+    (commands,) = re.findall(
+        r"^grpcurl .*?(?=```)", (ROOT / "docs/deployment.md").read_text(), re.MULTILINE | re.DOTALL
+    )
+    variables = {"PATH": PATH, "KINEMAP_TOKEN": stack.secret("kinemap_token")}
+    shell = ["bash", "-ec", commands.replace("127.0.0.1:50051", stack.published)]
+    printed = subprocess.check_output(shell, env=variables, text=True)
+    assert '"neighbours"' in printed and '"status": "SERVING"' in printed
 
 
 def test_the_manual_s_command_for_abandoned_uploads_runs(stack, tickets):
