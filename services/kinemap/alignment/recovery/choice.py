@@ -1,7 +1,7 @@
 """Recovers a dictionary from logs that share no case: by matching, which is cheap, or else by decipherment."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from scipy import sparse
@@ -10,12 +10,13 @@ from kinemap.alignment.recovery.machine import machine_of
 from kinemap.alignment.recovery.matching.match import is_one_to_one, match
 from kinemap.alignment.recovery.matching.verdict import explains
 from kinemap.alignment.recovery.mistakes import ONE_LOG, SWAPPED, are_one_log, ids_as_events
-from kinemap.alignment.recovery.transitions import count_transitions
-from kinemap.alignment.recovery.types import NO_HINTS, Hints, Recovery
-from kinemap.alignment.recovery.verdict import DEPARTURE, Doubt, is_sound, sentence
+from kinemap.alignment.recovery.schedule import second_opinion
+from kinemap.alignment.recovery.transitions import count_transitions, without_repeats
+from kinemap.alignment.recovery.types import NO_HINTS, Hints, Method, Recovery
+from kinemap.alignment.recovery.verdict import DEPARTURE, MOST_RATES, Doubt, is_sound, sentence
 from kinemap.core.alignment import NO_STATE, Dictionary, Evidence, Verdict
 from kinemap.core.arrays import Ints
-from kinemap.core.errors import InvalidInput, LimitExceeded
+from kinemap.core.errors import InvalidInput, LimitExceeded, unknown
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress, portion, silent
 
@@ -36,6 +37,8 @@ def recover_apart(
     progress: Progress,
 ) -> Recovery:
     """Numbers states and laws at random, so that no order in a file can leak an answer."""
+    if method not in ("auto", "matching", "decipherment"):
+        raise unknown("method", method, get_args(Method))
     is_one_log, (state_rng, law_rng) = are_one_log(states, laws), np.random.default_rng(seed).spawn(2)
     states, laws = states.shuffled(state_rng), laws.shuffled(law_rng)
     if is_one_log:
@@ -45,21 +48,17 @@ def recover_apart(
     placed, share = _without_placeless(laws, hints), portion(progress, 0, 1 - SWAPPED_SHARE)
     if method == "auto":
         found = _choose(states, placed, hints, seed, share)
+    elif method == "matching":
+        found = match(states, placed, hints, share)
     else:
-        found = (
-            match(states, placed, hints, share)
-            if method == "matching"
-            else _decipher(states, placed, hints, seed, share)
-        )
+        found = _decipher(states, placed, hints, seed, share)
     if placed is not laws:
         found = replace(found, dictionary=_recounted(found.dictionary, laws))
-    if not (hints.certain or hints.automatic) and _may_be_swapped(found):
-        other_order = portion(progress, 1 - SWAPPED_SHARE, 1)
-        if _fit_swapped(
-            states, laws, method, seed, lambda done, _: other_order(done, "trying the logs in the other order")
-        ):
+    is_order_known = bool(hints.certain or hints.automatic)
+    if not is_order_known and _may_be_swapped(found, states, laws):
+        if _fit_swapped(states, laws, method, seed, portion(progress, 1 - SWAPPED_SHARE, 1)):
             return found.doubted(*SWAPPED)
-    return found
+    return second_opinion(found, states, placed)
 
 
 def _choose(states: Log, laws: Log, hints: Hints, seed: int, progress: Progress) -> Recovery:
@@ -117,11 +116,17 @@ def _recounted(rows: Dictionary, laws: Log) -> Dictionary:
     return replace(rows, count=count, count_low=low, count_high=high)
 
 
-def _may_be_swapped(found: Recovery) -> bool:
-    """A log of actions can pass for one of states if each action gives its own state away, as `close` does `Closed`."""
+def _may_be_swapped(found: Recovery, states: Log, laws: Log) -> bool:
+    """Whether a fit in the other order would change the verdict.
+
+    Logs in the right order often fit in both, so a sound fit is doubted only if each token of the first log gives
+    away one of a smaller set in the second, as `close` does `Closed`. A failed fit is not put down to the order if
+    the other order would leave over a third of the changes with no action, which is also the slowest to search.
+    """
     rows = found.dictionary
     if not is_sound(found.verdict):
-        return found.verdict.reason != SWAPPED[0]
+        has_actions = states.lengths.mean() >= (1 - MOST_RATES) * (without_repeats(laws).lengths.mean() - 1)
+        return has_actions and found.verdict.reason != SWAPPED[0]
     changes, shape = rows.placed & (rows.source != rows.target), (len(rows.states), len(rows.laws))
     counts = sparse.csr_array((rows.count[changes], (rows.target[changes], rows.law[changes])), shape)
     return len(rows.states) > len(rows.laws) and counts.max(axis=1).sum() >= (1 - DEPARTURE) * counts.sum()
@@ -141,7 +146,10 @@ def _fit_swapped(states: Log, laws: Log, method: str, seed: int, progress: Progr
         return False
     from kinemap.alignment.recovery.decipher.solve import decipher
 
-    return is_sound(decipher(laws, states, NO_HINTS, seed, progress, hurried=True).verdict)
+    def renamed(done: float, _: str) -> None:
+        progress(done, "trying the logs in the other order")
+
+    return is_sound(decipher(laws, states, NO_HINTS, seed, renamed, hurried=True).verdict)
 
 
 def _is_final(matched: Recovery, supply: float, has_times: bool) -> bool:

@@ -13,6 +13,7 @@ from kinemap.alignment.recovery.verdict import (
     DEPARTURE,
     FOLD,
     KNOWN_PAIRS,
+    KOLMOGOROV_MEAN,
     LEAST_COURSES,
     MOST_RATES,
     RISK,
@@ -24,7 +25,6 @@ from kinemap.core.alignment import NO_STATE, Evidence
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.log import Log
 
-KOLMOGOROV_MEAN = 0.87  # of the distance between two samples of one distribution, times √(their effective size)
 SAMPLE_EVENTS = 200_000  # a share is then known to 0.002
 COURSE = 12  # events of a case that are compared, so that one endless trace counts as many cases
 

@@ -21,7 +21,9 @@ FOLD = 2.0  # rates and times may differ by this factor between two periods of o
 MOST_RATES = (FOLD - 1) / (FOLD + 1)  # the share of steps that moves if every rate is FOLD times too high or too low
 LEAST_SETTLED = FOLD / (FOLD + 1)  # two equal answers give 1/2; this is one that is FOLD times the likelier
 LEAST_COURSES = 1 - log(RISK)  # each course after the first counts as one nat against a chance fit
+UNRELATED_BELIEF = RISK / 2  # the middle of what a claim of `unrelated` may risk
 MOST_CONFIDENCE = 0.999  # only the user is certain
+KOLMOGOROV_MEAN = 0.87  # of the distance between two samples of one distribution, times √(their effective size)
 
 # From generated worlds (benchmarks.verdicts).
 MOST_MISFIT = 0.02  # of a matching; related logs seldom have over 0.01, and unrelated ones seldom under 0.04
@@ -77,41 +79,42 @@ def judge(checks: Sequence[Check], settled: float, blind: Doubt | None, warnings
 
     Logs are unrelated if they disagree and nothing shows the fit to be more than luck, or if most times are wrong.
     """
-    doubt = _settled(settled)
+    settling = _settled(settled)
     if any(check.evidence.name == "rates" and check.evidence.value > DEPARTURE for check in checks):
         warnings = [
             *warnings,
             "Transitions are taken at different rates in the two logs, as if from different periods.",
         ]
-    shown = warnings, [check.evidence for check in (*checks, doubt)]
+    evidence = [check.evidence for check in (*checks, settling)]
     failed = [check for check in checks if not check.evidence.passed]
     against = [check for check in checks if check.role == "departure" and check.is_against]
     against.sort(key=lambda check: -check.evidence.value)
     lacking = [check for check in checks if check.role == "support" and check.is_against]
-    if (
-        against
-        and not blind
-        and (lacking or any(c.evidence.name == "times" and c.evidence.value > 1 / 2 for c in against))
-    ):
-        reasons = [check.failure.reason for check in (against[0], *lacking[:1])]
-        return Judgement(Verdict("unrelated", sentence(", and ".join(reasons)), [SAME_SYSTEM], (), shown[1]), RISK / 2)
-    if failed or not doubt.evidence.passed:  # the rows' own confidence already holds the second doubt
-        reason, advice = blind or [*failed, doubt][0].failure
+    are_times_wrong = any(check.evidence.name == "times" and check.evidence.value > 1 / 2 for check in against)
+    if against and (lacking or are_times_wrong) and not blind:
+        reason = ", and ".join(check.failure.reason for check in (against[0], *lacking[:1]))
+        return Judgement(Verdict("unrelated", sentence(reason), [SAME_SYSTEM], (), evidence), UNRELATED_BELIEF)
+    if failed or not settling.evidence.passed:  # unsettled rows cost no belief: their own confidence shows it
+        reason, advice = blind or [*failed, settling][0].failure
         departure = max((check.evidence.value for check in failed if check.role == "departure"), default=0)
         belief = doubted(len(failed)) * max(1 - departure, RISK)
-        return Judgement(Verdict("uncertain", sentence(reason), advice, *shown), belief)
+        return Judgement(Verdict("uncertain", sentence(reason), advice, warnings, evidence), belief)
     *firsts, last = (check.success for check in checks if check.success)
-    return Judgement(Verdict("reliable", sentence(f"{'; '.join(firsts)}; and {last}"), [], *shown), 1.0)
+    return Judgement(Verdict("reliable", sentence(f"{'; '.join(firsts)}; and {last}"), [], warnings, evidence), 1.0)
 
 
 def is_sound(verdict: Verdict) -> bool:
     """Whether the model passed every test, though its rows may be unsettled."""
-    return all(item.passed is not False for item in verdict.evidence if item.name != "events_settled")
+    return not failures(verdict)
 
 
-def doubted(failures: int = 1) -> float:
+def failures(verdict: Verdict) -> int:
+    return sum(item.passed is False for item in verdict.evidence if item.name != "events_settled")
+
+
+def doubted(failed: int = 1) -> float:
     """The belief in a model that fails so many tests: Laplace's rule of succession, with no success."""
-    return 1 / (1 + failures)
+    return 1 / (1 + failed)
 
 
 def patch_scale(misfit: float) -> float:

@@ -1,0 +1,109 @@
+"""Evidence of one system that needs no dictionary: some action comes as long into a case as each change does.
+
+A failure to fit shows either that the logs are of two systems, or that the model is too poor for this one. This tells
+which. Ages are compared and dates are not, since two exports share a period whenever the user asks for the same one.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kinemap.alignment.recovery.criticism import head
+from kinemap.alignment.recovery.transitions import tick_of, without_repeats
+from kinemap.alignment.recovery.types import Recovery
+from kinemap.alignment.recovery.verdict import (
+    DEPARTURE,
+    FOLD,
+    KNOWN_PAIRS,
+    KOLMOGOROV_MEAN,
+    RISK,
+    UNRELATED_BELIEF,
+    Judgement,
+    doubted,
+    failures,
+)
+from kinemap.core.alignment import Evidence
+from kinemap.core.arrays import Floats, Ints
+from kinemap.core.log import Log
+
+STEPS = 8  # of the grid of ages, for each factor of FOLD
+GRID = FOLD ** (np.arange(32 * STEPS) / STEPS)  # in ticks; a century of seconds
+MOST_TOKENS = 100  # of each log, the commonest
+
+SAME_CASES = "Export the same cases in both logs, with their ids or timestamps: linking needs no model of the process."
+
+
+def second_opinion(found: Recovery, states: Log, laws: Log) -> Recovery:
+    """Logs that no dictionary fits are only `uncertain` if they keep one schedule. Both logs must be shuffled."""
+    verdict = found.verdict
+    if verdict.level != "unrelated":
+        return found
+    if (evidence := schedule_evidence(head(states), head(laws))) is None:
+        return replace(found, verdict=replace(verdict, advice=[*verdict.advice, SAME_CASES]))
+    verdict = replace(verdict, evidence=[*verdict.evidence, evidence])
+    if not evidence.passed:
+        return replace(found, verdict=verdict)
+    reason = (
+        f"The logs may well be of one system, as {1 - evidence.value:.0%} of changes come as long into a case as some "
+        f"action does. But no dictionary was found that fits them. {verdict.reason}"
+    )
+    verdict = replace(verdict, level="uncertain", reason=reason, advice=[SAME_CASES, KNOWN_PAIRS])
+    rows = Judgement(verdict, doubted(failures(verdict)) / UNRELATED_BELIEF).applied(found.dictionary)
+    return replace(found, dictionary=rows, verdict=verdict)
+
+
+def schedule_evidence(states: Log, laws: Log) -> Evidence | None:
+    """None without times, or with too few cases. A law log may begin with a case's opening or with its first change."""
+    if (tick := tick_of(states, laws)) is None:
+        return None
+    changes, actions = without_repeats(states), _arrivals(laws, 0, tick)
+    shares = [_departure(changes, skipped, actions, len(laws), tick) for skipped in (0, 1)]
+    if (share := min(shares)) == np.inf:
+        return None
+    meaning = (
+        "The share of changes that come over twice as early or as late in a case as the action most like them. "
+        "It uses no dictionary."
+    )
+    return Evidence("schedule", meaning, share, None, "Changes off schedule", "lower", DEPARTURE)
+
+
+def _departure(states: Log, skipped: int, actions: Ints, law_cases: int, tick: float) -> float:
+    """The mean, over states, of Kolmogorov's distance from the nearest action that about as many cases have.
+
+    States reached at once are left out. They match any early action, and show only when each log notices a case.
+    """
+    changes, cases = _arrivals(states, skipped, tick), np.count_nonzero(states.lengths > skipped)
+    assert states.times is not None
+    spans = (states.times[states.offsets[1:] - 1] - states.times[states.offsets[:-1]]) / tick
+    early = np.searchsorted(GRID, RISK * np.median(spans[spans > 0])) if (spans > 0).any() else -1
+    changes = changes[2 * changes[:, early] < changes[:, -1]]
+    if not (len(changes) and len(actions)):
+        return np.inf
+    ours, theirs = changes[:, None, -1], actions[:, -1]
+    first, second = (changes / ours)[:, None], actions / theirs[:, None]
+    distance = np.maximum(_ahead(first, second), _ahead(second, first))
+    distance = np.maximum(distance - KOLMOGOROV_MEAN * np.sqrt(1 / ours + 1 / theirs), 0)
+    is_as_common = np.abs(np.log(ours / cases * law_cases / theirs)) <= np.log(FOLD)
+    return float(np.average(np.where(is_as_common, distance, 1).min(axis=1), weights=changes[:, -1]))
+
+
+def _ahead(first: Floats, second: Floats) -> Floats:
+    """The most by which one distribution leads another that is given FOLD times as long."""
+    lead: Floats = (first[..., :-STEPS] - second[..., STEPS:]).max(axis=-1)
+    return lead
+
+
+def _arrivals(log: Log, skipped: int, tick: float) -> Ints:
+    """Common tokens × GRID: the cases that have had the token by each age, which is counted after `skipped` events."""
+    assert log.times is not None
+    case, size = np.repeat(np.arange(len(log)), log.lengths), len(log.vocabulary)
+    origin = log.offsets[case] + skipped
+    events = np.flatnonzero(np.arange(len(case)) >= origin)
+    events = events[np.unique(case[events] * size + log.tokens[events], return_index=True)[1]]
+    age = (log.times[events] - log.times[origin[events]]) / tick
+    tokens, age = log.tokens[events][~np.isnan(age)], age[~np.isnan(age)]
+    cases = np.bincount(tokens, minlength=size)
+    common = np.argsort(-cases, kind="stable")[: min(np.count_nonzero(cases >= 1 / RISK), MOST_TOKENS)]
+    place = np.searchsorted(GRID[:-1], age)
+    counts = [np.bincount(place[tokens == token], minlength=len(GRID)) for token in common.tolist()]
+    return np.array(counts, np.int64).reshape(-1, len(GRID)).cumsum(axis=1)
