@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kinemap.alignment.recovery.decipher import moves
+from kinemap.alignment.recovery.decipher.chain import Form
 from kinemap.alignment.recovery.decipher.fitting import Fit, Guess, Problem, fit
 from kinemap.alignment.recovery.decipher.lanes import LANES
 
@@ -31,6 +32,14 @@ class Island:
     def best(self) -> Fit:
         return self.fits[0]
 
+    @property
+    def score(self) -> float:
+        return self.best.score
+
+    @property
+    def form(self) -> Form:
+        return self.problem.chain.form
+
     def restart(self) -> None:
         batches = int(np.clip(2 * len(self.problem.chain.transitions.count), *FRESH_BATCHES))
         self.attempt([moves.fresh(self.problem, self.rng) for _ in range(LANES)], batches)
@@ -56,7 +65,7 @@ class Island:
     def carry(self, found: Fit) -> None:
         """Starts from a fit of another form."""
         guesses = [moves.carried(found, self.problem, self.rng) for _ in range(LANES)]
-        if self.problem.chain.form.silent:
+        if self.form.silent:
             guesses[2:] = moves.silencings(self.problem, guesses[2:])
         self.attempt(guesses, CHANGE_BATCHES)
 
@@ -73,6 +82,10 @@ class Island:
         events = len(problem.corpus.laws)
         self.work += batches * problem.work(min(problem.batch_events, events)) + (passes + 1) * problem.work(events)
         return found
+
+
+def best_of(islands: Sequence[Island]) -> Island:
+    return max(islands, key=lambda island: island.score)
 
 
 def difference(first: Fit, second: Fit) -> float:
