@@ -7,6 +7,8 @@ import pytest
 
 from kinemap.alignment.recovery.criticism import courses, variation
 from kinemap.alignment.recovery.recover import recover
+from kinemap.alignment.recovery.schedule import schedule_evidence
+from kinemap.core.errors import NotFound
 from kinemap.core.log import Log
 from tests.alignment.planted import logs_of, random_world
 
@@ -39,6 +41,44 @@ def test_times_can_refute_a_matching(slower, level):
     times = evidence_of(found)["times"]
     assert (found.verdict.level, times.passed) == (level, level == "reliable")
     assert f"{times.value:.0%} of changes come far sooner or later" in found.verdict.reason
+
+
+def loans(level, seed, days=1.0):
+    """Staff work on a case in bouts, whose order no state explains. Only the decision comes with an action."""
+    rng, cases = np.random.default_rng(seed), []
+    for _ in range(300):
+        decided = 86_400 * days * rng.lognormal(0, 0.5)
+        bouts = np.sort(rng.uniform(0, decided, (rng.integers(1, 4), 1)) + [0, 1, 2], axis=None)
+        names = [f"{task} {part}" for task in rng.choice(list("abcd"), len(bouts) // 3) for part in "123"]
+        path = ["New", *["Checked", "Held", "Checked"][: rng.integers(4)], rng.choice(["Granted", "Declined"])]
+        changes = list(zip(path, [0, *np.arange(1, len(path) - 1), decided], strict=True))
+        cases.append(changes if level == "state" else [("open", 0), *zip(names, bouts, strict=True), ("end", decided)])
+    log = Log.from_sequences([name for name, _ in case] for case in cases)
+    return replace(log, times=np.array([time for case in cases for _, time in case]))
+
+
+@pytest.mark.parametrize(("days", "level"), [(1.3, "uncertain"), (8, "unrelated")])
+def test_logs_that_nothing_fits_are_unrelated_only_if_their_schedules_differ(days, level):
+    found = recover(loans("state", 0), loans("law", 1, days), "matching", joining=None)
+    assert (found.verdict.level, evidence_of(found)["schedule"].passed) == (level, level == "uncertain")
+    assert ("may well be of one system" in found.verdict.reason) == (level == "uncertain")
+    assert found.dictionary.confidence.max() <= 0.5
+
+
+def test_a_schedule_may_be_counted_from_the_first_change():
+    states = loans("state", 0)
+    drafted = Log.from_sequences(["Draft", *case] for case in states)
+    drafted = replace(drafted, times=np.insert(states.times, states.offsets[:-1], -1e7))
+    assert schedule_evidence(drafted, loans("law", 1)).passed
+
+
+def test_there_is_no_schedule_without_times():
+    assert schedule_evidence(replace(loans("state", 0), times=None), loans("law", 1)) is None
+
+
+def test_an_unknown_method_is_refused():
+    with pytest.raises(NotFound, match="closest: 'matching'"):
+        recover(Log.from_sequences(["ab"]), Log.from_sequences(["x"]), "matchng")
 
 
 def test_actions_that_each_give_their_state_away_do_not_pass_for_states():

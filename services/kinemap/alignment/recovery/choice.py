@@ -1,7 +1,6 @@
 """Recovers a dictionary from logs that share no case: by matching, which is cheap, or else by decipherment."""
 
 from dataclasses import replace
-from typing import Literal, get_args
 
 import numpy as np
 from scipy import sparse
@@ -28,36 +27,25 @@ MATCHING_SHARE, SWAPPED_SHARE = 0.2, 0.1  # of the progress bar
 QUICK_CELLS = 4000  # transitions × laws; with more, only matching is tried in the other order
 
 
-def recover_apart(
-    states: Log,
-    laws: Log,
-    method: Literal["auto", "matching", "decipherment"],
-    hints: Hints,
-    seed: int,
-    progress: Progress,
-) -> Recovery:
+def recover_apart(states: Log, laws: Log, method: Method, hints: Hints, seed: int, progress: Progress) -> Recovery:
     """Numbers states and laws at random, so that no order in a file can leak an answer."""
-    if method not in ("auto", "matching", "decipherment"):
-        raise unknown("method", method, get_args(Method))
+    methods = {"auto": _choose, "matching": _match, "decipherment": _decipher}
+    if method not in methods:
+        raise unknown("method", method, methods)
     is_one_log, (state_rng, law_rng) = are_one_log(states, laws), np.random.default_rng(seed).spawn(2)
     states, laws = states.shuffled(state_rng), laws.shuffled(law_rng)
     if is_one_log:
         return match(states, laws, hints, progress).doubted(*ONE_LOG)
     if mistake := ids_as_events(states, "state log") or ids_as_events(laws, "law log"):
         return _unmatched(states, laws, mistake)
-    placed, share = _without_placeless(laws, hints), portion(progress, 0, 1 - SWAPPED_SHARE)
-    if method == "auto":
-        found = _choose(states, placed, hints, seed, share)
-    elif method == "matching":
-        found = match(states, placed, hints, share)
-    else:
-        found = _decipher(states, placed, hints, seed, share)
+    placed = _without_placeless(laws, hints)
+    found = methods[method](states, placed, hints, seed, portion(progress, 0, 1 - SWAPPED_SHARE))
     if placed is not laws:
         found = replace(found, dictionary=_recounted(found.dictionary, laws))
     is_order_known = bool(hints.certain or hints.automatic)
-    if not is_order_known and _may_be_swapped(found, states, laws):
-        if _fit_swapped(states, laws, method, seed, portion(progress, 1 - SWAPPED_SHARE, 1)):
-            return found.doubted(*SWAPPED)
+    may_be_swapped = not is_order_known and _may_be_swapped(found, states, laws)
+    if may_be_swapped and _fit_swapped(states, laws, method, seed, portion(progress, 1 - SWAPPED_SHARE, 1)):
+        return found.doubted(*SWAPPED)
     return second_opinion(found, states, placed)
 
 
@@ -77,6 +65,10 @@ def _choose(states: Log, laws: Log, hints: Hints, seed: int, progress: Progress)
             raise
         return _without_decipherment(matched or match(states, laws, hints, progress), supply, refusal)
     return deciphered if matched is None else _better(matched, deciphered, laws)
+
+
+def _match(states: Log, laws: Log, hints: Hints, seed: int, progress: Progress) -> Recovery:
+    return match(states, laws, hints, progress)
 
 
 def _decipher(states: Log, laws: Log, hints: Hints, seed: int, progress: Progress) -> Recovery:
@@ -126,7 +118,7 @@ def _may_be_swapped(found: Recovery, states: Log, laws: Log) -> bool:
     rows = found.dictionary
     if not is_sound(found.verdict):
         has_actions = states.lengths.mean() >= (1 - MOST_RATES) * (without_repeats(laws).lengths.mean() - 1)
-        return has_actions and found.verdict.reason != SWAPPED[0]
+        return has_actions and found.verdict.reason != SWAPPED.reason
     changes, shape = rows.placed & (rows.source != rows.target), (len(rows.states), len(rows.laws))
     counts = sparse.csr_array((rows.count[changes], (rows.target[changes], rows.law[changes])), shape)
     return len(rows.states) > len(rows.laws) and counts.max(axis=1).sum() >= (1 - DEPARTURE) * counts.sum()
@@ -139,7 +131,7 @@ def _match_swapped(states: Log, laws: Log) -> bool:
     return can_match and is_sound(match(laws, states, NO_HINTS, silent).verdict)
 
 
-def _fit_swapped(states: Log, laws: Log, method: str, seed: int, progress: Progress) -> bool:
+def _fit_swapped(states: Log, laws: Log, method: Method, seed: int, progress: Progress) -> bool:
     if method != "auto" and _match_swapped(states, laws):  # `_choose` has tried that already
         return True
     if method == "matching" or not 0 < len(count_transitions(laws).count) * len(states.vocabulary) <= QUICK_CELLS:

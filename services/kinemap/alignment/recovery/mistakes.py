@@ -1,16 +1,23 @@
 """Mistakes in choosing the logs, which show before any search."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kinemap.alignment.recovery.verdict import DEPARTURE, RISK, Doubt
 from kinemap.core.log import Log
 
-# Each is a reason and its advice.
-ONE_LOG = (
+
+class Mistake(NamedTuple):
+    reason: str
+    advice: str
+
+
+ONE_LOG = Mistake(
     "The state log and the law log are the same log.",
     "Give one log of states and one of actions; if one file holds both, choose each log's event column.",
 )
-SWAPPED = (
+SWAPPED = Mistake(
     "The logs seem to be swapped: the first holds actions that fit the transitions of the second.",
     "Give the state log first and the law log second.",
 )
