@@ -79,3 +79,7 @@ def test_a_slow_step_is_a_finding():
     assert found.sequence.tolist() == [2, 1]
     assert faults[2].position == 4
     assert faults[2].reason.startswith("'close' came 40")
+
+
+def test_a_log_of_unknown_tokens_is_impossible_without_a_precedent_too():
+    assert check_log(DECODER, timed([["pay", "ship"]]), "law").impossible == 1

@@ -128,7 +128,7 @@ def _at_edges(log: Log, tokens: Ints, precedent: Precedent | None, is_piece: Boo
     if log.times is None or np.isnan(log.times).all():
         return np.full(len(log), is_piece.sum() >= max(FEWEST_CUT, RISK * len(log))), np.zeros(len(log), bool)
     firsts, lasts = log.offsets[:-1], log.offsets[1:] - 1
-    before, after = precedent.longest() if precedent else np.full((2, tokens.max() + 1), np.inf)
+    before, after = precedent.longest() if precedent else np.full((2, tokens.max() + 2), np.inf)
     since, until = log.times[firsts] - np.nanmin(log.times), np.nanmax(log.times) - log.times[lasts]
     return since <= before[tokens[firsts]], (until <= after[tokens[lasts]]) & np.isfinite(after[tokens[lasts]])
 
