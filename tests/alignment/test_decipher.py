@@ -288,6 +288,14 @@ def test_a_change_that_no_action_causes_has_no_law(how):
     assert NO_LAW in found.machine.law
 
 
+def test_an_idle_action_is_not_confidently_put_on_an_automatic_change():
+    states, laws, truth = logs_of(world_of(states=8, laws=6), automatic=0.2, clock=Clock(), **EXPORTED)
+    found = decipher(states, laws)
+    assert found.verdict.level == "reliable"
+    assert [law for law, _ in confidently_wrong(found, truth) if law] == []
+    assert sum(count for count, sure in rows_of(found).values() if sure >= 0.9) > 0.9 * truth.total()
+
+
 def test_a_change_that_comes_at_once_is_a_further_effect_of_the_action_before():
     world = drawn(("New", "check", "Checking"), ("Checking", "auto", "Checked"), *EDGES[1:], start="New")
     states, laws, _ = logs_of(world, walks=600, opening=True, automatic_laws=["auto"])

@@ -6,15 +6,18 @@ from kinemap.alignment.recovery.decipher.clues import Clues
 from kinemap.alignment.recovery.decipher.posterior import Posterior
 from kinemap.alignment.recovery.decipher.transitions import Transitions
 from kinemap.alignment.recovery.transitions import gaps_of
-from kinemap.alignment.recovery.verdict import MOST_CONFIDENCE, RISK
+from kinemap.alignment.recovery.verdict import LEAST_SETTLED, MOST_CONFIDENCE, RISK, doubted
 from kinemap.core.alignment import NO_LAW, NO_STATE, Dictionary
-from kinemap.core.arrays import Floats, Ints
+from kinemap.core.arrays import Bools, Floats, Ints
 
 BURST_SECONDS = 60.0  # a silent change that mostly comes this soon after another is a further effect of its action
 
 
-def dictionary_of(clues: Clues, found: Posterior) -> tuple[Dictionary, Floats]:
-    """With counts for the whole law log; and by row, how much of the count is later changes of bursts."""
+def dictionary_of(clues: Clues, found: Posterior, are_roles_loose: bool) -> tuple[Dictionary, Floats]:
+    """With counts for the whole law log; and by row, how much of the count is later changes of bursts.
+
+    `are_roles_loose` says that actions may idle and changes may have no action.
+    """
     states, laws, events = clues.steps.states, len(clues.laws.vocabulary), clues.laws.counts()
     keys = np.union1d(found.key, clues.told_keys())
     source, target = keys // states - 1, keys % states
@@ -22,6 +25,8 @@ def dictionary_of(clues: Clues, found: Posterior) -> tuple[Dictionary, Floats]:
     table[:, found.law, np.searchsorted(keys, found.key)] = found.confidence, found.count, found.low, found.high
     table[1:] *= np.append(events / np.maximum(found.events, 1), events.sum() / found.events.sum())[:, None]
     _close_false_openings(table, source, target)
+    if are_roles_loose:
+        table[0, :NO_LAW] *= np.where(_is_lesser_role(table[1, :NO_LAW], source == target), doubted(), 1)
     certain = clues.is_certain(keys)
     later = _credit_bursts(table, clues.changes, keys) if clues.durations else np.zeros(table.shape[1:])
     confidence, count, low, high = table
@@ -43,6 +48,17 @@ def dictionary_of(clues: Clues, found: Posterior) -> tuple[Dictionary, Floats]:
         count_high=np.append(np.maximum(high, count)[law, row], whole),
     )
     return dictionary, np.append(later[law, row], 0 * whole)
+
+
+def _is_lesser_role(count: Floats, idles: Bools) -> Bools:
+    """Laws × rows: the changes of a law that does not mostly change the state, and the idling of one that mostly does.
+
+    An action that makes a change leaves the same order as an idle one beside an automatic change. Only waits and rates
+    tell them apart, and the model has those roughly. So it settles what a law does most, and not what else it does.
+    """
+    idle_share = (count[:, idles].sum(axis=1) / np.maximum(count.sum(axis=1), 1e-9))[:, None]
+    is_lesser: Bools = np.where(idles, idle_share, 1 - idle_share) < LEAST_SETTLED
+    return is_lesser
 
 
 def _close_false_openings(table: Floats, source: Ints, target: Ints) -> None:

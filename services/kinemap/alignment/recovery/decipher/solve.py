@@ -52,11 +52,13 @@ def decipher(
     meter.say("weighing each row")
     is_hopeless = judge(checks, 1, blind).verdict.level == "unrelated"
     found = posterior(outcome.best, outcome.rivals, paths, rng, hurried=hurried or is_hopeless)
-    dictionary, later = dictionary_of(clues, found)
-    changes = dictionary.count * (dictionary.source != dictionary.target if paths.chain.form.idle else 1)
+    # Rates that differ are what automatic changes leave in a fit that has none.
+    form, rates = paths.chain.form, next(check.evidence.value for check in checks if check.evidence.name == "rates")
+    dictionary, later = dictionary_of(clues, found, form.idle and (form.silent or rates > RISK))
+    changes = dictionary.count * (dictionary.source != dictionary.target if form.idle else 1)
     settled = float(changes @ dictionary.confidence / max(changes.sum(), 1))
     judgement = judge(checks, settled, blind, warnings_of(dictionary, cuts))
-    changes_only = paths.chain.form.idle and clues.steps.repeats < FEW_REPEATS
+    changes_only = form.idle and clues.steps.repeats < FEW_REPEATS
     machine = replace(machine_of(dictionary, states, later), changes_only=changes_only)
     return Recovery(judgement.applied(dictionary), machine, judgement.verdict, "decipherment")
 
