@@ -72,9 +72,9 @@ def _departure(states: Log, skipped: int, actions: Ints, law_cases: int, tick: f
 
     States reached at once are left out. They match any early action, and show only when each log notices a case.
     """
-    changes, cases = _arrivals(states, skipped, tick), np.count_nonzero(states.lengths > skipped)
+    changes, counted = _arrivals(states, skipped, tick), np.flatnonzero(states.lengths > skipped)
     assert states.times is not None
-    spans = (states.times[states.offsets[1:] - 1] - states.times[states.offsets[:-1]]) / tick
+    spans = (states.times[states.offsets[counted + 1] - 1] - states.times[states.offsets[counted] + skipped]) / tick
     early = np.searchsorted(GRID, RISK * np.median(spans[spans > 0])) if (spans > 0).any() else -1
     changes = changes[2 * changes[:, early] < changes[:, -1]]
     if not (len(changes) and len(actions)):
@@ -83,7 +83,7 @@ def _departure(states: Log, skipped: int, actions: Ints, law_cases: int, tick: f
     first, second = (changes / ours)[:, None], actions / theirs[:, None]
     distance = np.maximum(_ahead(first, second), _ahead(second, first))
     distance = np.maximum(distance - KOLMOGOROV_MEAN * np.sqrt(1 / ours + 1 / theirs), 0)
-    is_as_common = np.abs(np.log(ours / cases * law_cases / theirs)) <= np.log(FOLD)
+    is_as_common = np.abs(np.log(ours / len(counted) * law_cases / theirs)) <= np.log(FOLD)
     return float(np.average(np.where(is_as_common, distance, 1).min(axis=1), weights=changes[:, -1]))
 
 
