@@ -29,9 +29,6 @@ KOLMOGOROV_MEAN = 0.87  # of the distance between two samples of one distributio
 MOST_MISFIT = 0.02  # of a matching; related logs seldom have over 0.01, and unrelated ones seldom under 0.04
 LUCK = 0.05  # nats an event by which an unrelated chain that passes the other tests may lead a rewired one
 
-# From real systems, each left out in turn (benchmarks.apart).
-PATCH = 0.125  # of a fit's misfit: the nats that a false row typically gains by patching it
-
 MORE_CASES = "Add more cases to the smaller log."
 TIMESTAMPS = "Export both logs with timestamps: how long each state lasts tells look-alike answers apart."
 KNOWN_PAIRS = "Answer a few questions: `kinemap review` lists the most useful, and `--known` takes the answers."
@@ -115,11 +112,6 @@ def failures(verdict: Verdict) -> int:
 def doubted(failed: int = 1) -> float:
     """The belief in a model that fails so many tests: Laplace's rule of succession, with no success."""
     return 1 / (1 + failed)
-
-
-def patch_scale(misfit: float) -> float:
-    """The nats of evidence that count as one, for a fit that is wrong by `misfit` nats in all."""
-    return FOLD + PATCH * misfit
 
 
 def _settled(share: float) -> Check:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kinemap.alignment.recovery.decipher.fitting import Fit
-from kinemap.alignment.recovery.verdict import DEPARTURE, patch_scale
+from kinemap.alignment.recovery.verdict import DEPARTURE, FOLD
 from kinemap.core.arrays import Floats, Ints
 
 LOGISTIC = 1.7  # the logistic curve at 1.7 z is close to the normal one at z
@@ -24,8 +24,18 @@ def odds(best: Fit, rival: Fit, misfit: float) -> float:
     larger = np.maximum(ours, theirs)
     is_material = larger > np.maximum(DEPARTURE * larger.max(axis=1, keepdims=True), 1)
     rows = np.count_nonzero(is_material & (np.minimum(ours, theirs) < DEPARTURE * larger))
-    scale = np.sqrt(variance + (misfit * disputed) ** 2 + (rows / 2) ** 2 + patch_scale(misfit * corpus.events) ** 2)
+    scale = np.sqrt(variance + (misfit * disputed) ** 2 + (rows / 2) ** 2 + patch_scale(best, misfit * corpus.events) ** 2)
     return float(np.exp(min(rival.score - best.score, 0) / scale))
+
+
+def patch_scale(fit: Fit, misfit: float) -> float:
+    """The nats of evidence that count as one, for a fit that is wrong by `misfit` nats in all.
+
+    A false row can remove only the misfit of its own transition. If misfit is spread as events are, the transition of
+    a random event holds Σ share² of it.
+    """
+    events = np.bincount(np.unique(fit.problem.chain.keys, return_inverse=True)[1], fit.counts.sum(axis=0))
+    return FOLD + misfit * float(events @ events / max(events.sum(), 1) ** 2)
 
 
 def by_key(fit: Fit, keys: Ints) -> Floats:

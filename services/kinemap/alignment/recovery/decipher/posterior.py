@@ -13,9 +13,9 @@ from kinemap.alignment.recovery.decipher import gibbs
 from kinemap.alignment.recovery.decipher.fitting import Fit
 from kinemap.alignment.recovery.decipher.island import SAME, difference
 from kinemap.alignment.recovery.decipher.lanes import LANES
-from kinemap.alignment.recovery.decipher.odds import by_key, odds
+from kinemap.alignment.recovery.decipher.odds import by_key, odds, patch_scale
 from kinemap.alignment.recovery.decipher.reading import Paths
-from kinemap.alignment.recovery.verdict import RISK, patch_scale
+from kinemap.alignment.recovery.verdict import RISK
 from kinemap.core.alignment import NO_LAW
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.parallel import in_parallel
@@ -37,12 +37,12 @@ class Posterior:
     low: Floats
     high: Floats
     events: Ints  # by law
-    misfit: float  # in nats
+    patch: float  # see `patch_scale`
 
     @property
     def confidence(self) -> Floats:
         """A false row gains about a nat for each case that it helps to fit, so a small one may only patch a misfit."""
-        confidence: Floats = self.share / (1 + np.exp(-self.cases / patch_scale(self.misfit)))
+        confidence: Floats = self.share / (1 + np.exp(-self.cases / self.patch))
         return confidence
 
 
@@ -78,7 +78,8 @@ def posterior(best: Fit, fits: list[Fit], paths: Paths, rng: np.random.Generator
     mean = (weight * count).sum(axis=1) / weight.sum(axis=1)
     share, law = (weight * (count > 0)).sum(axis=1), np.where(law == len(best.counts) - 1, NO_LAW, law)
     cases, events = paths.cases_an_event(law, keys[key]) * mean / np.maximum(share, 1e-9), draws[0].events
-    return Posterior(law, keys[key], share, cases, mean, low, high, events, paths.misfit * float(events.sum()))
+    patch = patch_scale(best, paths.misfit * float(events.sum()))
+    return Posterior(law, keys[key], share, cases, mean, low, high, events, patch)
 
 
 def _rivals(best: Fit, fits: list[Fit], keys: Ints, misfit: float) -> list[Rival]:
