@@ -1,46 +1,47 @@
 """Real systems whose two logs share no case: what is recovered, whether its confidence holds, and what review takes.
 
-    python -m benchmarks.apart --data FOLDER [--only systems pairs review] [--seed 0]
+    python -m benchmarks.apart --data FOLDER [--only systems held-out pairs swapped review] [--seed 0]
 
-`systems` aligns each system with itself, `pairs` with every other, and `review` answers the questions about Hospital
-Billing without timestamps. Exits with 1 if a pair of systems is `reliable`, or under 80% of pairs are `unrelated`.
+`systems` aligns each system with itself, and `held-out` those that no setting was chosen on. `pairs` aligns each with
+every other, `swapped` gives each one's logs in the wrong order, and `review` answers the questions about Hospital
+Billing without timestamps. Exits with 1 if two systems or swapped logs are `reliable`, if one system is `unrelated` to
+itself, or if under 80% of pairs are `unrelated`.
 """
 
 import argparse
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks.recovery import calibration
-from benchmarks.systems import SYSTEMS, Event, Row, Trial, apart, histories
-from kinemap.alignment.recovery import verdict
-from kinemap.alignment.recovery.decipher import solve
+from benchmarks.systems import HELD_OUT, SYSTEMS, Event, Row, Trial, apart, histories
 from kinemap.alignment.recovery.recover import recover
 from kinemap.alignment.recovery.review import review
-from kinemap.alignment.recovery.types import hints_of
+from kinemap.alignment.recovery.types import Recovery, hints_of
 from kinemap.core.alignment import CONFIDENT, NO_STATE, Dictionary
 from kinemap.core.arrays import Floats
 
 Histories = Mapping[str, Sequence[list[Event]]]
 
-PATCHES = 0, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2
 PAIR_CASES = 750
 LEAST_UNRELATED = 0.8
 QUESTIONS, ROUNDS, RIGHT = 3, 8, 0.98
+HEADING = "| Logs | Verdict | Confident rows that are true | Actions in them | On their true row | Counts in range |"
+HEADING += "\n" + "|---" * 6 + "|"
 
 
-def trials(cases: Histories, seed: int) -> Iterator[tuple[str, Trial]]:
+def trials(cases: Histories, seed: int) -> Iterator[Trial]:
     for system in SYSTEMS:
-        yield system, apart(system, cases[system], seed)
-    yield "billing", apart("billing, 100 cases a side", cases["billing"], seed, size=100)
-    yield "billing", apart("billing", cases["billing"], seed).untimed()
+        yield apart(system, cases[system], seed)
+    yield apart("billing, 100 cases a side", cases["billing"], seed, size=100)
+    yield apart("billing", cases["billing"], seed).untimed()
     for action in "RELEASE", "BILLED":
-        yield "billing", apart(f"billing without {action}", cases["billing"], seed, without=action)
+        yield apart(f"billing without {action}", cases["billing"], seed, without=action)
 
 
 def graded(rows: Dictionary, trial: Trial) -> Floats:
@@ -55,60 +56,61 @@ def graded(rows: Dictionary, trial: Trial) -> Floats:
 
 
 def systems(cases: Histories, seed: int) -> bool:
-    print("| Logs | Verdict | Confident rows that are true | Actions in them | Counts in range |\n" + "|---" * 5 + "|")
-    grades: list[Floats] = []
-    by_patch: dict[str, list[list[Floats]]] = {}
-    for system, trial in trials(cases, seed):
-        with patch.object(solve, "dictionary_of", wraps=solve.dictionary_of) as spy:
-            found = recover(trial.states, trial.laws, seed=seed, joining=None)
-        grades.append(graded(found.dictionary, trial))
-        sure, true, events, holds = grades[-1].T
-        right, is_reliable = (sure >= CONFIDENT) & (true > 0), found.verdict.level == "reliable"
-        rows = f"{right.sum()} of {(sure >= CONFIDENT).sum()} | {events[right].sum() / trial.counts.total():.2f}"
-        ranges = f"{holds[events > 0].mean():.2f}" if is_reliable else ""
-        print(f"| {trial.name} | {found.verdict.level} | {rows} | {ranges} |", flush=True)
-        if spy.called and found.method == "decipherment" and found.verdict.level != "unrelated":
-            by_patch.setdefault(system, []).append(_regraded(spy.call_args_list[0].args, trial, is_reliable))
-    print(f"\n{calibration([grade[:, :2] for grade in grades])}\n")
-    _leave_one_out(by_patch)
-    return True
+    return _table(list(trials(cases, seed)), seed)
 
 
-def _regraded(arguments: tuple, trial: Trial, is_reliable: bool) -> list[Floats]:
-    """For each value of the one fitted number, rows × 3: the confidence as shown, the truth, and the model's own."""
-    grades = []
-    for value in PATCHES:
-        with patch.object(verdict, "PATCH", value):
-            sure, true = graded(solve.dictionary_of(*arguments)[0], trial).T[:2]
-        grades.append(np.column_stack([sure * (1 if is_reliable else verdict.doubted()), true, sure]))
-    return grades
+def held_out(cases: Histories, seed: int) -> bool:
+    return _table([apart(system, cases[system], seed) for system in HELD_OUT], seed)
 
 
-def _leave_one_out(by_patch: Mapping[str, list[list[Floats]]]) -> None:
-    """Chooses PATCH on the other systems, by the log loss of as many rows as every value lists."""
+def _table(own: Sequence[Trial], seed: int) -> bool:
+    print(HEADING)
+    results = [(_shown(trial, seed), trial) for trial in own]
+    print(f"\n{calibration([graded(found.dictionary, trial)[:, :2] for found, trial in results])}\n")
+    return all(found.verdict.level != "unrelated" for found, _ in results)
 
-    def loss(system: str, number: int) -> float:
-        tops = [trial[number][np.argsort(-trial[number][:, 2])[: min(map(len, trial))]] for trial in by_patch[system]]
-        _, true, sure = np.concatenate(tops).T
-        return float(-np.log(np.where(true, sure, 1 - sure) + 1e-3).mean())
 
-    grades = []
-    for system, its in by_patch.items():
-        losses = [sum(loss(other, number) for other in by_patch if other != system) for number in range(len(PATCHES))]
-        print(f"without {system}, PATCH is {PATCHES[int(np.argmin(losses))]}")
-        grades += [trial[int(np.argmin(losses))][:, :2] for trial in its]
-    print(f"\nEach system left out in turn:\n\n{calibration(grades)}\n")
+def _shown(trial: Trial, seed: int) -> Recovery:
+    """Aligns a system with itself, and prints its row of the table."""
+    found = recover(trial.states, trial.laws, seed=seed, joining=None)
+    sure, true, events, holds = graded(found.dictionary, trial).T
+    right = (sure >= CONFIDENT) & (true > 0)
+    rows = f"{right.sum()} of {(sure >= CONFIDENT).sum()} | {events[right].sum() / trial.counts.total():.2f}"
+    ranges = f"{holds[events > 0].mean():.2f}" if found.verdict.level == "reliable" else ""
+    print(f"| {trial.name} | {found.verdict.level} | {rows} | {_agreement(found, trial):.2f} | {ranges} |", flush=True)
+    print(found.verdict.reason, *(f"{item.name} {item.value:.2f}" for item in found.verdict.evidence), file=sys.stderr)
+    return found
+
+
+def _agreement(found: Recovery, trial: Trial) -> float:
+    """The share of actions that are counted on their true row."""
+    rows = found.dictionary
+    return sum(min(count, trial.counts[rows.named(i)]) for i, count in enumerate(rows.count)) / trial.counts.total()
 
 
 def pairs(cases: Histories, seed: int) -> bool:
-    logs = {system: apart(system, cases[system], seed, PAIR_CASES) for system in SYSTEMS}
-    levels: Counter[str] = Counter()
-    for first, second in permutations(SYSTEMS, 2):
-        found = recover(logs[first].states, logs[second].laws, seed=seed, joining=None)
-        levels[found.verdict.level] += 1
-        print(f"{first} states, {second} actions: {found.verdict.level}. {found.verdict.reason}", flush=True)
-    print(", ".join(f"{levels[level]} {level}" for level in ("reliable", "uncertain", "unrelated")), "\n")
-    return not levels["reliable"] and levels["unrelated"] >= LEAST_UNRELATED * levels.total()
+    logs = {system: apart(system, its, seed, PAIR_CASES) for system, its in cases.items()}
+    levels: dict[bool, Counter[str]] = {False: Counter(), True: Counter()}
+    for first, second in permutations(logs, 2):
+        started = time.process_time()
+        found = recover(logs[first].states, logs[second].laws, seed=seed, joining=None).verdict
+        levels[first in HELD_OUT or second in HELD_OUT][found.level] += 1
+        seconds = time.process_time() - started
+        print(f"{first} states, {second} actions, {seconds:.0f} s: {found.level}. {found.reason}", flush=True)
+    for is_held_out, tally in levels.items():
+        print(f"With {'a' if is_held_out else 'no'} held-out system: {dict(tally)}")
+    every = levels[False] + levels[True]
+    return not every["reliable"] and every["unrelated"] >= LEAST_UNRELATED * every.total()
+
+
+def swapped(cases: Histories, seed: int) -> bool:
+    levels = set()
+    for system, its in cases.items():
+        trial = apart(system, its, seed, PAIR_CASES)
+        found = recover(trial.laws, trial.states, seed=seed, joining=None).verdict
+        levels.add(found.level)
+        print(f"{system}, swapped: {found.level}. {found.reason}", flush=True)
+    return "reliable" not in levels
 
 
 def answers(cases: Histories, seed: int) -> bool:
@@ -120,12 +122,11 @@ def answers(cases: Histories, seed: int) -> bool:
     for _ in range(ROUNDS):
         hints = hints_of((*row, not holds) for row, holds in known.items())
         found = recover(trial.states, trial.laws, hints=hints, seed=seed, joining=None)
-        rows = found.dictionary
-        right = sum(min(count, trial.counts[rows.named(i)]) for i, count in enumerate(rows.count))
-        print(f"| {asked} | {len(known)} | {right / trial.counts.total():.3f} | {found.verdict.level} |", flush=True)
-        if right >= RIGHT * trial.counts.total() and found.verdict.level == "reliable":
+        right = _agreement(found, trial)
+        print(f"| {asked} | {len(known)} | {right:.3f} | {found.verdict.level} |", flush=True)
+        if right >= RIGHT and found.verdict.level == "reliable":
             break
-        for question in review(rows, QUESTIONS):
+        for question in review(found.dictionary, QUESTIONS):
             asked += 1
             known |= {candidate[:3]: candidate[:3] in trial.possible for candidate in question.candidates}
             own = {row: count for row, count in trial.counts.items() if row[0] == question.row.law}
@@ -136,17 +137,14 @@ def answers(cases: Histories, seed: int) -> bool:
 
 
 def main() -> int:
-    sections = {"systems": systems, "pairs": pairs, "review": answers}
+    sections = {"systems": systems, "held-out": held_out, "pairs": pairs, "swapped": swapped, "review": answers}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--only", nargs="+", choices=sections, default=list(sections))
+    parser.add_argument("--systems", nargs="+", default=[*SYSTEMS, *HELD_OUT], help="for pairs and swapped")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    cases = {
-        system: histories(options.data, system)
-        for system in SYSTEMS
-        if options.only != ["review"] or system == "billing"
-    }
+    cases = {system: histories(options.data, system) for system in options.systems}
     passed = [sections[name](cases, options.seed) for name in options.only]
     return int(not all(passed))
 

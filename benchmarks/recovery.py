@@ -61,8 +61,9 @@ def labelled_share(dictionary: Dictionary, truth: Truth) -> float:
 
 
 def graded(dictionary: Dictionary, truth: Truth) -> Floats:
-    """Rows × 2: the confidence, and 1 if the row is true."""
-    return np.array([(confidence, truth[row] > 0) for row, confidence in named(dictionary)], float).reshape(-1, 2)
+    """Rows × 2: the confidence, and 1 if the row is true. The truth has no automatic changes, so their rows are left out."""
+    grades = [(confidence, truth[row] > 0) for row, confidence in named(dictionary) if row[0]]
+    return np.array(grades, float).reshape(-1, 2)
 
 
 def calibration(grades: Sequence[Floats]) -> str:

@@ -3,9 +3,10 @@
 import csv
 import gzip
 from collections import Counter, defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,17 @@ from kinemap.core.log import Log
 Row = tuple[str | None, str | None, str | None]  # law, from, to
 
 SYSTEMS = "billing", "openstack", "baseball", "nfl", "bpic2012", "github_prs"
+HELD_OUT = "servicenow", "sepsis", "helpdesk"  # choose no setting on these
+
+# The helpdesk log has no status, so this one is model-labelled. Other actions leave it as it is.
+HELPDESK_STATUS = {
+    "Insert ticket": "New",
+    "Assign seriousness": "New",
+    "Take in charge ticket": "In progress",
+    "Wait": "Waiting",
+    "Resolve ticket": "Resolved",
+    "Closed": "Closed",
+}
 
 
 class Event(NamedTuple):
@@ -39,16 +51,44 @@ class Trial:
 
 
 def histories(data: Path, system: str) -> list[list[Event]]:
-    path, columns = data / f"systems/{system}.csv.gz", ("case", "time", "state", "action")
-    if system == "billing":
-        path, columns = data / "logs/hospital_billing.csv.gz", ("case_id", "timestamp", "state", "activity")
     cases: dict[str, list[Event]] = defaultdict(list)
-    with gzip.open(path, "rt") as lines:
-        for row in csv.DictReader(lines):
-            case, time, state, action = (row[column] for column in columns)
-            source = cases[case][-1].target if cases[case] else None
-            cases[case].append(Event(_seconds(time), action, source, state or source))
+    for case, time, state, action in _records(data, system):
+        source = cases[case][-1].target if cases[case] else None
+        cases[case].append(Event(_seconds(time), action, source, state or source))
     return list(cases.values())
+
+
+def _records(data: Path, system: str) -> Iterator[tuple[str, ...]]:
+    """The case, time, state and action of each event. A blank state is unchanged."""
+    if system == "billing":
+        yield from map(itemgetter("case_id", "timestamp", "state", "activity"), _table(data / "logs/hospital_billing"))
+    elif system == "sepsis":  # the state is the department that has the patient
+        columns = "case:concept:name", "time:timestamp", "org:group", "concept:name"
+        yield from map(itemgetter(*columns), _table(data / "logs/sepsis_pm4py_export"))
+    elif system == "helpdesk":
+        for case, action, time in map(
+            itemgetter("Case ID", "Activity", "Complete Timestamp"), _table(data / "logs/helpdesk")
+        ):
+            yield case, time.replace("/", "-"), HELPDESK_STATUS.get(action, ""), action
+    elif system == "servicenow":
+        yield from _incidents(data)
+    else:
+        yield from map(itemgetter("case", "time", "state", "action"), _table(data / "systems" / system))
+
+
+def _incidents(data: Path) -> Iterator[tuple[str, ...]]:
+    """Each row is an incident after an edit. The action is named for the first other field that the edit changed."""
+    last: dict[str, str] = {}
+    for row in _table(data / "logs/servicenow"):
+        edited = [name for name in row if row[name] != last.get(name) and not name.startswith(("sys_", "incident_"))]
+        time = datetime.strptime(row["sys_updated_at"], "%d/%m/%Y %H:%M").replace(tzinfo=UTC)
+        yield row["number"], time.isoformat(), row["incident_state"], f"set {edited[0]}" if edited else "save"
+        last = row
+
+
+def _table(stem: Path) -> Iterator[dict[str, str]]:
+    with gzip.open(f"{stem}.csv.gz", "rt") as lines:
+        yield from csv.DictReader(lines)
 
 
 def apart(name: str, cases: Sequence[list[Event]], seed: int, size: int = 2000, without: str = "") -> Trial:
