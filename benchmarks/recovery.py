@@ -61,7 +61,7 @@ def labelled_share(dictionary: Dictionary, truth: Truth) -> float:
 
 
 def graded(dictionary: Dictionary, truth: Truth) -> Floats:
-    """Rows × 2: the confidence, and 1 if the row is true. The truth has no automatic changes, so their rows are left out."""
+    """Rows × 2: the confidence, and 1 if the row is true. Automatic rows, which the truth lacks, are left out."""
     grades = [(confidence, truth[row] > 0) for row, confidence in named(dictionary) if row[0]]
     return np.array(grades, float).reshape(-1, 2)
 

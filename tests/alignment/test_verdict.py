@@ -48,7 +48,7 @@ def loans(level, seed, days=1.0):
     rng, cases = np.random.default_rng(seed), []
     for _ in range(300):
         decided = 86_400 * days * rng.lognormal(0, 0.5)
-        bouts = np.sort(rng.uniform(0, decided, (rng.integers(1, 4), 1)) + [0, 1, 2], axis=None)
+        bouts = np.sort(rng.uniform(0, decided, (rng.integers(1, 4), 1)) + np.arange(3), axis=None)
         names = [f"{task} {part}" for task in rng.choice(list("abcd"), len(bouts) // 3) for part in "123"]
         path = ["New", *["Checked", "Held", "Checked"][: rng.integers(4)], rng.choice(["Granted", "Declined"])]
         changes = list(zip(path, [0, *np.arange(1, len(path) - 1), decided], strict=True))

@@ -24,7 +24,8 @@ def odds(best: Fit, rival: Fit, misfit: float) -> float:
     larger = np.maximum(ours, theirs)
     is_material = larger > np.maximum(DEPARTURE * larger.max(axis=1, keepdims=True), 1)
     rows = np.count_nonzero(is_material & (np.minimum(ours, theirs) < DEPARTURE * larger))
-    scale = np.sqrt(variance + (misfit * disputed) ** 2 + (rows / 2) ** 2 + patch_scale(best, misfit * corpus.events) ** 2)
+    patch = patch_scale(best, misfit * corpus.events)
+    scale = np.sqrt(variance + (misfit * disputed) ** 2 + (rows / 2) ** 2 + patch**2)
     return float(np.exp(min(rival.score - best.score, 0) / scale))
 
 
