@@ -55,7 +55,7 @@ AS_SAVED = {
 def test_a_log_reads_the_same_however_it_was_saved(tmp_path, content, name):
     log, report = read(tmp_path, content, name)
     assert (list(log), log.cases, log.times.tolist()) == (SEQUENCES, ["T1", "T2"], TIMES)
-    assert (report.format, report.sequences, report.events, report.vocabulary) == ("csv", 2, 5, 3)
+    assert (report.format, len(log), len(log.tokens), len(log.vocabulary)) == ("csv", 2, 5, 3)
 
 
 def test_names_that_look_like_numbers_or_gaps_are_names(tmp_path):

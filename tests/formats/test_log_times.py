@@ -1,20 +1,22 @@
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinemap.core.errors import InvalidInput
-from kinemap.formats.logs.times import read_times
+from kinemap.formats.logs.times import Times
 from kinemap.formats.table.arrays import text_array
-from kinemap.formats.table.batches import Findings
 from tests.formats.samples import seconds
 
 AFTERNOON = seconds("2024-01-13 15:04:00")
 
 
 def times(*texts, time_format=""):
-    return read_times([text_array(texts)], time_format, lambda row: f"line {row + 1}", Findings()).seconds.tolist()
+    return Times(
+        [text_array(texts)], time_format, lambda row: f"line {row + 1}", np.ones(len(texts), bool)
+    ).seconds.tolist()
 
 
 @pytest.mark.parametrize(

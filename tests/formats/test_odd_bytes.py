@@ -66,8 +66,8 @@ def test_logs(tmp_path, extension):
     content, rng = LOGS[extension](tmp_path), random.Random(0)
     for _ in range(ROUNDS // 8 if extension == "parquet" else ROUNDS):
         with suppress(KinemapError):
-            log, report = read(tmp_path, damaged(content, rng), f"a.{extension}", **rng.choice(OPTIONS))
-            assert log.offsets[-1] == len(log.tokens) == report.events
+            log, _ = read(tmp_path, damaged(content, rng), f"a.{extension}", **rng.choice(OPTIONS))
+            assert log.offsets[-1] == len(log.tokens)
             assert log.lengths.min() > 0 and log.counts().min() > 0
             assert all(token.encode() for token in log.vocabulary)
             assert len(set(log.vocabulary)) == len(log.vocabulary)

@@ -146,11 +146,11 @@ def test_xml_entities_are_never_expanded(read, tmp_path):
         ("g.dot", "digraph {\na -> b\n} junk", {}, "line 3"),
         ("g.dot", "digraph { a -> b [cost=1] }", {"weight": "price"}, "they have: 'cost'"),
         ("g.dot", "digraph { a -> b } digraph { c -> d }", {}, "2 graphs"),
-        ("g.dot", "digraph " + "{" * 40 + "}" * 40, {}, "nesting"),
+        ("g.dot", "digraph " + "{" * 40 + "}" * 40, {}, "nest"),
         ("g.gml", "graph [ edge [ source 1 target 2 ] ]", {}, "g.gml as gml"),
         ("g.gml", "graph [ " + "a [ " * 5000, {}, "nested"),
         ("g.graphml", "<graphml", {}, "line 1"),
-        ("g.graphml", GRAPHML.format("<a>" * 100 + "</a>" * 100), {}, "nesting"),
+        ("g.graphml", GRAPHML.format("<a>" * 100 + "</a>" * 100), {}, "nest"),
     ],
     ids=lambda value: str(value)[:20],
 )

@@ -30,18 +30,14 @@ def unescaped(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and escaped(cell[1:]) == cell else cell
 
 
+def respelled(text: str, plain_spaces: bool = True) -> str:
+    """One spelling of what looks the same: with accents composed (NFC), and with spaces for no-break spaces."""
+    return unicodedata.normalize("NFC", NO_BREAK_SPACE.sub(" ", text) if plain_spaces else text)
+
+
 def cleaned(cell: str, plain_spaces: bool = True) -> str:
-    """The name that a cell holds: without stray spaces or a formula escape, and with its accents composed (NFC)."""
-    if not cell.isascii():
-        cell = unicodedata.normalize("NFC", cell.strip().strip(PADDING))
-        cell = NO_BREAK_SPACE.sub(" ", cell) if plain_spaces else cell
-    return unescaped(cell.strip())
-
-
-def all_clean(cells: list[str]) -> bool:
-    """A quick proof that `cleaned` would change none of many cells."""
-    joined = "".join(cells)
-    return joined.isascii() and "'" not in joined and list(map(str.strip, cells)) == cells
+    """The name that a cell holds: respelled, and without stray spaces or a formula escape."""
+    return unescaped((cell if cell.isascii() else respelled(cell.strip().strip(PADDING), plain_spaces)).strip())
 
 
 def heading(cell: str) -> str:

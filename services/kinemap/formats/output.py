@@ -2,13 +2,12 @@
 
 import errno
 import gzip
-import io
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, TextIO, cast
+from typing import BinaryIO, cast
 
 from kinemap.core.errors import InvalidInput, LimitExceeded
 
@@ -41,10 +40,3 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
-
-
-@contextmanager
-def replacing_text(path: Path) -> Iterator[TextIO]:
-    """`replacing` for UTF-8 text, with line ends written as given."""
-    with replacing(path) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
-        yield text

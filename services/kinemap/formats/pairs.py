@@ -6,10 +6,8 @@ from pathlib import Path
 
 from kinemap.core.errors import InvalidInput
 from kinemap.formats.cells import NUMBER, Row, heading
-from kinemap.formats.records import json_objects
-from kinemap.formats.table.header import below, find_header, position
-from kinemap.formats.table.rows import read_rows
-from kinemap.formats.text import check_names, extension, listed, read_text, shown
+from kinemap.formats.table.rows import below, find_header, position, read_rows
+from kinemap.formats.text import check_names, extension, json_objects, listed, read_text, shown
 
 LAW = ("law", "action", "activity", "event")
 SOURCE = ("source", "from", "src", "old", "fromstate", "sourcestate")

@@ -1,16 +1,17 @@
-"""A user's file, gzipped or not, as bytes or text. `name` is what the user calls it, and is used in every message."""
+"""A user's file, gzipped or not, as bytes, text or JSON. `name` is what the user calls it, in every message."""
 
 import gzip
+import json
 import re
 import tempfile
 import unicodedata
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Self
+from typing import Any
+from xml.parsers import expat
 
 from charset_normalizer import from_path
 
@@ -19,6 +20,7 @@ from kinemap.core.errors import InvalidInput, LimitExceeded
 
 GZIP_MAGIC = b"\x1f\x8b"
 BLOCK_BYTES = 1 << 20
+XML_BYTES = 1 << 14  # few enough tags to be freed before the garbage collector looks at them
 START_LINES = 2000
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 OTHER_ENCODING = "save it as UTF-8, or give a log's --encoding"
@@ -28,6 +30,9 @@ LOOK_ALIKE_NAMES = 1000  # among more than this, some differ only in letter case
 LINE = re.compile("^.*", re.MULTILINE)
 NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # XML 1.0 cannot hold these, even escaped
 HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+# A number keeps its spelling, because here it is as often a name or an id as a quantity.
+DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+FILLED = re.compile(r"[^\s\ufeff]")
 
 
 def extension(name: str) -> str:
@@ -52,41 +57,32 @@ def unpacked(path: Path, name: str) -> Iterator[Path]:
         yield path
         return
     with tempfile.TemporaryDirectory(prefix="kinemap-") as folder:
-        copy = Path(folder, "unpacked")
-        _gunzip(path, name, copy)
-        yield copy
+        try:
+            with gzip.open(path) as source, Path(folder, "unpacked").open("wb") as copy:
+                while block := source.read(BLOCK_BYTES):
+                    limits.at_most(f"the size of {name} after gunzip", copy.tell() + len(block), limits.FILE_BYTES)
+                    copy.write(block)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InvalidInput(f"{name} is a damaged or incomplete gzip file ({error}); copy it again") from None
+        except OSError as error:
+            raise LimitExceeded(f"cannot unpack {name}: {error.strerror}; make room in the temporary folder") from None
+        yield Path(copy.name)
 
 
-def _gunzip(path: Path, name: str, copy: Path) -> None:
-    try:
-        with gzip.open(path) as source, copy.open("wb") as target:
-            while block := source.read(BLOCK_BYTES):
-                limits.at_most(f"the size of {name} after gunzip", target.tell() + len(block), limits.FILE_BYTES)
-                target.write(block)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InvalidInput(f"{name} is a damaged or incomplete gzip file ({error}); copy it again") from None
-    except OSError as error:
-        raise LimitExceeded(f"cannot unpack {name}: {error.strerror}; make room in the temporary folder") from None
+def encoding_of(path: Path, name: str) -> str:
+    # Codes and short names are not prose, and judging them as prose misreads valid UTF-8. These arguments
+    # leave nothing to judge, so the first encoding that fits every byte is taken.
+    fit = from_path(path, steps=1, chunk_size=1, threshold=100, cp_isolation=ENCODINGS, preemptive_behaviour=False)
+    if (match := fit.best()) is None:
+        raise InvalidInput(f"{name} is not text in UTF-8, UTF-16 or Windows-1252; {OTHER_ENCODING}")
+    return match.encoding.replace("_", "-")
 
 
-@dataclass(frozen=True)
 class Text:
     """An unpacked file that is read as text, with `\\n` for every line end."""
 
-    path: Path
-    name: str
-    encoding: str
-
-    @classmethod
-    def of(cls, path: Path, name: str, encoding: str = "") -> Self:
-        if encoding:
-            return cls(path, name, encoding)
-        # Codes and short names are not prose, and judging them as prose misreads valid UTF-8. These arguments
-        # leave nothing to judge, so the first encoding that fits every byte is taken.
-        fit = from_path(path, steps=1, chunk_size=1, threshold=100, cp_isolation=ENCODINGS, preemptive_behaviour=False)
-        if (match := fit.best()) is None:
-            raise InvalidInput(f"{name} is not text in UTF-8, UTF-16 or Windows-1252; {OTHER_ENCODING}")
-        return cls(path, name, match.encoding.replace("_", "-"))
+    def __init__(self, path: Path, name: str, encoding: str = "") -> None:
+        self.path, self.name, self.encoding = path, name, encoding or encoding_of(path, name)
 
     def blocks(self) -> Iterator[str]:
         """Whole lines, about a megabyte at a time."""
@@ -116,12 +112,66 @@ class Text:
 
 def read_text(path: Path, name: str) -> str:
     with unpacked(path, name) as plain:
-        return Text.of(plain, name).read()
+        return Text(plain, name).read()
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, with their numbers. They are cut one at a time, as the text may be large."""
     return ((number, line[0]) for number, line in enumerate(LINE.finditer(text), 1) if line[0].strip())
+
+
+def json_values(text: str, name: str, line: int = 1) -> Iterator[tuple[int, Any]]:
+    """Values that follow one another, as JSON Lines and saved pages of an API do."""
+    counted = end = 0
+    while found := FILLED.search(text, end):
+        line, counted = line + text.count("\n", counted, found.start()), found.start()
+        try:
+            value, end = DECODER.raw_decode(text, counted)
+        except json.JSONDecodeError as error:
+            start, line = line, line + text.count("\n", counted, error.pos)
+            problem = f"not valid JSON ({error.msg})" + f", in the value that starts on line {start}" * (start < line)
+            raise InvalidInput(f"{name}, line {line}, column {error.colno}: {problem}") from None
+        except RecursionError:
+            raise LimitExceeded(f"{name}, line {line}: JSON values are nested too deeply") from None
+        yield line, value
+
+
+def json_objects(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, value in json_values(text, name):
+        if not isinstance(value, dict):
+            raise InvalidInput(f"{name}, line {number}: expected one JSON object a line")
+        yield number, value
+
+
+def xml_tags(path: Path, name: str, encoding: str = "") -> Iterator[tuple[int, tuple[str, ...], dict[str, str]]]:
+    """Each element's line, its tag after those around it, and its attributes. `encoding` overrides the file's own."""
+    found, parser, around = [], expat.ParserCreate(), list[str]()
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        around.append(tag.rpartition(":")[2])
+        if len(around) > limits.NESTING:
+            raise LimitExceeded(f"{name}: elements are nested past the limit of {limits.NESTING}")
+        found.append((parser.CurrentLineNumber, tuple(around), attributes))
+
+    def refuse_entity(entity: str, *_: object) -> None:
+        raise InvalidInput(f"{name} declares the XML entity {shown(entity)}; remove its DOCTYPE")
+
+    parser.StartElementHandler, parser.EndElementHandler = start, lambda _: around.pop()
+    parser.StartDoctypeDeclHandler = lambda *_: found.append((parser.CurrentLineNumber, ("!DOCTYPE",), {}))
+    parser.EntityDeclHandler = refuse_entity
+    try:
+        with path.open("rb") as stream:
+            written = iter(lambda: stream.read(XML_BYTES), b"")
+            for block in Text(path, name, encoding).blocks() if encoding else written:
+                parser.Parse(block)
+                yield from found
+                found.clear()
+        parser.Parse(b"", True)
+        yield from found
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise InvalidInput(
+            f"{name} is not well-formed XML ({error}); export it again, or give a log's --encoding"
+        ) from None
 
 
 def check_names(names: Sequence[str], name: str) -> None:
@@ -152,3 +202,8 @@ def listed(values: Sequence[str]) -> str:
     """A user's values, quoted and cut short for a message."""
     more = f" and {len(values) - SHOWN_ITEMS:,} more" if len(values) > SHOWN_ITEMS else ""
     return ", ".join(map(shown, values[:SHOWN_ITEMS])) + more
+
+
+def one_of(flag: str, value: str, choices: Sequence[str], otherwise: str = "") -> None:
+    if value and value not in choices:
+        raise InvalidInput(f"{flag} must be one of {', '.join(choices)}{otherwise}, not {shown(value)}")

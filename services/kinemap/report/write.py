@@ -7,7 +7,7 @@ from kinemap.client.client import Client
 from kinemap.client.connection import AnyPath
 from kinemap.client.runs import RunLike
 from kinemap.core.errors import InvalidInput, WrongState
-from kinemap.formats.output import replacing_text
+from kinemap.formats.output import replacing
 from kinemap.formats.text import extension
 from kinemap.report.alignment import alignment_page
 from kinemap.report.knowledge import knowledge_page
@@ -44,5 +44,5 @@ def write_report(client: Client, run: RunLike, path: AnyPath, *, cases: bool | S
     else:
         page = withheld_page(client, found) or PAGES[found.kind](client, found)
     html = render(found, page)
-    with replacing_text(path) as stream:
-        stream.write(html)
+    with replacing(path) as stream:
+        stream.write(html.encode())

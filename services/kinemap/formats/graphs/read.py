@@ -2,10 +2,10 @@
 
 import re
 import warnings
+from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from xml.parsers import expat
 
 import networkx as nx
 
@@ -17,14 +17,14 @@ from kinemap.formats.graphs.dot import parse_dot
 from kinemap.formats.graphs.edges import Drawing, Edge, number_in, world_of
 from kinemap.formats.graphs.options import NOTHING, START_MARK, USUAL_NAMES, GraphOptions
 from kinemap.formats.graphs.table import read_edge_list
-from kinemap.formats.text import extension, first_bytes, listed, read_text, shown, unpacked
+from kinemap.formats.text import extension, first_bytes, listed, read_text, shown, unpacked, xml_tags
 
 GRAPH_BYTES = 256 << 20  # a graph in networkx takes some twenty times the size of its file
 BY_EXTENSION = {".gml": "gml", ".graphml": "graphml", ".xml": "graphml", ".dot": "dot", ".gv": "dot"}
 NETWORKX_EDGE = re.compile(rb"\S+ \S+ \{.*\}\r?\n")  # as `networkx.write_edgelist` writes by default
 GML_START = re.compile(r"^\s*graph\s*\[", re.MULTILINE)
 # networkx checks little, so a malformed file can fail in any of these ways.
-MALFORMED = nx.NetworkXError, expat.ExpatError, SyntaxError, ValueError, TypeError, LookupError, AttributeError
+MALFORMED = nx.NetworkXError, SyntaxError, ValueError, TypeError, LookupError, AttributeError
 
 
 def read_world(path: Path, name: str, options: GraphOptions) -> tuple[World, list[str]]:
@@ -45,7 +45,7 @@ def read_world(path: Path, name: str, options: GraphOptions) -> tuple[World, lis
 def _parsed(path: Path, name: str, format: str) -> nx.MultiGraph:
     try:
         if format == "graphml":
-            _check_xml(path, name)
+            deque(xml_tags(path, name), 0)  # refuses entities and deep nesting before anything is built from them
             with warnings.catch_warnings(action="ignore"):  # about ports and untyped keys, which do no harm
                 return nx.read_graphml(path, force_multigraph=True)
         text = read_text(path, name)
@@ -61,26 +61,6 @@ def _parsed(path: Path, name: str, format: str) -> nx.MultiGraph:
         raise InvalidInput(
             f"cannot read {name} as {format}: {str(error)[:200]}; correct it, or give --format"
         ) from None
-
-
-def _check_xml(path: Path, name: str) -> None:
-    """Refuses entities and deep nesting before anything is built from them."""
-    depth = 0
-
-    def refuse_entity(entity: str, *_: object) -> None:
-        raise InvalidInput(f"{name} declares the XML entity {shown(entity)}; remove its DOCTYPE")
-
-    def step(change: int) -> None:
-        nonlocal depth
-        depth += change
-        limits.at_most(f"the nesting of {name}", depth, limits.NESTING)
-
-    parser = expat.ParserCreate()
-    parser.EntityDeclHandler = refuse_entity
-    parser.StartElementHandler = lambda *_: step(1)
-    parser.EndElementHandler = lambda *_: step(-1)
-    with path.open("rb") as stream:
-        parser.ParseFile(stream)
 
 
 def _drawing(graph: nx.MultiGraph, name: str, options: GraphOptions, *, marks_start: bool) -> Drawing:

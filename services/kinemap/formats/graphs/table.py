@@ -8,8 +8,7 @@ from kinemap.core.errors import InvalidInput
 from kinemap.formats.cells import Row, heading
 from kinemap.formats.graphs.edges import Drawing, Edge, number_in
 from kinemap.formats.graphs.options import NOTHING, USUAL_NAMES, GraphOptions
-from kinemap.formats.table.header import TITLE_ROWS, below, find_header, position, stands_out
-from kinemap.formats.table.rows import read_rows
+from kinemap.formats.table.rows import TITLE_ROWS, below, find_header, position, read_rows, stands_out
 from kinemap.formats.text import listed, shown
 
 ROLES = "source", "target", "law", "weight"

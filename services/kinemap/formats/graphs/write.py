@@ -9,7 +9,7 @@ from kinemap.core.errors import InvalidInput
 from kinemap.core.world import World
 from kinemap.formats.graphs.dot import dot_lines
 from kinemap.formats.graphs.options import START_MARK
-from kinemap.formats.output import replacing, replacing_text
+from kinemap.formats.output import replacing
 from kinemap.formats.table.write import write_table
 from kinemap.formats.text import NOT_IN_XML, extension, shown
 
@@ -39,8 +39,8 @@ def write_world(path: Path, world: World) -> None:
 def write_graph(path: Path, graph: nx.MultiDiGraph) -> None:
     """Attributes have plain words as keys, and strings or Python numbers as values. Strings stay text."""
     if extension(path.name) in DOT_EXTENSIONS:
-        with replacing_text(path) as text:
-            text.writelines(dot_lines(graph))
+        with replacing(path) as stream:
+            stream.writelines(map(str.encode, dot_lines(graph)))
     elif extension(path.name) == ".graphml":
         _check_xml_text(graph)
         numbered = nx.MultiDiGraph()  # networkx writes keys as edge ids, which GraphML wants to be distinct

@@ -1,14 +1,13 @@
 """Which columns of a table hold the case, the event and the time."""
 
 import re
-from dataclasses import dataclass, field
 
 from kinemap.formats.cells import cleaned, heading
 from kinemap.formats.logs.headings import Headings, is_name, words
 from kinemap.formats.logs.history import FIELD, history_roles, naming_fields
-from kinemap.formats.logs.options import LogOptions
-from kinemap.formats.logs.time_columns import SURE_TIMES, choose_time, clock_digits, kind_of
-from kinemap.formats.table.header import Roles
+from kinemap.formats.logs.options import NO_COLUMN, LogOptions
+from kinemap.formats.logs.time_columns import SURE_TIMES, choose_time, kind_of
+from kinemap.formats.table.rows import Roles
 from kinemap.formats.text import shown
 
 CASE = words("caseid caseconceptname case casename casenumber casekey traceid trace processinstanceid sequenceid")
@@ -20,28 +19,16 @@ ID = re.compile(r"(?:\b|_)(?i:id|key|number)$|[a-z]I[dD]$|^[A-Z]+ID$")
 RECORD = words("documentkey parentid opportunityid leadid key number")  # in ServiceNow, Salesforce and Jira
 LAW = words("activity conceptname activityname action actionname law eventname event eventtype operation task")
 LAW += ("operationname", "spanname")
+ONLY_LAW = words("action actionname law operation")  # an activity or an event may also be a state
 STATE = words("state status newstate newstatus tostate tostatus statename statusname stage phase stagename tostage")
 OLD_STATE = words("oldstate oldstatus fromstate fromstatus previousstate previousstatus fromstage")
 NO_STATE = re.compile(r"case:\S|\(case\)|trace_?state$", re.IGNORECASE)  # of a whole case, as pm4py and Disco mark it
-ORDER = words("step seq sequence sequencenumber position order eventindex")
+ORDER = words("step seq sequence sequencenumber seqno seqnum sequenceno position order eventindex")
+FRACTION = words("nanos nanosec nanosecond nanoseconds nsec")  # past the second, as in Protocol Buffers and ROS
 LIFECYCLE = words("lifecycletransition lifecycle lifecycleid registrationtype")
 # The steps of an activity in the XES standard, other than `complete`.
 UNFINISHED = words("schedule assign reassign start suspend resume withdraw autoskip manualskip ateabort piabort")
-
-
-@dataclass
-class Choice:
-    """By role, the positions of the columns that are joined to make it.
-
-    Beside `case`, `event`, `time` and `lifecycle`: an `order` is a count, where there is no time; `start` is when an
-    action began; a field history has a `field`, its states an `old` value and its actions a `type`; and each of
-    `where` is a role.
-    """
-
-    roles: dict[str, list[int]] = field(default_factory=dict)
-    where: dict[str, set[str]] = field(default_factory=dict)  # the values that a row may have, by role
-    clock_digits: int = 0  # of a time of day that is written as a number
-    notes: list[str] = field(default_factory=list)
+REPORTED_ROLES = "case", "event", "time", "order", "lifecycle", "field", "old"
 
 
 def header_roles(options: LogOptions) -> Roles:
@@ -53,10 +40,10 @@ def header_roles(options: LogOptions) -> Roles:
     ]
 
 
-def choose_columns(table: Headings, options: LogOptions) -> Choice:
-    """The columns that the options give, and otherwise those with the usual names."""
-    choice = Choice({role: table.given(f"--{role}", getattr(options, role)) for role in ("case", "event", "time")})
-    roles = choice.roles
+def choose_columns(table: Headings) -> None:
+    """Gives each role the columns that the options name, and otherwise those with the usual names."""
+    options, roles = table.options, table.roles
+    roles |= {role: table.given(f"--{role}", getattr(options, role)) for role in ("case", "event", "time")}
     roles["lifecycle"] = _lifecycle(table, roles["event"])
     if options.event or options.level == "state" or not table.named(LAW):
         roles |= history_roles(table, roles["event"], options.level)
@@ -66,34 +53,36 @@ def choose_columns(table: Headings, options: LogOptions) -> Choice:
         before = ["from"] if (word := table.words[roles["event"][0]]) == "to" else OLD_STATE * (word in STATE)
         roles["old"] = table.named(before)[:1]
     if not options.case:
-        roles["case"] = _case(table, choice, options.gap)
+        roles["case"] = _case(table, options.gap)
     taken = roles["event"] + roles["case"] + roles.get("old", [])
     if not options.time:
         level = options.level or ("state" if table.words[roles["event"][0]].endswith(STATE) else "law")
-        roles["time"], roles["start"] = choose_time(table, taken, roles["case"], level, options, choice.notes)
-    if not options.time and not roles["time"]:
-        roles["order"] = [column for column in table.named(ORDER, taken) if kind_of(table, column) == "count"][:1]
+        roles["time"], roles["start"] = choose_time(table, taken, level)
+    if options.time != NO_COLUMN:
+        counts = table.named(FRACTION * bool(roles["time"]) + ORDER, taken + roles["time"])
+        roles["order"] = [column for column in counts if kind_of(table, column) == "count"][:1]
     if options.gap and not roles["time"]:
         raise table.refusal("--gap needs a time column", "--time")
-    choice.clock_digits = 0 if "%" in options.time_format else clock_digits(table, roles["time"])
     for title, _, value in (condition.partition("=") for condition in options.where):
         columns = table.given("--where", title)
         of_fields = options.level == "law" and columns == roles["event"] and table.leaves[columns[0]] in FIELD
         role = "field" if of_fields or columns == roles.get("field") else f"where {columns}"
         roles[role] = columns
-        choice.where.setdefault(role, set()).add(cleaned(value).casefold())
+        table.where.setdefault(role, set()).add(cleaned(value).casefold())
+    # The actions of a field history cannot all be one field, so there one field is the status.
+    if roles.get("field") == roles["event"] and len(table.where.get("field", ())) == 1:
+        table.status = table.where.pop("field")
     if "field" not in roles and not options.where and options.level != "law":
         for title in [table.titles[column] for column in naming_fields(table) if column not in taken][:1]:
             flag = f"--where {shown(title + '=Status')}"
-            choice.notes.append(f"column {shown(title)} seems to name fields; {flag} reads only the status's changes")
-    choice.roles = {role: columns for role, columns in roles.items() if columns}
-    return choice
-
-
-def level_of(title: str) -> str:
-    """`state` or `law` if a column's name is a usual one for only that level."""
-    word = heading(title)
-    return "state" if word in STATE else "law" if word in ("action", "actionname", "law", "operation") else ""
+            table.reading.note(f"column {shown(title)} seems to name fields; {flag} reads only the status's changes")
+    table.roles = {role: columns for role, columns in roles.items() if columns}
+    titles = {role: "+".join(table.titles[at] for at in columns) for role, columns in table.roles.items()}
+    table.reading.columns = {role: titles[role] for role in REPORTED_ROLES if role in titles}
+    sound = "state" if (word := heading(titles["event"])) in STATE else "law" if word in ONLY_LAW else options.level
+    if options.level not in ("", sound) and not options.event:
+        problem = f"column {shown(titles['event'])} was read as {options.level}s, but sounds like {sound}s"
+        table.reading.note(f"{problem}; `align` takes the states first, then the laws")
 
 
 def _lifecycle(table: Headings, event: list[int]) -> list[int]:
@@ -124,10 +113,10 @@ def _event(table: Headings, level: str, taken: list[int]) -> list[int]:
     raise table.refusal("cannot tell which column holds the event", "--event", otherwise)
 
 
-def _case(table: Headings, choice: Choice, gap: float) -> list[int]:
-    taken = [column for columns in choice.roles.values() for column in columns]
+def _case(table: Headings, gap: float) -> list[int]:
+    taken = [column for columns in table.roles.values() for column in columns]
     taken += [column for column, title in enumerate(table.titles) if title == ".order"]  # bupaR's row number
-    if history := "field" in choice.roles:  # there, a person made the change, and an update is one save
+    if history := "field" in table.roles:  # there, a person made the change, and an update is one save
         taken += [column for column, word in enumerate(table.words) if re.search(AUTHOR, word)]
     ids = [at for at, title in enumerate(table.titles) if ID.search(title) and at not in taken]
     sure, like = table.named([*CASE, "documentkey"], taken), table.named(CASE_LIKE, taken)
@@ -146,7 +135,7 @@ def _case(table: Headings, choice: Choice, gap: float) -> list[int]:
     if not case:
         return []
     # An id under which the event never differs is that of an activity, with its start and its completion.
-    events = table.cells(choice.roles["event"][0])
+    events = table.cells(table.roles["event"][0])
     ids = [at for at in ids if len(set(zip(table.cells(at), events, strict=True))) > len(set(table.cells(at)))]
     ids = [at for at in ids if not (history and table.leaves[at] == "id")]  # of a change, or of several made at once
     rivals, within = _rivals(table, case[0], sure or ids)
@@ -155,9 +144,7 @@ def _case(table: Headings, choice: Choice, gap: float) -> list[int]:
         table.only(case + within, "--case")
     if rivals or weak or guessed:
         could_be = f", and could also be {table.listed(rivals)}" if rivals else ""
-        choice.notes.append(
-            f"the case column {shown(table.titles[case[0]])} is a guess{could_be}; --case names another"
-        )
+        table.reading.note(f"the case column {table.listed(case)} is a guess{could_be}; --case names another")
     return case
 
 

@@ -5,14 +5,23 @@ from collections.abc import Sequence
 
 from kinemap.core.errors import InvalidInput
 from kinemap.formats.cells import cleaned, heading
-from kinemap.formats.logs.options import NO_COLUMN
+from kinemap.formats.logs.options import NO_COLUMN, Reading
 from kinemap.formats.table.batches import Table
 from kinemap.formats.text import listed, shown
 
 
 class Headings:
-    def __init__(self, table: Table, name: str) -> None:
-        self.name = name
+    """`roles` has the positions of the columns that are joined to make each role.
+
+    Beside `case`, `event`, `time` and `lifecycle`: an `order` is a count; `start` is when an action began; a field
+    history has a `field`, its states an `old` value and its actions a `type`; and each of `where` is a role.
+    """
+
+    def __init__(self, table: Table, reading: Reading) -> None:
+        self.reading, self.name, self.options, self.unit = reading, reading.name, reading.options, table.unit
+        self.roles: dict[str, list[int]] = {}
+        self.where: dict[str, set[str]] = {}  # the values that a row may have, by role
+        self.status: set[str] = set()  # the field that is no action, if the user names it
         self.sample = [row for row in table.sample if sum(map(bool, row)) > 1] or table.sample  # without footnotes
         self.titles = [cleaned(title) or str(column + 1) for column, title in enumerate(table.header)]
         self.words = list(map(heading, table.labels or table.header))
@@ -23,6 +32,9 @@ class Headings:
 
     def cells(self, column: int) -> list[str]:
         return [row[column].strip() if column < len(row) else "" for row in self.sample]
+
+    def cases(self) -> list[str]:
+        return self.cells(self.roles["case"][0]) if self.roles.get("case") else [""] * len(self.sample)
 
     def named(self, usual: Sequence[str], taken: Sequence[int] = ()) -> list[int]:
         """In the order of `usual`; of two paths that end alike, the longer first."""
@@ -51,11 +63,8 @@ class Headings:
         exact = [column for column, title in enumerate(self.titles) if title == wanted]
         if exact or "+" in wanted or not is_name(wanted):
             return exact
-        paths = [
-            column
-            for column, title in enumerate(self.titles)
-            if "." in wanted and (title.endswith(f".{wanted}") or wanted.partition(".")[2] == title)
-        ]
+        end, rest = f".{wanted}", wanted.partition(".")[2]
+        paths = [at for at, title in enumerate(self.titles) if rest and (title.endswith(end) or title == rest)]
         loose = [column for column, word in enumerate(self._whole) if word == heading(wanted)]
         return loose or paths or self.named([heading(wanted)])
 

@@ -6,13 +6,11 @@ import numpy as np
 
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.errors import InvalidInput
-from kinemap.core.log import Log
-from kinemap.core.source import NO_ROW
 from kinemap.formats.cells import heading
-from kinemap.formats.logs.events import Column
 from kinemap.formats.logs.headings import Headings, words
-from kinemap.formats.table.batches import Findings
-from kinemap.formats.table.header import position
+from kinemap.formats.logs.options import Reading
+from kinemap.formats.table.column import Column
+from kinemap.formats.table.rows import position
 from kinemap.formats.text import listed, shown
 
 FIELD = words("field fieldname fieldevent changedfield fieldchanged fieldid attribute property")
@@ -57,27 +55,24 @@ def _status_fields(fields: Sequence[str]) -> list[str]:
     return sure or [field for field in names if names[field].endswith(("status", "state", "stage"))]
 
 
-def status_rows(field: Column, keep: Bools, as_actions: bool, name: str, findings: Findings) -> Bools:
-    title, fields = findings.columns["field"], [value for value in field.take(keep).values if value]
+def status_rows(field: Column, keep: Bools, as_actions: bool, reading: Reading) -> Bools:
+    title, fields = reading.columns["field"], [value for value in field.take(keep).values if value]
     if len(found := _status_fields(fields) or fields * (len(fields) == 1 and not as_actions)) == 1:
         what = f"every field but {shown(found[0])} as an action" if as_actions else f"{shown(found[0])} as the state"
-        findings.notes.append(f"read a history of fields, with {what}; --where {shown(title + '=NAME')} names another")
+        reading.note(f"read a history of fields, with {what}; --where {shown(title + '=NAME')} names another")
         names = heading(found[0]), *STATUS_COPIES * as_actions
         return field.where(lambda value: heading(value) in names)
     if as_actions:
         return np.zeros(len(keep), bool)
     problem = f"is a history of fields, and the status could be any of {listed(found or fields)}"
-    raise InvalidInput(f"{name} {problem}; give --where {shown(title + '=NAME')} with one of them")
+    raise InvalidInput(f"{reading.name} {problem}; give --where {shown(title + '=NAME')} with one of them")
 
 
-def chained(rows: Ints, offsets: Ints, seconds: Floats, old: Column, new: Column) -> Ints:
-    """Orders a case's changes at one time so that each starts from the value that the one before it left."""
-    values = Column.of([*old.values, *new.values]).codes
-    was, now = values[old.codes[rows]], values[len(old.values) + new.codes[rows]]
-    opens, moments = np.isin(np.arange(len(rows)), offsets), seconds[rows]
-    ties = np.append(np.flatnonzero(opens | (moments != np.roll(moments, 1))), len(rows))
+def chained(was: Ints, now: Ints, moments: Floats, offsets: Ints) -> Ints:
+    """An order of the changes of a case at one time, in which each starts from the value that the one before left."""
+    opens = np.isin(order := np.arange(len(now)), offsets)
+    ties = np.append(np.flatnonzero(opens | (moments != np.roll(moments, 1))), len(now))
     broken = np.unique(np.searchsorted(ties, np.flatnonzero(~opens & (was != np.roll(now, 1))), "right") - 1)
-    order = np.arange(len(rows))
     for start, end in zip(ties[broken].tolist(), ties[broken + 1].tolist(), strict=True):
         if 1 < end - start <= LONGEST_TIE:
             left, chain = list(range(start, end)), list[int]()
@@ -89,18 +84,4 @@ def chained(rows: Ints, offsets: Ints, seconds: Floats, old: Column, new: Column
                 value = now[steps[0]]
             if not left:
                 order[start:end] = chain
-    return rows[order]
-
-
-def with_states_before(log: Log, rows: Ints, old: Column, *, even_if_same: bool) -> tuple[Log, Ints]:
-    """Starts each case with its first row's old value. A row that changes nothing counts if it has an action."""
-    before = old.take(rows[log.offsets[:-1]])
-    merged = Column.of([*log.vocabulary, *before.values])
-    tokens = merged.codes[len(log.vocabulary) :][before.codes]
-    known = ~before.holds("") & (even_if_same | (tokens != log.tokens[log.offsets[:-1]]))
-    starts = log.offsets[:-1][known]
-    states = Column(np.insert(log.tokens, starts, tokens[known]), merged.values)
-    states = states.take(np.ones(len(states.codes), bool))
-    times = None if log.times is None else np.insert(log.times, starts, np.nan)
-    offsets = log.offsets + np.concatenate([[0], np.cumsum(known)])
-    return Log(states.codes, offsets, states.values, log.cases, times), np.insert(rows, starts, NO_ROW)
+    return order

@@ -1,11 +1,12 @@
 """What a user can say about a log file, and what they are told about it."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from kinemap.core.errors import InvalidInput
-from kinemap.formats.text import shown
+from kinemap.formats.text import one_of, shown
 
 FORMATS = ("csv", "xlsx", "parquet", "xes", "jsonl", "json", "lines")
 LEVELS = ("state", "law")
@@ -13,6 +14,7 @@ DATE_ORDERS = ("day-first", "month-first", "year-first")
 TIME_UNITS = ("seconds", "milliseconds", "excel")
 SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 NO_COLUMN = "none"
+CONVERT = "which is not read; convert it to XES, CSV or OCEL 2.0 JSON"
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,12 @@ class LogOptions:
     keep: Sequence[str] = ()  # the columns to store beside the log, or `none`; by default all
 
     def __post_init__(self) -> None:
-        _one_of("--format", self.format, FORMATS)
-        _one_of("--level", self.level, LEVELS)
+        one_of("--format", self.format, FORMATS)
+        one_of("--level", self.level, LEVELS)
         if "%" not in self.time_format:
-            _one_of("--time-format", self.time_format, (*DATE_ORDERS, *TIME_UNITS), " or a format like %d/%m/%Y")
+            one_of("--time-format", self.time_format, (*DATE_ORDERS, *TIME_UNITS), " or a format like %d/%m/%Y")
         if len(self.separator_character) > 1 or self.separator in ('"', "\n", "\r", "\0"):
-            _one_of("--separator", self.separator, tuple(SEPARATOR_NAMES), " or one character other than a quote")
+            one_of("--separator", self.separator, tuple(SEPARATOR_NAMES), " or one character other than a quote")
         for condition in self.where:
             if not condition.partition("=")[0].strip() or "=" not in condition:
                 raise InvalidInput(f"--where takes COLUMN=VALUE, as in --where Field=Status, not {shown(condition)}")
@@ -58,19 +60,19 @@ class LogOptions:
         return "\t" if self.separator == "\\t" else SEPARATOR_NAMES.get(self.separator, self.separator)
 
 
-@dataclass(frozen=True)
-class LogReport:
-    """What was read, what was left out and why, and what was assumed."""
+@dataclass
+class Reading:
+    """One reading of a log file. It gathers the report: what was read, what was left out, and what was assumed."""
 
-    format: str
-    columns: Mapping[str, str]  # by role: case, event, time, order, lifecycle, field, old
-    sequences: int
-    events: int
-    vocabulary: int
-    skipped: Mapping[str, int]  # a reason completes "12 ...", as in "rows with no case"
-    notes: Sequence[str]
+    name: str
+    options: LogOptions  # with what the format's own structure adds
+    format: str = ""
+    columns: dict[str, str] = field(default_factory=dict)  # by role: case, event, time, order, lifecycle, field, old
+    skipped: Counter[str] = field(default_factory=Counter)  # a reason completes "12 ...", as in "rows with no case"
+    notes: list[str] = field(default_factory=list)
 
+    def skip(self, reason: str, number: int) -> None:
+        self.skipped += Counter({reason: number})
 
-def _one_of(flag: str, value: str, choices: Sequence[str], otherwise: str = "") -> None:
-    if value and value not in choices:
-        raise InvalidInput(f"{flag} must be one of {', '.join(choices)}{otherwise}, not {shown(value)}")
+    def note(self, text: str) -> None:
+        self.notes.append(text)

@@ -2,27 +2,27 @@
 
 import csv
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
-from typing import Any
+from itertools import chain, count, islice
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
 from kinemap.core import limits
-from kinemap.core.arrays import Ints
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
-from kinemap.formats.logs.events import Column, numbering
-from kinemap.formats.logs.layouts import time_kind
-from kinemap.formats.logs.options import SEPARATOR_NAMES, LogOptions
-from kinemap.formats.records import json_values
+from kinemap.formats.cells import cleaned, respelled
+from kinemap.formats.logs.dates import time_kind
+from kinemap.formats.logs.options import SEPARATOR_NAMES, Reading
 from kinemap.formats.table.arrays import to_numpy
-from kinemap.formats.table.batches import SAMPLE_ROWS, Findings
+from kinemap.formats.table.batches import SAMPLE_ROWS
+from kinemap.formats.table.column import Column
 from kinemap.formats.table.delimited import likely_separators
-from kinemap.formats.text import BLOCK_BYTES, LINE, Text, shown
+from kinemap.formats.text import BLOCK_BYTES, LINE, Text, json_values, shown
 
 BATCH_SEQUENCES = 500  # few enough to be freed before the garbage collector looks at them
 COLUMN_EVIDENCE = 3  # fewer rows than this say nothing of their columns
@@ -33,17 +33,44 @@ MESSAGE = re.compile(
 )
 ARRAYS = pyarrow.json.ParseOptions(pa.schema([("t", pa.list_(pa.string()))]), unexpected_field_behavior="error")
 
-
-def array_log(batches: Iterable[list[Any] | pa.ListArray], name: str, findings: Findings) -> Log:
-    """From batches of lists of tokens, which are kept exactly."""
-    return _log(*_numbered(batches, name), name, findings)
+Sequences: TypeAlias = "list[list[str]] | pa.ListArray"
 
 
-def json_lines_log(text: Text, findings: Findings) -> Log:
-    return array_log(_json_line_batches(text), text.name, findings)
+def sequence_log(batches: Iterable[Sequences], reading: Reading, exact: bool = True) -> Log:
+    """From batches of lists of tokens. `exact` ones are only respelled, unless the file has both forms of an accent."""
+    numbers, events = defaultdict[str, int](count().__next__), 0
+    codes, lengths = [np.zeros(0, np.int32)], [np.zeros(1, np.int32)]
+    for batch in batches:
+        if isinstance(batch, list):
+            codes.append(np.fromiter(map(numbers.__getitem__, chain.from_iterable(batch)), np.int32))
+            lengths.append(np.fromiter(map(len, batch), np.int32))
+        else:
+            coded = batch.flatten().dictionary_encode()
+            own = np.fromiter(map(numbers.__getitem__, coded.dictionary.to_pylist()), np.int32)
+            codes.append(own[to_numpy(coded.indices, np.int32)])
+            lengths.append(np.diff(to_numpy(batch.offsets, np.int32)))
+        limits.at_most(f"the number of events in {reading.name}", events := events + len(codes[-1]), limits.EVENTS)
+        limits.at_most(f"the number of distinct tokens in {reading.name}", len(numbers), limits.VOCABULARY)
+    tokens = Column(np.concatenate(codes), list(numbers))
+    tokens = tokens.cleaned(
+        (lambda t: t if respelled(t, False) in numbers and t != respelled(t, False) else respelled(t))
+        if exact
+        else cleaned
+    )
+    ends = np.concatenate(lengths).cumsum(dtype=np.int64)
+    if len(blank := np.flatnonzero(tokens.holds(""))):
+        tokens, ends = tokens.take(~tokens.holds("")), ends - np.searchsorted(blank, ends)
+    offsets = ends[np.diff(ends, prepend=-1) > 0]
+    reading.skip("blank tokens", len(blank))
+    reading.skip("empty sequences", len(ends) - len(offsets))
+    if not tokens.values:
+        raise InvalidInput(f"{reading.name} holds no events")
+    if len(offsets) - 1 == len(tokens.codes) > 1:
+        reading.note("every sequence has one token, which leaves nothing to learn; check --separator")
+    return Log(tokens.codes, offsets, tokens.values)
 
 
-def _json_line_batches(text: Text) -> Iterator[list[Any] | pa.ListArray]:
+def json_lines(text: Text) -> Iterator[Sequences]:
     """Arrow reads a block of arrays of strings. One with a number, a blank line or a fault is read line by line."""
     first = 1
     for block in text.blocks():
@@ -69,25 +96,21 @@ def arrays_of_strings(values: Iterable[tuple[int, Any]], place: str) -> Iterator
         yield sequence
 
 
-def line_log(file: Text, options: LogOptions, findings: Findings) -> Log:
-    text = _without_comments(file.read(), findings)
+def line_log(file: Text, reading: Reading) -> Log:
+    text, options = file.read(), reading.options
+    # Only lines at the top are comments, because `#` can be a token.
+    if (comments := re.match(r"(?:#[^\n]*\n)+(?!#)", text)) and not re.search(
+        r"(?<![^\s,;|])#", text[comments.end() :]
+    ):
+        reading.skip("comment lines", comments[0].count("\n"))
+        text = text[comments.end() :]
     separator = options.separator_character or likely_separators(text[:BLOCK_BYTES], spaces=True, ragged=True)[0]
     if not options.format:
         _refuse_other_files(text, separator, file.name)
     title = {mark: title for title, mark in SEPARATOR_NAMES.items()}.get(separator, repr(separator))
-    findings.notes.append(f"each line was read as a sequence, with a {title} between tokens")
+    reading.note(f"each line was read as a sequence, with a {title} between tokens")
     sequences = _split_lines(text, separator, file.name)
-    tokens, lengths = _numbered(iter(lambda: list(islice(sequences, BATCH_SEQUENCES)), []), file.name)
-    return _log(tokens.cleaned(), lengths, file.name, findings)
-
-
-def _without_comments(text: str, findings: Findings) -> str:
-    """Only lines at the top are comments, because `#` can be a token."""
-    comments = re.match(r"(?:#[^\n]*\n)+(?!#)", text)
-    if comments is None or re.search(r"(?<![^\s,;|])#", text[comments.end() :]):
-        return text
-    findings.skip("comment lines", comments[0].count("\n"))
-    return text[comments.end() :]
+    return sequence_log(iter(lambda: list(islice(sequences, BATCH_SEQUENCES)), []), reading, exact=False)
 
 
 def _refuse_other_files(text: str, separator: str, name: str) -> None:
@@ -126,35 +149,3 @@ def _split_lines(text: str, separator: str, name: str) -> Iterator[list[str]]:
         yield from reader
     except csv.Error as error:
         raise InvalidInput(f"{name}, line {reader.line_num}: a quoted token is not closed ({error})") from None
-
-
-def _numbered(batches: Iterable[list[Any] | pa.ListArray], name: str) -> tuple[Column, Ints]:
-    numbers, events = numbering(), 0
-    codes, lengths = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
-    for batch in batches:
-        if isinstance(batch, list):
-            codes.append(np.fromiter(map(numbers.__getitem__, chain.from_iterable(batch)), np.int32))
-            lengths.append(np.fromiter(map(len, batch), np.int32))
-        else:
-            coded = batch.flatten().dictionary_encode()
-            own = np.fromiter(map(numbers.__getitem__, coded.dictionary.to_pylist()), np.int32)
-            codes.append(own[to_numpy(coded.indices, np.int32)])
-            lengths.append(np.diff(to_numpy(batch.offsets, np.int32)))
-        limits.at_most(f"the number of events in {name}", events := events + len(codes[-1]), limits.EVENTS)
-        limits.at_most(f"the number of distinct tokens in {name}", len(numbers), limits.VOCABULARY)
-    return Column(np.concatenate(codes), list(numbers)), np.concatenate(lengths)
-
-
-def _log(tokens: Column, lengths: Ints, name: str, findings: Findings) -> Log:
-    ends = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-    blank = np.flatnonzero(tokens.holds(""))
-    if len(blank):
-        tokens, ends = tokens.take(~tokens.holds("")), ends - np.searchsorted(blank, ends)
-    offsets = ends[np.concatenate([[True], np.diff(ends) > 0])]
-    findings.skip("blank tokens", len(blank))
-    findings.skip("empty sequences", len(ends) - len(offsets))
-    if not tokens.values:
-        raise InvalidInput(f"{name} holds no events")
-    if len(offsets) - 1 == len(tokens.codes) > 1:
-        findings.notes.append("every sequence has one token, which leaves nothing to learn; check --separator")
-    return Log(tokens.codes, offsets, tokens.values)

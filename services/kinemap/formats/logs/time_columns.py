@@ -5,16 +5,16 @@ from collections import Counter
 from contextlib import suppress
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from kinemap.core.arrays import Floats
 from kinemap.core.errors import InvalidInput
+from kinemap.formats.logs.dates import time_kind
 from kinemap.formats.logs.headings import Headings, words
-from kinemap.formats.logs.layouts import time_kind
-from kinemap.formats.logs.options import DATE_ORDERS, LogOptions
-from kinemap.formats.logs.times import COMPACT_DATE, DAY, EXCEL_DAYS, is_clock_numbers, read_times
-from kinemap.formats.table.arrays import text_array
-from kinemap.formats.table.batches import Findings
-from kinemap.formats.text import shown
+from kinemap.formats.logs.options import DATE_ORDERS
+from kinemap.formats.logs.times import COMPACT_DATE, DAY, EXCEL_DAYS, FILE_ORDER, Times, is_clock_numbers, parsed_if_iso
+from kinemap.formats.table.arrays import spaced, stripped, text_array
 
 END = words("completetimestamp completetime endtimestamp endtime enddate completedat end complete")
 START = words("starttimestamp starttime startdate startedat start")
@@ -30,9 +30,7 @@ FILLER = r"[ T](?:0?0:00(?::00(?:\.0+)?)?Z?|12:00(?::00)? AM)$|^(?:1899-12-3[01]
 DATED = "moment", "date"
 
 
-def choose_time(
-    table: Headings, taken: list[int], case: list[int], level: str, options: LogOptions, notes: list[str]
-) -> tuple[list[int], list[int]]:
+def choose_time(table: Headings, taken: list[int], level: str) -> tuple[list[int], list[int]]:
     """The columns that are joined to make the time and, if that is an action's end, those of its start."""
     kinds = {column: kind_of(table, column) for column, word in enumerate(table.words) if word and column not in taken}
     ranked = sorted(kinds, key=lambda column: (_rank(table.words[column], level), -table.titles[column].count(".")))
@@ -44,7 +42,12 @@ def choose_time(
         return parts + clocks[:1], []
     if not any(columns[0] in sure for columns in dated):
         counts = [column for column in sure if kinds[column] == "count"]
-        _refuse_part_of_a_date(table, [] if options.time_format else counts)
+        for column in [] if table.options.time_format else counts:
+            cells = [cell for cell in table.cells(column) if cell.isdecimal()]
+            if "date" in table.words[column] and max(map(len, cells), default=0) in (1, 2, 6):
+                problem = f"column {table.listed([column])} holds numbers such as {cells[0]}, which are not whole dates"
+                fix = f"join the parts, as in --time Year+Month+Date+Time, or give --time-format, {FILE_ORDER}"
+                raise InvalidInput(f"{table.name}: {problem}; {fix}")
         if unread := counts or [column for column in sure if kinds[column] in ("text", "unreadable")]:
             return table.first(unread, "--time"), []
     if not dated:
@@ -52,11 +55,11 @@ def choose_time(
         time = ([column for column in ranked if kinds[column] == "unreadable"] or sure)[:1]
     else:
         faulty = [[c] for c in ranked if kinds[c] == "unreadable" and re.search(TIME_LIKE, table.words[c])]
-        time = _best(table, dated + faulty, case, level)
+        time = _best(table, dated + faulty, level)
     coarse = not time or (len(time) == 1 and kinds[time[0]] == "date")
     unused = [c for c in ranked if kinds[c] == "unreadable" or (coarse and _may_be_time(table, c, kinds[c]))]
     if unused := [column for column in unused if column not in time and kinds[column] not in DATED]:
-        notes.append(f"{table.listed(unused)} may hold times, and was not used; give --time, or A+B to join two")
+        table.reading.note(f"{table.listed(unused)} may hold times, and was not used; give --time, or A+B to join two")
     if level == "state" or not (dated and re.match(ENDING, table.words[time[-1]])):
         return time, []
     starts = [[time[0], clock] for clock in clocks if len(time) > 1] + dated
@@ -98,12 +101,23 @@ def kind_of(table: Headings, column: int) -> str:
     return "clock" if "date" not in word and is_clock_numbers(numbers) else "count"
 
 
-def clock_digits(table: Headings, time: list[int]) -> int:
-    """6 or 4 if a date is joined to a time of day such as 231500 or 2315, and otherwise 0."""
-    if len(time) != 2 or time_kind(next(filter(None, table.cells(time[0])), "")) not in ("date", "number"):
-        return 0
-    longest = max((len(cell) for cell in table.cells(time[1]) if cell.isdecimal()), default=0)
-    return {3: 4, 4: 4, 5: 6, 6: 6}.get(longest, 0)
+def time_texts(table: Headings, role: str, parts: list[pa.Array]) -> pa.Array:
+    """One text a row. A time of day such as 231500 gets its colons, and the zeros that a spreadsheet dropped."""
+    columns, form = table.roles[role], table.options.time_format
+    if len(parts) > 1 and any(re.search(FILLER, cell) for part in parts for cell in part[:100].to_pylist()):
+        parts = [pc.replace_substring_regex(part, FILLER, "") for part in parts]
+    if (
+        len(parts) == 2
+        and "%" not in form
+        and time_kind(next(filter(None, table.cells(columns[0])), "")) in ("date", "number")
+    ):
+        longest = max((len(cell) for cell in table.cells(columns[1]) if cell.isdecimal()), default=0)
+        if 3 <= longest <= 6:
+            clock = pc.utf8_lpad(digits := pc.utf8_trim_whitespace(parts[1]), width := longest + longest % 2, "0")
+            for at in range(width - 2, 0, -2):
+                clock = pc.binary_replace_slice(clock, at, at, ":")
+            parts = [parts[0], pc.if_else(pc.ascii_is_decimal(digits), clock, digits)]
+    return stripped(spaced(parts)) if form else parsed_if_iso(stripped(spaced(parts)))
 
 
 def _rank(word: str, level: str) -> int:
@@ -126,21 +140,10 @@ def _with_clock(table: Headings, column: int, clocks: list[int], level: str) -> 
     return [column, *([clock for clock in own if clock in clocks] + named + hours)[:1]]
 
 
-def _refuse_part_of_a_date(table: Headings, counts: list[int]) -> None:
-    for column in counts:
-        cells = [cell for cell in table.cells(column) if cell.isdecimal()]
-        if "date" in table.words[column] and cells and max(map(len, cells)) in (1, 2, 6):
-            raise InvalidInput(
-                f"{table.name}: column {shown(table.titles[column])} holds numbers such as {cells[0]}, which are not "
-                "whole dates; join the parts, as in --time Year+Month+Date+Time, or give --time-format, or give "
-                "--time none to keep file order"
-            )
-
-
-def _best(table: Headings, dated: list[list[int]], case: list[int], level: str) -> list[int]:
+def _best(table: Headings, dated: list[list[int]], level: str) -> list[int]:
     """Of the columns that differ within a case and are mostly filled, the best named, or a finer one that agrees."""
     cells = [[" ".join(row).strip() for row in zip(*map(table.cells, columns), strict=True)] for columns in dated]
-    cases = table.cells(case[0]) if case else [""] * len(table.sample)
+    cases = table.cases()
     filled = [[pair for pair in zip(cases, texts, strict=True) if time_kind(pair[1])] for texts in cells]
     faults = [
         (2 * len(pairs) < max(map(len, filled)), len(set(pairs)) == len(dict(pairs)), _rank(table.words[at[0]], level))
@@ -171,5 +174,5 @@ def _readings(cells: list[str]) -> list[Floats]:
     readings = []
     for order in DATE_ORDERS:
         with suppress(InvalidInput):
-            readings.append(read_times([text_array(cells)], order, str, Findings()).seconds)
+            readings.append(Times([text_array(cells)], order, str, np.ones(len(cells), bool)).seconds)
     return readings

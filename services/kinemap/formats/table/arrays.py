@@ -73,6 +73,12 @@ def stripped(texts: pa.Array) -> pa.Array:
     return pc.ascii_trim_whitespace(texts) if padded else texts
 
 
+def spaced(columns: list[pa.Array]) -> pa.Array:
+    """The cells of each row as one, with a space between them."""
+    trimmed = map(pc.utf8_trim_whitespace, columns)
+    return pc.binary_join_element_wise(*trimmed, text_array([" "])[0]) if len(columns) > 1 else columns[0]
+
+
 def changed(texts: pa.Array, where: Bools, change: Callable[[str], str]) -> pa.Array:
     """Calls `change` once for each distinct text among the marked cells."""
     if not where.any():

@@ -1,8 +1,6 @@
 """A table as every reader gives it: a header, and batches of columns of text."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
@@ -12,7 +10,7 @@ import pyarrow.compute as pc
 
 from kinemap.core.arrays import Ints
 from kinemap.formats.cells import Row
-from kinemap.formats.table.arrays import starting, stripped, text_array, text_bytes, to_arrow, to_numpy
+from kinemap.formats.table.arrays import stripped, text_array, to_arrow, to_numpy
 
 SAMPLE_ROWS = 1000
 BATCH_ROWS = 10_000
@@ -27,52 +25,28 @@ class Batch(NamedTuple):
     misfits: Sequence[Row] = ()  # the rows with fewer or more cells than the header, as they were written
 
 
-@dataclass
-class Findings:
-    """What a reader has to tell the user, gathered as it goes."""
-
-    columns: dict[str, str] = field(default_factory=dict)
-    skipped: Counter[str] = field(default_factory=Counter)  # by reason
-    notes: list[str] = field(default_factory=list)
-
-    def skip(self, reason: str, number: int) -> None:
-        if number:
-            self.skipped[reason] += number
-
-
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     header: list[str]  # column numbers if the table has no header
     sample: list[list[str]]  # the first rows
     batches: Iterable[Batch]
     unit: str = "line"  # what messages call the number of a row
     labels: list[str] | None = None  # the names to recognise columns by, if they are not the header's
 
-    def data(self, findings: Findings) -> Iterator[Batch]:
-        """The batches without blank rows and repeated headers."""
+    def data(self, skip: Callable[[str, int], None]) -> Iterator[Batch]:
+        """The batches without blank rows and repeated headers, whose numbers are told to `skip`."""
         titles = [title.strip() for title in self.header]
         not_data = {"blank rows": [""] * len(titles)} | ({} if titles[0].isdecimal() else {"repeated headers": titles})
-        corner = titles[0].encode(errors="backslashreplace")
-        for batch in self.batches:
-            lengths = np.diff(text_bytes(first := stripped(batch.columns[0]))[1])
-            suspects = np.flatnonzero((lengths == 0) | ((lengths == len(corner)) & starting(first, corner[:1])))
-            keep = np.ones(len(lengths), bool)
+        for lines, columns, misfits in self.batches:
+            suspects = np.flatnonzero(to_numpy(pc.is_in(stripped(columns[0]), text_array(["", titles[0]])), bool))
+            keep = np.ones(len(lines), bool)
             for reason, cells in not_data.items():
-                keep[rows := _rows_holding(cells, batch, suspects)] = False
-                findings.skip(reason, len(rows))
-            if not keep.all():
-                batch = Batch(
-                    batch.lines[keep], [cells.filter(to_arrow(keep)) for cells in batch.columns], batch.misfits
-                )
-            yield batch
-
-
-def _rows_holding(cells: list[str], batch: Batch, rows: Ints) -> Ints:
-    for cell, column in zip(cells, batch.columns, strict=True):
-        if len(rows):
-            same = pc.is_in(pc.utf8_trim_whitespace(column.take(to_arrow(rows))), text_array([cell]))
-            rows = rows[to_numpy(same, bool)]
-    return rows
+                rows = suspects
+                for cell, column in zip(cells, columns, strict=True) if len(rows) else ():
+                    same = pc.is_in(pc.utf8_trim_whitespace(column.take(to_arrow(rows))), text_array([cell]))
+                    rows = rows[to_numpy(same, bool)]
+                keep[rows] = False
+                skip(reason, len(rows))
+            yield Batch(lines[keep], columns if keep.all() else [c.filter(to_arrow(keep)) for c in columns], misfits)
 
 
 def is_filled(row: Row) -> bool:

@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -45,7 +44,7 @@ def nested_table(objects: Objects, route: Route, name: str, unit: str, most: int
     labels = [min((title.removeprefix(f"{path}.") for path in route), key=len, default=title) for title in table.header]
     # ServiceNow gives a field as its value and how that is shown.
     wrapped = {label.rpartition(".")[0] + ".value" for label in labels if label.endswith((".display_value", ".link"))}
-    return replace(table, labels=[label.removesuffix(".value") if label in wrapped else label for label in labels])
+    return table._replace(labels=[label.removesuffix(".value") if label in wrapped else label for label in labels])
 
 
 def _fields(value: dict[str, Any], prefix: str, name: str) -> tuple[dict[str, str], dict[str, list[Any]]]:

@@ -12,16 +12,12 @@ from kinemap.core.errors import InvalidInput, LimitExceeded
 from kinemap.formats.cells import Row
 
 ZIP_MAGIC = b"PK\x03\x04"
-OLD_WORKBOOK_MAGIC = b"\xd0\xcf\x11\xe0"
+WORKBOOK_MAGIC = ZIP_MAGIC, b"\xd0\xcf\x11\xe0"  # the second is that of .xls, and of a workbook with a password
 # A sheet is read as a full rectangle, at some 40 bytes a cell, however few of its cells are filled.
 SHEET_CELLS = 60_000_000
 FILLED_ROW = re.compile(rb'\br="[A-Za-z]+(\d{5,12})"[^>/]*>')
 FILLED_COLUMN = re.compile(rb'\br="([A-Za-z]{2,12})\d+"[^>/]*>')
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError, RuntimeError, ValueError)
-
-
-def is_workbook(start: bytes) -> bool:
-    return start.startswith((ZIP_MAGIC, OLD_WORKBOOK_MAGIC))
 
 
 def read_sheets(path: Path, name: str) -> dict[str, list[Row]]:

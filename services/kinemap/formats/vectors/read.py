@@ -5,9 +5,8 @@ from pathlib import Path
 
 from kinemap.core.errors import InvalidInput
 from kinemap.core.space import Space
-from kinemap.formats.records import json_objects
 from kinemap.formats.table.workbook import ZIP_MAGIC
-from kinemap.formats.text import Text, extension, first_bytes, read_text, unpacked
+from kinemap.formats.text import Text, extension, first_bytes, json_objects, read_text, unpacked
 from kinemap.formats.vectors.arrays import NPY_MAGIC, numpy_entries
 from kinemap.formats.vectors.entries import Entries, Entry, parse_entries, space_of
 from kinemap.formats.vectors.names import NO_KIND, format_of
@@ -44,7 +43,7 @@ def _entries(path: Path, name: str, format: str) -> Entries:
         case "csv":
             from kinemap.formats.vectors.table import csv_rows
 
-            return parse_entries(csv_rows(Text.of(path, name)), name)
+            return parse_entries(csv_rows(Text(path, name)), name)
         case _:
             return text_entries(read_text(path, name), name, may_have_header=format != "glove")
 

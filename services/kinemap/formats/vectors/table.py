@@ -8,8 +8,7 @@ from kinemap.core.errors import InvalidInput
 from kinemap.formats.cells import Row, cleaned, heading
 from kinemap.formats.table.batches import is_filled
 from kinemap.formats.table.delimited import likely_separators, split_rows
-from kinemap.formats.table.header import TITLE_ROWS, find_header, position
-from kinemap.formats.table.rows import trimmed
+from kinemap.formats.table.rows import TITLE_ROWS, find_header, position, trimmed
 from kinemap.formats.text import Text, shown
 from kinemap.formats.vectors.entries import Entry, is_number
 from kinemap.formats.vectors.names import NO_KIND

@@ -6,8 +6,7 @@ from pathlib import Path
 from kinemap.core.errors import InvalidInput
 from kinemap.core.limits import at_most
 from kinemap.formats.cells import NUMBER, Row, heading
-from kinemap.formats.table.header import TITLE_ROWS, below, find_header, position
-from kinemap.formats.table.rows import read_rows
+from kinemap.formats.table.rows import TITLE_ROWS, below, find_header, position, read_rows
 from kinemap.formats.text import check_names, extension, listed, look_alikes, read_text, shown
 from kinemap.reasoning import limits
 from kinemap.reasoning.language.formula import Atom
