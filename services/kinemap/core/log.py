@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.bigrams import count_bigrams
+from kinemap.core.blocks import by_blocks, over_groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,14 @@ class Log:
 
     def counts(self) -> Ints:
         """The number of events of each token."""
-        return np.bincount(self.tokens, minlength=len(self.vocabulary))
+        counts = np.zeros(len(self.vocabulary), np.int64)
+        np.add.at(counts, self.tokens, 1)  # `bincount` would first copy every token to 64 bits
+        return counts
+
+    @cached_property
+    def bigrams(self) -> tuple[Ints, Ints]:
+        """As `count_bigrams`. Kept, since several stages of an alignment ask for them."""
+        return count_bigrams(self.tokens, self.offsets, len(self.vocabulary))
 
     def followed(self) -> Ints:
         """The positions of the events that have a next one in their sequence."""
@@ -57,18 +67,29 @@ class Log:
         """The given sequences in the given order, with the same vocabulary."""
         lengths = self.lengths[sequences]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
-        events = np.arange(offsets[-1]) + np.repeat(self.offsets[sequences] - offsets[:-1], lengths)
+        tokens = np.empty(offsets[-1], self.tokens.dtype)
+        times = None if self.times is None else np.empty(offsets[-1], self.times.dtype)
+
+        def copy(first: int, beyond: int) -> None:
+            own, here = slice(first, beyond), slice(offsets[first], offsets[beyond])
+            events = np.repeat(self.offsets[sequences[own]] - offsets[own], lengths[own])
+            events += np.arange(here.start, here.stop)
+            tokens[here] = self.tokens.take(events)
+            if times is not None and self.times is not None:
+                times[here] = self.times.take(events)
+
+        over_groups(copy, offsets)
         return replace(
             self,
-            tokens=self.tokens[events],
+            tokens=tokens,
             offsets=offsets,
             cases=None if self.cases is None else [self.cases[i] for i in sequences.tolist()],
-            times=None if self.times is None else self.times[events],
+            times=times,
         )
 
     def shuffled(self, rng: np.random.Generator) -> Self:
         """The same log with its sequences and vocabulary in random order, so that no order can leak an answer."""
         order = rng.permutation(len(self.vocabulary))
         mixed = self.take(rng.permutation(len(self)))
-        tokens = np.argsort(order).astype(np.int32)[mixed.tokens]
+        tokens = by_blocks(np.argsort(order).astype(np.int32).take, mixed.tokens)
         return replace(mixed, tokens=tokens, vocabulary=[self.vocabulary[i] for i in order.tolist()])

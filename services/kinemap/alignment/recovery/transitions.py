@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.bigrams import Numbering
+from kinemap.core.blocks import over_groups
 from kinemap.core.log import Log
 
 NONE_BESIDES = np.empty((0, 2), np.int64)
 FEWEST_GAPS = 30
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, for Fibonacci hashing
-CHUNK = 1 << 16  # keys looked up at once, so that they stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class TransitionCounts:
     @cached_property
     def taken(self) -> Ints:
         """The transition that leaves each event of `log.followed()`, as int32."""
-        return _places(self.source * len(self.log.vocabulary) + self.target, _keys(self.log))
+        return _taken(self.source, self.target, self.log)
 
 
 def without_repeats(log: Log) -> Log:
@@ -55,34 +55,23 @@ def tick_of(states: Log, laws: Log) -> float | None:
 
 def count_transitions(log: Log, besides: Ints = NONE_BESIDES) -> TransitionCounts:
     """The (source, target) rows of `besides` are listed even if the log never shows them."""
-    size, keys = len(log.vocabulary), _keys(log)
-    keys.sort()
-    distinct = np.union1d(np.append(keys[:1], keys[1:][keys[1:] != keys[:-1]]), besides[:, 0] * size + besides[:, 1])
-    count = np.diff(np.searchsorted(keys, distinct), append=len(keys))
+    size, (keys, seen) = len(log.vocabulary), log.bigrams
+    distinct = np.union1d(keys, besides[:, 0] * size + besides[:, 1]) if len(besides) else keys
+    count = np.zeros(len(distinct), np.int64)
+    count[np.searchsorted(distinct, keys)] = seen
     return TransitionCounts(distinct // size, distinct % size, count, log)
 
 
-def _keys(log: Log) -> Ints:
-    size, followed = len(log.vocabulary), np.ones(len(log.tokens) - 1, bool)
-    followed[log.offsets[1:-1] - 1] = False
-    keys = np.multiply(log.tokens[:-1][followed], size, dtype=np.int64)
-    keys += log.tokens[1:][followed]
-    return keys
+def _taken(source: Ints, target: Ints, log: Log) -> Ints:
+    numbers = Numbering(source, target, len(log.vocabulary))
+    taken = np.empty(len(log.tokens) - len(log), np.int32)
 
+    def fill(first: int, beyond: int) -> None:
+        tokens = log.tokens[log.offsets[first] : log.offsets[beyond]]
+        followed = np.ones(len(tokens), bool)
+        followed[log.offsets[first + 1 : beyond + 1] - log.offsets[first] - 1] = False
+        here = slice(log.offsets[first] - first, log.offsets[beyond] - beyond)
+        taken[here] = numbers.of(tokens[followed], tokens[1:][followed[:-1]])
 
-def _places(distinct: Ints, keys: Ints) -> Ints:
-    """As `np.searchsorted` for keys that are all there. A hash table finds most of them in one step, not twenty."""
-    bits = (8 * len(distinct)).bit_length()
-
-    def slots(values: Ints) -> Ints:
-        hashed: Ints = (values.view(np.uint64) * GOLDEN >> np.uint64(64 - bits)).view(np.int64)
-        return hashed
-
-    table, places = np.full(1 << bits, -1, np.int32), np.empty(len(keys), np.int32)
-    alone = np.flatnonzero(np.bincount(slots(distinct))[slots(distinct)] == 1)
-    table[slots(distinct[alone])] = alone
-    for first in range(0, len(keys), CHUNK):
-        part, found = keys[first : first + CHUNK], places[first : first + CHUNK]
-        found[:] = table[slots(part)]
-        found[found < 0] = np.searchsorted(distinct, part[found < 0])
-    return places
+    over_groups(fill, log.offsets)
+    return taken

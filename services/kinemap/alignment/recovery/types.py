@@ -46,6 +46,8 @@ class Hints:
         if both := sorted(set(self.certain) & set(self.forbidden), key=str):
             law, source, target = both[0]
             raise InvalidInput(f"{law!r} from {source!r} to {target!r} is both certain and forbidden; keep one")
+        if not self.certain and not self.forbidden:  # numbering a large vocabulary takes a while
+            return _rows([], {}, {}), _rows([], {}, {})
         state_numbers = {name: number for number, name in enumerate(states)}
         law_numbers = {name: number for number, name in enumerate(laws)}
         return _rows(self.certain, state_numbers, law_numbers), _rows(self.forbidden, state_numbers, law_numbers)

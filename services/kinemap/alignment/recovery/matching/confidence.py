@@ -53,7 +53,7 @@ def confidence(
     ceiling[found.law[place[place >= 0]]] = shares[place >= 0]
     grouped = np.minimum(grouped, ceiling[found.law])
     grouped[place[place >= 0]] = shares[place >= 0]
-    return found, reconciled(found.law, np.isin(found.key, matches.key), searched, grouped)
+    return found, reconciled(found.law, positions(matches.key, found.key) >= 0, searched, grouped)
 
 
 def symmetry_classes(problem: Problem, matches: Candidates, drift: float) -> Ints:

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from kinemap.alignment.recovery.transitions import count_transitions
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.bigrams import Numbering, count_bigrams, count_continued_bigrams
+from kinemap.core.blocks import by_blocks
 from kinemap.core.log import Log
 
 
@@ -24,10 +25,7 @@ class Counts:
     @classmethod
     def of(cls, tokens: Ints, offsets: Ints, size: int) -> Self:
         """Counts sequences laid out as in a Log, over a vocabulary of `size`."""
-        continues = np.ones(len(tokens), bool)
-        continues[offsets[1:] - 1] = False
-        within = continues[:-1]
-        keys, repeats = np.unique(tokens[:-1][within].astype(np.int64) * size + tokens[1:][within], return_counts=True)
+        keys, repeats = count_bigrams(tokens, offsets, size)
         bigrams = sparse.csr_array((repeats.astype(float), np.divmod(keys, size)), shape=(size, size))
         first = np.bincount(tokens[offsets[:-1]], minlength=size).astype(float)
         last = np.bincount(tokens[offsets[1:] - 1], minlength=size).astype(float)
@@ -76,11 +74,12 @@ class Transitions:
 
     @classmethod
     def of(cls, log: Log) -> Self:
-        counted = count_transitions(log)
-        lengths = log.lengths - 1
-        offsets = np.concatenate([[0], np.cumsum(lengths[lengths > 0])])
-        sample = Sample.of(counted.taken, offsets, len(counted.count))
-        return cls(len(log.vocabulary), counted.source, counted.target, sample)
+        """The sequences must be in random order."""
+        states, keys = len(log.vocabulary), log.bigrams[0]
+        moving = np.append(np.flatnonzero(log.lengths > 1), len(log))
+        middle = moving[len(moving) // 2]
+        halves = _of_transitions(log, log.offsets[: middle + 1]), _of_transitions(log, log.offsets[middle:])
+        return cls(states, keys // states, keys % states, Sample(halves))
 
     def __len__(self) -> int:
         return len(self.source)
@@ -91,7 +90,23 @@ class Transitions:
 
     def find(self, source: Ints, target: Ints) -> Ints:
         """The number of each transition, or -1 for one that the log never shows."""
-        return positions(self.source * self.states + self.target, source * self.states + target)
+        return by_blocks(self._numbering.of, source, target)
+
+    @cached_property
+    def _numbering(self) -> Numbering:
+        return Numbering(self.source, self.target, self.states)
+
+
+def _of_transitions(log: Log, offsets: Ints) -> Counts:
+    """Counts some of a log's sequences. Two transitions in a row are three states, so no event needs looking up."""
+    states, known = len(log.vocabulary), log.bigrams[0]
+    keys, repeats = count_continued_bigrams(log.tokens[offsets[0] : offsets[-1]], offsets - offsets[0], states)
+    pair, following = np.divmod(keys, states + 1)
+    taken, goes_on = np.searchsorted(known, pair), following < states
+    then = np.searchsorted(known, (pair % states * states + following)[goes_on])
+    bigrams = sparse.csr_array((repeats[goes_on].astype(float), (taken[goes_on], then)), shape=(len(known),) * 2)
+    events = np.bincount(taken, repeats, len(known)).astype(float)
+    return Counts(events, events - bigrams.sum(axis=0), events - bigrams.sum(axis=1), bigrams)
 
 
 def positions(keys: Ints, wanted: Ints) -> Ints:

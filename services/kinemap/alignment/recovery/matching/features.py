@@ -1,5 +1,6 @@
 """Describes tokens without their names, so that a token and its counterpart in another log lie close together."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -9,12 +10,16 @@ from scipy.spatial import KDTree
 
 from kinemap.alignment.recovery.matching.counts import Counts, Sample
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.blocks import BLOCK, by_blocks
 
+TRAITS = 5  # of a token itself
 STEPS = 4  # how far forward and back a description looks
 DIMENSIONS = 12  # the directions kept: those with the most signal for their noise
 LONE_BIGRAM = 0.1  # the weight of a bigram seen once: most of a noisy log's are mistakes
 PLENTY = 300  # events past which a token's description gets no surer, as its neighbours' noise takes over
 TAILS = 6  # Student's degrees of freedom: real logs hold tokens whose description is far off
+LEAF = 32  # points
+SLACK = 2  # a neighbour may be 1 + SLACK times as far as the true one; few are
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,22 +35,24 @@ class Descriptions:
     @classmethod
     def of(cls, left: Sample, right: Sample, tolerance: float) -> Self:
         """`tolerance` is how far the logs may differ beyond sampling noise, as a share of each feature's spread."""
-        (ours, our_errors), (theirs, their_errors) = _with_errors(left), _with_errors(right)
-        points, errors = np.vstack([ours, theirs]), np.vstack([our_errors, their_errors])
+        points, errors = _with_errors((left, right))
         variance = 1 / np.maximum(np.concatenate([left.whole.events, right.whole.events]), 1) + 1 / PLENTY
         weight = 1 / variance / np.sum(1 / variance)
         variance *= weight.sum() / (weight @ variance)
-        points -= weight @ points
-        spread = (points.T * weight) @ points
-        noise = (errors.T * weight) @ errors + np.diag(tolerance**2 * np.diag(spread) + 1e-6)
+        points -= (points @ weight)[:, None]
+        spread = _scatter(points, weight)
+        noise = _scatter(errors, weight) + np.diag(tolerance**2 * np.diag(spread) + 1e-6)
         whiten = np.linalg.inv(np.linalg.cholesky(noise)).T
         _, axes = np.linalg.eigh(whiten.T @ spread @ whiten)
-        points = (points @ (whiten @ axes[:, -DIMENSIONS:])).astype(np.float32)
-        return cls(points[: len(ours)], points[len(ours) :], variance[: len(ours)], variance[len(ours) :])
+        points, ours = (points.T @ (whiten @ axes[:, -DIMENSIONS:])).astype(np.float32), len(left.whole)
+        return cls(points[:ours], points[ours:], variance[:ours], variance[ours:])
 
     def similarity(self, left: Ints, right: Ints) -> Floats:
         """The log-likelihood that two tokens are counterparts, 0 at best."""
-        gap = self.left[left] - self.right[right]
+        return by_blocks(self._similarity, left, right)
+
+    def _similarity(self, left: Ints, right: Ints) -> Floats:
+        gap = self.left.take(left, axis=0) - self.right.take(right, axis=0)
         distance = np.einsum("ij,ij->i", gap, gap) / (self.left_noise[left] + self.right_noise[right])
         score: Floats = -(TAILS + DIMENSIONS) / 2 * np.log1p(distance / TAILS)
         return score
@@ -53,8 +60,8 @@ class Descriptions:
     def neighbours(self, count: int) -> tuple[Ints, Ints]:
         """Pairs in which either token is, approximately, among the `count` nearest to the other."""
         if count not in self._neighbours:
-            ours, theirs = KDTree(self.left), KDTree(self.right)
-            (left, to_right), (right, to_left) = _nearest(ours, theirs, count), _nearest(theirs, ours, count)
+            ours, theirs = _Tree(self.left), _Tree(self.right)
+            (left, to_right), (right, to_left) = theirs.nearest(ours, count), ours.nearest(theirs, count)
             self._neighbours[count] = np.concatenate([left, to_left]), np.concatenate([to_right, right])
         return self._neighbours[count]
 
@@ -73,12 +80,25 @@ def row_shares(matrix: sparse.csr_array) -> sparse.csr_array:
     return shares
 
 
-def _with_errors(sample: Sample) -> tuple[Floats, Floats]:
-    first, second = sample.halves
-    return _describe(sample.whole), (_describe(first) - _describe(second)) / 2
+def _with_errors(samples: tuple[Sample, Sample]) -> tuple[Floats, Floats]:
+    """A column for each token of both logs: its description, and half the difference between those of its halves."""
+    sizes = [len(sample.whole) for sample in samples]
+    points, errors = np.empty((2, 1 + 2 * STEPS, TRAITS, sum(sizes)))
+    for sample, tokens in zip(samples, (slice(sizes[0]), slice(sizes[0], None)), strict=True):
+        described = zip(*map(_describe, (sample.whole, *sample.halves)), strict=True)
+        for step, (whole, first, second) in enumerate(described):
+            points[step, :, tokens], errors[step, :, tokens] = whole.T, (first - second).T / 2
+    return points.reshape(-1, sum(sizes)), errors.reshape(-1, sum(sizes))
 
 
-def _describe(counts: Counts) -> Floats:
+def _scatter(points: Floats, weight: Floats) -> Floats:
+    """The weighted sum of the columns' outer products, by blocks so that the points are not copied."""
+    blocks = (slice(start, start + BLOCK // len(points)) for start in range(0, len(weight), BLOCK // len(points)))
+    scatter: Floats = np.sum([points[:, block] * weight[block] @ points[:, block].T for block in blocks], axis=0)
+    return scatter
+
+
+def _describe(counts: Counts) -> Iterator[Floats]:
     """Frequency, shares of starts and stops, and concentration of neighbours; then their means further away."""
     weights = trusted(counts.bigrams)
     forward, backward = row_shares(weights), row_shares(weights.T)
@@ -93,17 +113,23 @@ def _describe(counts: Counts) -> Floats:
         ]
     )
     own -= events @ own / events.sum()  # so that noise, which shifts every token alike, cancels
-    blocks = [own]
+    yield own
     for step, ends in (forward, counts.last), (backward, counts.first):
         block = own
         for _ in range(STEPS):
             block = (1 - ends / events)[:, None] * (step @ block)
-            blocks.append(block)
-    return np.hstack(blocks)
+            yield block
 
 
-def _nearest(queries: KDTree, points: KDTree, count: int) -> tuple[Ints, Ints]:
-    """Asks in the order of the queries' own tree, so that each query finds the last one's leaves still in the cache."""
-    count = min(count, points.n)
-    _, found = points.query(queries.data[queries.indices], count, eps=2)
-    return np.repeat(queries.indices, count), found.ravel()
+class _Tree:
+    """Points stored in the order of their tree, so that a leaf is one stretch of memory, and so are its queries."""
+
+    def __init__(self, points: Floats) -> None:
+        self._tokens = KDTree(points, LEAF, balanced_tree=False).indices
+        self._tree = KDTree(points[self._tokens], LEAF, balanced_tree=False)
+
+    def nearest(self, queries: "_Tree", count: int) -> tuple[Ints, Ints]:
+        """A query's token and one of this tree's, `count` times for each query."""
+        count = min(count, self._tree.n)
+        found = by_blocks(lambda points: self._tree.query(points, count, eps=SLACK)[1], queries._tree.data)
+        return np.repeat(queries._tokens, count), self._tokens[found.ravel()]

@@ -1,12 +1,14 @@
 """How likely two tokens' counts are if they are one thing seen in two logs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import xlogy
 
 from kinemap.alignment.recovery.matching.counts import Counts
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.blocks import by_blocks
 
 TAILS = 8  # Student's degrees of freedom, so that one odd count cannot outvote a token's neighbours
 
@@ -19,7 +21,7 @@ class Agreement:
     right: Counts
     drift: float  # the standard deviation of the log of a token's rate between the two logs
 
-    @property
+    @cached_property
     def share(self) -> float:
         """The left log's share of all events."""
         return float(self.left.events.sum() / (self.left.events.sum() + self.right.events.sum()))
@@ -38,13 +40,24 @@ class Agreement:
 
     def of_tokens(self, left: Ints, right: Ints) -> Floats:
         """The same for pairs of tokens: their frequencies, and their shares of starts and of stops."""
-        ours, theirs = self.left.events[left], self.right.events[right]
+        return by_blocks(self._of_tokens, left, right)
+
+    def _of_tokens(self, left: Ints, right: Ints) -> Floats:
+        ours, *our_angles = self._profiles[0].take(left, axis=0).T
+        theirs, *their_angles = self._profiles[1].take(right, axis=0).T
         variance = 1 / (ours + 0.5) + 1 / (theirs + 0.5) + self.drift**2 / 4
         score = self.of_counts(ours, theirs)
-        for our_part, their_part in (self.left.first, self.right.first), (self.left.last, self.right.last):
-            gap = _angle(our_part, self.left.events)[left] - _angle(their_part, self.right.events)[right]
-            score += heavy_tailed(gap**2 / variance)
+        for our_angle, their_angle in zip(our_angles, their_angles, strict=True):
+            score += heavy_tailed((our_angle - their_angle) ** 2 / variance)
         return score
+
+    @cached_property
+    def _profiles(self) -> list[Floats]:
+        """For each log, a row a token, so that one fetch from memory gives its events, starts and stops."""
+        return [
+            np.column_stack([log.events, _angle(log.first, log.events), _angle(log.last, log.events)])
+            for log in (self.left, self.right)
+        ]
 
 
 def deviance(left: Floats, right: Floats, share: Floats | float) -> Floats:

@@ -9,7 +9,7 @@ from kinemap.alignment.recovery.criticism import Reading, criticise, head
 from kinemap.alignment.recovery.machine import machine_of
 from kinemap.alignment.recovery.matching.annealing import tries
 from kinemap.alignment.recovery.matching.confidence import LEAST_DRIFT, LEAST_RIVAL, confidence, symmetry_classes
-from kinemap.alignment.recovery.matching.counts import Counts, Sample, Transitions
+from kinemap.alignment.recovery.matching.counts import Counts, Sample, Transitions, positions
 from kinemap.alignment.recovery.matching.features import Descriptions
 from kinemap.alignment.recovery.matching.fit import FOLD, Fit, measure
 from kinemap.alignment.recovery.matching.openings import likely_openers, openings, without_first
@@ -140,7 +140,7 @@ def _strays(transitions: Transitions, partner: Ints) -> Bools:
 def _dictionary(best: Attempt, classes: Ints, states: Log, laws: Log, counts: Counts, hints: Hints) -> Dictionary:
     matches = best.beliefs.matches
     found, sure = confidence(best.problem, best.descriptions, best.beliefs, classes, best.drift)
-    is_match = np.isin(found.key, matches.key)
+    is_match = positions(matches.key, found.key) >= 0
     source, best_sure = np.full(len(counts), -1), np.zeros(len(counts))
     source[matches.law], best_sure[matches.law] = matches.source, sure[is_match]
     kept = np.flatnonzero(is_match | (sure >= LEAST_RIVAL))
@@ -166,12 +166,12 @@ def _completed(states: Log, laws: Log, hints: Hints, rows: Ints, count: Floats, 
     allowed = hints.allow(states.vocabulary, laws.vocabulary, *rows.T)
     rows, count, sure = rows[allowed], count[allowed], sure[allowed]
     sure[np.isin((rows + 1) @ radix, (certain + 1) @ radix)] = 1
-    added = certain[~np.isin((certain + 1) @ radix, (rows + 1) @ radix)]
+    added = certain[positions(np.sort((rows + 1) @ radix), (certain + 1) @ radix) < 0]
     rows = np.concatenate([rows, added])
     count, sure = (np.concatenate([column, np.ones(len(added))]) for column in (count, sure))
     events = laws.counts()
     count *= events[rows[:, 0]] / np.maximum(np.bincount(rows[:, 0], count)[rows[:, 0]], 1e-300)
-    alone = np.setdiff1d(np.arange(len(events)), rows[:, 0])
+    alone = np.flatnonzero(np.bincount(rows[:, 0], minlength=len(events)) == 0)
     law, source, target = np.concatenate([rows, np.column_stack([alone, *np.full((2, len(alone)), NO_STATE)])]).T
     count, sure = np.concatenate([count, events[alone]]), np.concatenate([sure, np.zeros(len(alone))])
     return Dictionary(states.vocabulary, laws.vocabulary, law, source, target, count, sure)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from kinemap.core.arrays import Floats, Ints
+from kinemap.core.arrays import Bools, Floats, Ints
 
 BALANCING_ROUNDS = 12
 FREE = -1  # the column of a candidate that competes with no other row
@@ -31,11 +31,11 @@ def balance(row: Ints, column: Ints, score: Floats, row_slack: Floats, column_sl
 
 def assign(row: Ints, column: Ints, score: Floats) -> Ints:
     """The candidates kept by taking the best one again and again, never reusing a row or a column."""
+    column = np.unique(column, return_inverse=True)[1]  # few enough for `isin` to use a table
     left = np.argsort(-score, kind="stable")
     chosen = [left[:0]]
     while len(left):
-        best = np.intersect1d(_firsts(row[left]), _firsts(column[left]))
-        chosen.append(left[best])
+        chosen.append(left[_is_first(row[left]) & _is_first(column[left])])
         left = left[~np.isin(row[left], row[chosen[-1]]) & ~np.isin(column[left], column[chosen[-1]])]
     return np.sort(np.concatenate(chosen))
 
@@ -71,5 +71,8 @@ def entries(matrix: sparse.csr_array, row: Ints, column: Ints) -> Floats:
     return np.asarray(matrix[row, column]) if len(row) else np.zeros(0)
 
 
-def _firsts(values: Ints) -> Ints:
-    return np.unique(values, return_index=True)[1]
+def _is_first(values: Ints) -> Bools:
+    first = np.full(values.max() + 1, len(values))
+    np.minimum.at(first, values, np.arange(len(values)))
+    is_first: Bools = first[values] == np.arange(len(values))
+    return is_first

@@ -11,7 +11,8 @@ from kinemap.alignment.recovery.matching.counts import Counts, Transitions
 from kinemap.alignment.recovery.matching.likelihood import Agreement
 from kinemap.alignment.recovery.matching.pairing import distinct
 from kinemap.alignment.recovery.spelling import Spelling
-from kinemap.core.arrays import Floats, Ints
+from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.blocks import by_blocks
 
 NAME_WEIGHT = 12.0  # in nats: a name settles twins and rare laws, but does not outvote the neighbours
 SURPRISE = 0.5  # the weight of a state's rarity in a vote; at 1, its due, neighbours make each other too sure
@@ -51,9 +52,13 @@ class Problem:
         """The given candidates and the certain ones, less those that the hints rule out."""
         states = self.transitions.states
         certain = self.key(*self.certain.T)
-        law, pair = np.divmod(keys, states**2)
-        taken = np.isin(law, np.append(self.certain[:, 0], self.openers)) | np.isin(pair, certain % states**2)
-        keys = distinct(np.append(keys[~taken & ~np.isin(keys, self.key(*self.forbidden.T))], certain))
+        settled, forbidden = np.append(self.certain[:, 0], self.openers), self.key(*self.forbidden.T)
+
+        def is_ruled_out(keys: Ints) -> Bools:
+            law, pair = np.divmod(keys, states**2)
+            return np.isin(law, settled) | np.isin(pair, certain % states**2) | np.isin(keys, forbidden)
+
+        keys = distinct(np.append(keys[~by_blocks(is_ruled_out, keys)], certain))
         law, pair = np.divmod(keys, states**2)
         source, target = np.divmod(pair, states)
         return Candidates(keys, law, source, target, self.transitions.find(source, target))

@@ -76,7 +76,9 @@ class Proposals:
         self._ends = []
         for end in seen.source, seen.target:
             order = np.lexsort((events, end))
-            self._ends.append((order, end[order], (end * self._span + events)[order]))
+            self._ends.append(
+                (order, np.searchsorted(end[order], np.arange(seen.states + 1)), (end * self._span + events)[order])
+            )
 
     def from_votes(self, sources: sparse.csr_array, targets: sparse.csr_array) -> Ints:
         """Keys that join a law's leading sources to its leading targets, or either to a transition as common as it."""
@@ -90,11 +92,13 @@ class Proposals:
         return np.concatenate(keys)
 
     def around(self, state: Ints, side: int) -> Ints:
-        order, end, place = self._ends[side]
+        order, starts, place = self._ends[side]
         law = np.flatnonzero(state >= 0)
         state = state[law]
-        low, high = np.searchsorted(end, state), np.searchsorted(end, state, side="right")
-        middle = np.searchsorted(place, state * self._span + self._expected[law])
-        slots = np.maximum(np.minimum(middle - WINDOW // 2, high - WINDOW), low)[:, None] + np.arange(WINDOW)
+        low, high = starts[state], starts[state + 1]
+        wide = np.flatnonzero(high - low > WINDOW)
+        middle = np.searchsorted(place, state[wide] * self._span + self._expected[law[wide]])
+        low[wide] = np.clip(middle - WINDOW // 2, low[wide], high[wide] - WINDOW)
+        slots = low[:, None] + np.arange(WINDOW)
         row, column = np.nonzero(slots < high[:, None])
         return self._problem.key_of(law[row], order[slots[row, column]])
