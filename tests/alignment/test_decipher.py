@@ -296,6 +296,15 @@ def test_an_idle_action_is_not_confidently_put_on_an_automatic_change():
     assert sum(count for count, sure in rows_of(found).values() if sure >= 0.9) > 0.9 * truth.total()
 
 
+def test_the_first_action_of_a_cut_case_is_not_confidently_an_opening():
+    how = {**EXPORTED, "idle": 0.4, "automatic": 0.15, "clock": Clock(period_days=3, cut=True)}
+    states, laws, truth = logs_of(world_of(23, laws=6), **how)
+    found = decipher(states, laws)
+    assert found.verdict.level == "reliable"
+    assert [law for law, _ in confidently_wrong(found, truth) if law] == []
+    assert found.dictionary.confidence[found.dictionary.source == NO_STATE].max() >= 0.9
+
+
 def test_a_change_that_comes_at_once_is_a_further_effect_of_the_action_before():
     world = drawn(("New", "check", "Checking"), ("Checking", "auto", "Checked"), *EDGES[1:], start="New")
     states, laws, _ = logs_of(world, walks=600, opening=True, automatic_laws=["auto"])

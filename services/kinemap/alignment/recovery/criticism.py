@@ -3,6 +3,7 @@
 Each result is a share of steps, with sampling noise taken out, so it does not grow with the size of the logs.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -47,6 +48,11 @@ def criticise(states: Log, laws: Log, reading: Reading, rng: np.random.Generator
     are_telling = times is not None and times[0] <= DEPARTURE <= times[1] - times[0]
     timed = [_times_check(*times)] if times else []
     return [*timed, rates_check(rates_departure(states, reading)), variety_check(laws, are_times_telling=are_telling)]
+
+
+def departure(evidence: Sequence[Evidence]) -> float:
+    """The share of steps on which the logs disagree, in rate or in time."""
+    return sum(item.value for item in evidence if item.name in ("rates", "times"))
 
 
 def rates_check(share: float) -> Check:
@@ -110,6 +116,11 @@ def variation(ours: Floats | Ints, theirs: Floats | Ints) -> float:
     sizes = max(ours.sum(), 1), max(theirs.sum(), 1)
     noise = np.sqrt(2 / np.pi * (ours + theirs) / sum(sizes) * (1 / sizes[0] + 1 / sizes[1]))  # a half-normal's mean
     return float(max(np.abs(ours / sizes[0] - theirs / sizes[1]).sum() - noise.sum(), 0) / 2)
+
+
+def variation_noise(ours: float, theirs: float) -> float:
+    """Two standard errors of the variation between two samples of these sizes: a sum of half-normal terms, halved."""
+    return float(np.sqrt((1 - 2 / np.pi) * (1 / max(ours, 1) + 1 / max(theirs, 1))))
 
 
 def times_departure(states: Log, reading: Reading, tick: float, rng: np.random.Generator) -> tuple[float, float] | None:

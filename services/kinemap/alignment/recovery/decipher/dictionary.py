@@ -13,10 +13,10 @@ from kinemap.core.arrays import Bools, Floats, Ints
 BURST_SECONDS = 60.0  # a silent change that mostly comes this soon after another is a further effect of its action
 
 
-def dictionary_of(clues: Clues, found: Posterior, are_roles_loose: bool) -> tuple[Dictionary, Floats]:
+def dictionary_of(clues: Clues, found: Posterior, *, may_idle: bool, are_cut: bool) -> tuple[Dictionary, Floats]:
     """With counts for the whole law log; and by row, how much of the count is later changes of bursts.
 
-    `are_roles_loose` says that actions may idle and changes may have no action.
+    `are_cut` says that some cases have lost their start.
     """
     states, laws, events = clues.steps.states, len(clues.laws.vocabulary), clues.laws.counts()
     keys = np.union1d(found.key, clues.told_keys())
@@ -25,8 +25,9 @@ def dictionary_of(clues: Clues, found: Posterior, are_roles_loose: bool) -> tupl
     table[:, found.law, np.searchsorted(keys, found.key)] = found.confidence, found.count, found.low, found.high
     table[1:] *= np.append(events / np.maximum(found.events, 1), events.sum() / found.events.sum())[:, None]
     _close_false_openings(table, source, target)
-    if are_roles_loose:
-        table[0, :NO_LAW] *= np.where(_is_lesser_role(table[1, :NO_LAW], source == target), doubted(), 1)
+    opens, idles = source == NO_STATE, source == target
+    loose = [*[opens] * are_cut, *[idles, ~idles & ~opens] * may_idle]
+    table[0, :NO_LAW] *= np.where(_is_lesser_role(table[1, :NO_LAW], loose), doubted(), 1)
     certain = clues.is_certain(keys)
     later = _credit_bursts(table, clues.changes, keys) if clues.durations else np.zeros(table.shape[1:])
     confidence, count, low, high = table
@@ -50,14 +51,16 @@ def dictionary_of(clues: Clues, found: Posterior, are_roles_loose: bool) -> tupl
     return dictionary, np.append(later[law, row], 0 * whole)
 
 
-def _is_lesser_role(count: Floats, idles: Bools) -> Bools:
-    """Laws × rows: the changes of a law that does not mostly change the state, and the idling of one that mostly does.
+def _is_lesser_role(count: Floats, roles: list[Bools]) -> Bools:
+    """Laws × rows: where a law has one of these roles, each a set of rows, though it mostly does something else.
 
-    An action that makes a change leaves the same order as an idle one beside an automatic change. Only waits and rates
-    tell them apart, and the model has those roughly. So it settles what a law does most, and not what else it does.
+    An action that makes a change leaves the same order as an idle one beside an automatic change, and an opening the
+    same as any first action of a cut case. Only waits and rates tell them apart, and the model has those roughly. So
+    it settles what a law does most, and not what else it does.
     """
-    idle_share = (count[:, idles].sum(axis=1) / np.maximum(count.sum(axis=1), 1e-9))[:, None]
-    is_lesser: Bools = np.where(idles, idle_share, 1 - idle_share) < LEAST_SETTLED
+    is_lesser = np.zeros(count.shape, bool)
+    for rows in roles:
+        is_lesser[:, rows] = (count[:, rows].sum(axis=1) < LEAST_SETTLED * count.sum(axis=1))[:, None]
     return is_lesser
 
 

@@ -52,10 +52,15 @@ class Rival(NamedTuple):
     answer: Ints  # by key: the commonest law
 
 
-def posterior(best: Fit, fits: list[Fit], paths: Paths, rng: np.random.Generator, *, hurried: bool) -> Posterior:
-    """`paths` are drawn from the best fit. `hurried` is for when no row will be believed anyway."""
+def posterior(
+    best: Fit, fits: list[Fit], paths: Paths, misfit: float, rng: np.random.Generator, *, hurried: bool
+) -> Posterior:
+    """`paths` are drawn from the best fit, which is wrong by `misfit` nats an event.
+
+    `hurried` is for when no row will be believed anyway.
+    """
     keys = np.unique(np.concatenate([one.problem.chain.keys for one in fits]))
-    rivals = _rivals(best, [best] if hurried else fits, keys, paths.misfit)
+    rivals = _rivals(best, [best] if hurried else fits, keys, misfit)
     forms = list(dict.fromkeys(rival.fit.problem.chain.form for rival in rivals))
     groups = [[rival for rival in rivals if rival.fit.problem.chain.form == form] for form in forms]
     starts = [_starts(group, keys) for group in groups]
@@ -78,7 +83,7 @@ def posterior(best: Fit, fits: list[Fit], paths: Paths, rng: np.random.Generator
     mean = (weight * count).sum(axis=1) / weight.sum(axis=1)
     share, law = (weight * (count > 0)).sum(axis=1), np.where(law == len(best.counts) - 1, NO_LAW, law)
     cases, events = paths.cases_an_event(law, keys[key]) * mean / np.maximum(share, 1e-9), draws[0].events
-    patch = patch_scale(best, paths.misfit * float(events.sum()))
+    patch = patch_scale(best, misfit * float(events.sum()))
     return Posterior(law, keys[key], share, cases, mean, low, high, events, patch)
 
 

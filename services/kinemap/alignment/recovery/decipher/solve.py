@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinemap.alignment.recovery.criticism import criticise
+from kinemap.alignment.recovery.criticism import criticise, departure, variation_noise
 from kinemap.alignment.recovery.decipher.clues import FEW_REPEATS, Clues, clues_of
 from kinemap.alignment.recovery.decipher.dictionary import dictionary_of
 from kinemap.alignment.recovery.decipher.edges import Cuts, cuts_of
@@ -51,10 +51,11 @@ def decipher(
 
     meter.say("weighing each row")
     is_hopeless = judge(checks, 1, blind).verdict.level == "unrelated"
-    found = posterior(outcome.best, outcome.rivals, paths, rng, hurried=hurried or is_hopeless)
-    # Rates that differ are what automatic changes leave in a fit that has none.
-    form, rates = paths.chain.form, next(check.evidence.value for check in checks if check.evidence.name == "rates")
-    dictionary, later = dictionary_of(clues, found, form.idle and (form.silent or rates > RISK))
+    form = paths.chain.form
+    # With idling, a false row can also patch a step on which the logs disagree, for about a nat.
+    misfit = paths.misfit + form.idle * departure([check.evidence for check in checks])
+    found = posterior(outcome.best, outcome.rivals, paths, misfit, rng, hurried=hurried or is_hopeless)
+    dictionary, later = dictionary_of(clues, found, may_idle=form.idle, are_cut=cuts.starts)
     changes = dictionary.count * (dictionary.source != dictionary.target if form.idle else 1)
     settled = float(changes @ dictionary.confidence / max(changes.sum(), 1))
     judgement = judge(checks, settled, blind, warnings_of(dictionary, cuts))
@@ -65,18 +66,12 @@ def decipher(
 
 def _checks(clues: Clues, outcome: Outcome, paths: Paths, cuts: Cuts, rng: np.random.Generator) -> list[Check]:
     shared = criticise(paths.chain.transitions.log, clues.laws, paths.reading(), rng)
-    departure = sum(check.evidence.value for check in shared if check.role == "departure")
     # Idle actions let a fit bend to almost any rates, so with little lead, any real difference left is telling.
-    least = max(min(outcome.lead, RISK), _noise(clues))
+    least = max(min(outcome.lead, RISK), variation_noise(clues.changes.count.sum(), len(clues.laws.tokens)))
     shared = [replace(check, refutes=least) if check.evidence.name == "rates" else check for check in shared]
     opening = [opening_check(cuts)] if paths.chain.form.idle else []
-    return [*opening, order_check(outcome), *shared, lead_check(clues, outcome, departure)]
-
-
-def _noise(clues: Clues) -> float:
-    """Two standard errors of the variation between two samples of one system: a sum of half-normal terms, halved."""
-    sizes = max(clues.changes.count.sum(), 1), len(clues.laws.tokens)
-    return float(np.sqrt((1 - 2 / np.pi) * (1 / sizes[0] + 1 / sizes[1])))
+    lead = lead_check(clues, outcome, departure([check.evidence for check in shared]))
+    return [*opening, order_check(outcome), *shared, lead]
 
 
 class _Meter:
