@@ -8,8 +8,12 @@ import pytest
 from kinemap.alignment.recovery.criticism import courses, variation
 from kinemap.alignment.recovery.recover import recover
 from kinemap.alignment.recovery.schedule import schedule_evidence
+from kinemap.alignment.recovery.verdict import is_sound
 from kinemap.core.errors import NotFound
 from kinemap.core.log import Log
+from kinemap.world.generate import generate
+from kinemap.world.settings import Clock, SimulationSettings, WorldSettings
+from kinemap.world.simulate import simulate
 from tests.alignment.planted import logs_of, random_world
 
 
@@ -61,7 +65,7 @@ def loans(level, seed, days=1.0):
 def test_logs_that_nothing_fits_are_unrelated_only_if_their_schedules_differ(days, level):
     found = recover(loans("state", 0), loans("law", 1, days), "matching", joining=None)
     assert (found.verdict.level, evidence_of(found)["schedule"].passed) == (level, level == "uncertain")
-    assert ("may well be of one system" in found.verdict.reason) == (level == "uncertain")
+    assert ("may still be of one system" in found.verdict.reason) == (level == "uncertain")
     assert found.dictionary.confidence.max() <= 0.5
 
 
@@ -91,6 +95,15 @@ def test_actions_that_each_give_their_state_away_do_not_pass_for_states():
     found = recover(actions, states)
     assert (found.verdict.level, "swapped" in found.verdict.reason) == ("uncertain", True)
     assert found.dictionary.confidence.max() <= 0.5
+
+
+def test_of_two_orders_that_both_fit_only_the_closer_is_reliable():
+    world = generate(WorldSettings(states=5, laws=8, connected=True), 4)
+    how = SimulationSettings(walks=1500, opening=True, clock=Clock())
+    states, laws = simulate(world, how, 1).states, simulate(world, how, 2).laws
+    assert recover(states, laws, joining=None).verdict.level == "reliable"
+    swapped = recover(laws, states, joining=None).verdict
+    assert (swapped.level, "swapped" in swapped.reason, is_sound(swapped)) == ("uncertain", True, True)
 
 
 @pytest.mark.parametrize("name", ["row {case}.{step}", "case {case}"])

@@ -3,28 +3,22 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from kinemap.alignment.recovery.machine import machine_of
 from kinemap.alignment.recovery.matching.match import is_one_to_one, match
 from kinemap.alignment.recovery.matching.verdict import explains
 from kinemap.alignment.recovery.mistakes import ONE_LOG, SWAPPED, are_one_log, ids_as_events
 from kinemap.alignment.recovery.schedule import second_opinion
-from kinemap.alignment.recovery.transitions import count_transitions, without_repeats
-from kinemap.alignment.recovery.types import NO_HINTS, Hints, Method, Recovery
-from kinemap.alignment.recovery.verdict import DEPARTURE, MOST_RATES, Doubt, is_sound, sentence
+from kinemap.alignment.recovery.supply import ENOUGH_LAWS, FEWEST_LAWS, laws_per_transition
+from kinemap.alignment.recovery.swapped import are_swapped, match_swapped
+from kinemap.alignment.recovery.types import Hints, Method, Recovery
+from kinemap.alignment.recovery.verdict import Doubt, is_sound, sentence
 from kinemap.core.alignment import NO_STATE, Dictionary, Evidence, Verdict
-from kinemap.core.arrays import Ints
 from kinemap.core.errors import InvalidInput, LimitExceeded, unknown
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress, portion, silent
 
-# Laws for each transition, counting only those that cover most events, so that noise and log sizes hardly matter.
-MOST_EVENTS = 0.8
-FEWEST_LAWS = 0.6  # with fewer, laws must be shared
-ENOUGH_LAWS = 0.9  # with more, they need not be
 MATCHING_SHARE, SWAPPED_SHARE = 0.2, 0.1  # of the progress bar
-QUICK_CELLS = 4000  # transitions × laws; with more, only matching is tried in the other order
 
 
 def recover_apart(states: Log, laws: Log, method: Method, hints: Hints, seed: int, progress: Progress) -> Recovery:
@@ -42,21 +36,21 @@ def recover_apart(states: Log, laws: Log, method: Method, hints: Hints, seed: in
     found = methods[method](states, placed, hints, seed, portion(progress, 0, 1 - SWAPPED_SHARE))
     if placed is not laws:
         found = replace(found, dictionary=_recounted(found.dictionary, laws))
-    is_order_known = bool(hints.certain or hints.automatic)
-    may_be_swapped = not is_order_known and _may_be_swapped(found, states, laws)
-    if may_be_swapped and _fit_swapped(states, laws, method, seed, portion(progress, 1 - SWAPPED_SHARE, 1)):
+    rest = portion(progress, 1 - SWAPPED_SHARE, 1)
+    if not _is_order_known(hints) and are_swapped(found, states, laws, method, seed, rest):
         return found.doubted(*SWAPPED)
     return second_opinion(found, states, placed)
 
 
 def _choose(states: Log, laws: Log, hints: Hints, seed: int, progress: Progress) -> Recovery:
-    can_match, supply = is_one_to_one(hints, states, laws), _laws_per_transition(states, laws)
+    can_match, supply = is_one_to_one(hints, states, laws), laws_per_transition(states, laws)
     matched = None
     if can_match and supply >= FEWEST_LAWS:
         matched = match(states, laws, hints, portion(progress, 0, MATCHING_SHARE))
         if _is_final(matched, supply, has_times=states.times is not None and laws.times is not None):
             return matched
-    if can_match and not (matched and is_sound(matched.verdict)) and _match_swapped(states, laws):
+    may_swap = can_match and not (_is_order_known(hints) or (matched and is_sound(matched.verdict)))
+    if may_swap and match_swapped(states, laws):
         return (matched or match(states, laws, hints, silent)).doubted(*SWAPPED)
     try:
         deciphered = _decipher(states, laws, hints, seed, portion(progress, MATCHING_SHARE, 1))
@@ -65,6 +59,11 @@ def _choose(states: Log, laws: Log, hints: Hints, seed: int, progress: Progress)
             raise
         return _without_decipherment(matched or match(states, laws, hints, progress), supply, refusal)
     return deciphered if matched is None else _better(matched, deciphered, laws)
+
+
+def _is_order_known(hints: Hints) -> bool:
+    """A user who has confirmed a row has said which log holds the states."""
+    return bool(hints.certain or hints.automatic)
 
 
 def _match(states: Log, laws: Log, hints: Hints, seed: int, progress: Progress) -> Recovery:
@@ -108,42 +107,6 @@ def _recounted(rows: Dictionary, laws: Log) -> Dictionary:
     return replace(rows, count=count, count_low=low, count_high=high)
 
 
-def _may_be_swapped(found: Recovery, states: Log, laws: Log) -> bool:
-    """Whether a fit in the other order would change the verdict.
-
-    Logs in the right order often fit in both, so a sound fit is doubted only if each token of the first log gives
-    away one of a smaller set in the second, as `close` does `Closed`. A failed fit is not put down to the order if
-    the other order would leave over a third of the changes with no action, which is also the slowest to search.
-    """
-    rows = found.dictionary
-    if not is_sound(found.verdict):
-        has_actions = states.lengths.mean() >= (1 - MOST_RATES) * (without_repeats(laws).lengths.mean() - 1)
-        return has_actions and found.verdict.reason != SWAPPED.reason
-    changes, shape = rows.placed & (rows.source != rows.target), (len(rows.states), len(rows.laws))
-    counts = sparse.csr_array((rows.count[changes], (rows.target[changes], rows.law[changes])), shape)
-    return len(rows.states) > len(rows.laws) and counts.max(axis=1).sum() >= (1 - DEPARTURE) * counts.sum()
-
-
-def _match_swapped(states: Log, laws: Log) -> bool:
-    if len(states.vocabulary) <= len(laws.vocabulary) or len(laws.tokens) == len(laws):
-        return False
-    can_match = FEWEST_LAWS <= _laws_per_transition(laws, states) <= 1 / FEWEST_LAWS
-    return can_match and is_sound(match(laws, states, NO_HINTS, silent).verdict)
-
-
-def _fit_swapped(states: Log, laws: Log, method: Method, seed: int, progress: Progress) -> bool:
-    if method != "auto" and _match_swapped(states, laws):  # `_choose` has tried that already
-        return True
-    if method == "matching" or not 0 < len(count_transitions(laws).count) * len(states.vocabulary) <= QUICK_CELLS:
-        return False
-    from kinemap.alignment.recovery.decipher.solve import decipher
-
-    def renamed(done: float, _: str) -> None:
-        progress(done, "trying the logs in the other order")
-
-    return is_sound(decipher(laws, states, NO_HINTS, seed, renamed, hurried=True).verdict)
-
-
 def _is_final(matched: Recovery, supply: float, has_times: bool) -> bool:
     """Only decipherment searches with timestamps. They settle look-alikes, and whether a first law opens a case."""
     rows = matched.dictionary
@@ -182,12 +145,3 @@ def _predictive_score(found: Recovery, laws: Log) -> float:
     from kinemap.alignment.decoding.check import log_likelihood
 
     return (log_likelihood(found.machine, laws) - len(found.machine.emission)) / len(laws.tokens)
-
-
-def _laws_per_transition(states: Log, laws: Log) -> float:
-    return _common(laws.counts()) / _common(count_transitions(states).count)
-
-
-def _common(counts: Ints) -> int:
-    """How many of the commonest tokens it takes to cover most events, plus one to steady a ratio of small numbers."""
-    return int(np.searchsorted(np.sort(counts)[::-1].cumsum(), MOST_EVENTS * counts.sum())) + 2

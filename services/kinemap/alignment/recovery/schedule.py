@@ -44,8 +44,8 @@ def second_opinion(found: Recovery, states: Log, laws: Log) -> Recovery:
     if not evidence.passed:
         return replace(found, verdict=verdict)
     reason = (
-        f"The logs may well be of one system, as {1 - evidence.value:.0%} of changes come as long into a case as some "
-        f"action does. But no dictionary was found that fits them. {verdict.reason}"
+        f"No dictionary was found that fits the logs. {verdict.reason} They may still be of one system, as "
+        f"{1 - evidence.value:.0%} of changes come as long into a case as some action does."
     )
     verdict = replace(verdict, level="uncertain", reason=reason, advice=[SAME_CASES, KNOWN_PAIRS])
     rows = Judgement(verdict, doubted(failures(verdict)) / UNRELATED_BELIEF).applied(found.dictionary)
@@ -75,7 +75,7 @@ def _departure(states: Log, skipped: int, actions: Ints, law_cases: int, tick: f
     changes, counted = _arrivals(states, skipped, tick), np.flatnonzero(states.lengths > skipped)
     assert states.times is not None
     spans = (states.times[states.offsets[counted + 1] - 1] - states.times[states.offsets[counted] + skipped]) / tick
-    early = np.searchsorted(GRID, RISK * np.median(spans[spans > 0])) if (spans > 0).any() else -1
+    early = np.searchsorted(GRID[:-1], RISK * np.median(spans[spans > 0])) if (spans > 0).any() else -1
     changes = changes[2 * changes[:, early] < changes[:, -1]]
     if not (len(changes) and len(actions)):
         return np.inf
