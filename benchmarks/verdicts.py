@@ -21,7 +21,7 @@ from kinemap.world.generate import generate
 from kinemap.world.settings import Clock, SimulationSettings, WorldSettings
 from kinemap.world.simulate import simulate
 
-KINDS = ("one-to-one", "shared", "exported", "automatic")
+KINDS = ("one-to-one", "shared", "exported", "automatic", "cut")
 LEVELS = ("reliable", "uncertain", "unrelated")
 MOST_FALSE, FEWEST_TRUE = 0.02, 0.9
 WRONG = 0.8  # a dictionary that labels less than this share of what the best one could
@@ -43,9 +43,10 @@ def draw(kind: str, rng: np.random.Generator) -> Trial:
         states, laws = ((8, 6), (10, 6), (15, 8), (30, 8))[rng.integers(4 if kind == "shared" else 3)]
         world = WorldSettings(states=states, laws=laws)
         how = SimulationSettings()
-    if kind in ("exported", "automatic"):
-        how = replace(how, opening=True, idle=rng.choice([0.1, 0.3]), changes_only=True, clock=Clock())
-        how = replace(how, automatic=0.15 * (kind == "automatic"))
+    if kind in ("exported", "automatic", "cut"):
+        clock = Clock(period_days=rng.choice([7, 30]), cut=True) if kind == "cut" else Clock()
+        how = replace(how, opening=True, idle=rng.choice([0.1, 0.3]), changes_only=True, clock=clock)
+        how = replace(how, automatic=0.15 * (kind != "exported"))
     world = replace(world, connected=True, weight_spread=rng.choice([0, 0.7]))
     how = replace(
         how, drift=rng.choice([0, 0, 0.2]), rare_states=int(rng.choice([0, 2])), rare_laws=int(rng.choice([0, 2]))
