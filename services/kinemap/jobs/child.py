@@ -18,6 +18,7 @@ from google.protobuf import any_pb2, descriptor_pool, message_factory
 
 from kinemap.core.alignment import Verdict
 from kinemap.core.errors import KinemapError, explain
+from kinemap.core.parallel import in_parallel
 from kinemap.jobs.job import Job
 from kinemap.store.location import Location
 from kinemap.store.objects import Blob, Objects
@@ -75,12 +76,13 @@ def _work(order: Order, scratch: Path, reporter: "_Reporter") -> Outcome:
 
     # Each attempt has keys of its own, so one that wakes late cannot overwrite what was published.
     prefix = f"runs/{order.run.id}/{order.run.attempt}"
-    artifacts = {path.name: objects.put(f"{prefix}/{path.name}", path) for path in sorted(folder.iterdir())}
+    names = sorted(path.name for path in folder.iterdir())
+    blobs = in_parallel(lambda name: objects.move(f"{prefix}/{name}", folder / name), names)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     metrics = job.metrics | {"seconds": time.monotonic() - began, "peak_memory_bytes": peak}
     return Outcome(
         result=packed.SerializeToString(),
-        artifacts=artifacts,
+        artifacts=dict(zip(names, blobs, strict=True)),
         verdict=job.verdict and _finite(job.verdict),
         metrics={name: float(value) for name, value in metrics.items() if math.isfinite(value)},
         versions={name: _version(name) for name in LIBRARIES if name in sys.modules},

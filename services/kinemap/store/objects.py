@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -14,6 +15,7 @@ import obstore
 from obstore.exceptions import BaseError
 
 from kinemap.core.errors import DISK_FULL, Corrupt, LimitExceeded, Unavailable
+from kinemap.core.parallel import together
 from kinemap.store.location import Location
 
 if TYPE_CHECKING:
@@ -48,10 +50,16 @@ class Objects:
     def put(self, key: str, path: Path) -> Blob:
         with self._explained():
             obstore.put(self._store, key, path)
-        if self._folder:
-            with (self._folder / key).open("rb") as file:
-                os.fsync(file.fileno())  # a row will soon promise that this file exists
-        return Blob(key, path.stat().st_size, _sha256(path))
+        return _sealed(key, self._folder / key, flush=True) if self._folder else _sealed(key, path, flush=False)
+
+    def move(self, key: str, path: Path, *, flush: bool = True) -> Blob:
+        """As `put`, for a scratch file, which a folder takes without a copy. Only `flush` outlasts a power cut."""
+        if not self._folder:
+            return self.put(key, path)
+        with self._explained():
+            (self._folder / key).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(path, self._folder / key)
+        return _sealed(key, self._folder / key, flush=flush)
 
     @contextmanager
     def open(self, blob: Blob) -> Iterator[Path]:
@@ -131,6 +139,12 @@ def _folder_in(parent: Path) -> Iterator[Path]:
     parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
         yield Path(folder)
+
+
+def _sealed(key: str, path: Path, *, flush: bool) -> Blob:
+    with path.open("rb") as file:
+        sha256, _ = together(lambda: _sha256(path), lambda: os.fsync(file.fileno()) if flush else None)
+    return Blob(key, path.stat().st_size, sha256)
 
 
 def _sha256(path: Path) -> str:

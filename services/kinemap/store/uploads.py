@@ -27,7 +27,8 @@ def receive(store: Store, chunks: Iterable[bytes]) -> str:
             for chunk in chunks:
                 limits.at_most("the upload's size in bytes", file.tell() + len(chunk), limits.FILE_BYTES)
                 file.write(chunk)
-        blob = store.objects.put(upload_key(upload_id), folder / "upload")
+        # It is deleted once it has been read. If a power cut comes first, its checksum fails the run.
+        blob = store.objects.move(upload_key(upload_id), folder / "upload", flush=False)
     with store.database.connect() as connection:
         row = {"id": upload_id, "size": blob.size, "sha256": blob.sha256, "created": store.database.now}
         connection.execute(sa.insert(uploads).values(row))
