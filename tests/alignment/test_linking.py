@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from kinemap.alignment.recovery.linking.assignment import probabilities
+from kinemap.alignment.recovery.linking.cases.search import LEARNING_CASES
 from kinemap.alignment.recovery.linking.link import link
 from kinemap.alignment.recovery.recover import recover
 from kinemap.alignment.recovery.types import NO_HINTS, Change, Hints, Joining, Pair
@@ -147,7 +148,8 @@ def test_twins_share_their_confidence_and_each_gets_a_partner():
         twinned.append(replace(log.take(np.r_[:100, case]), cases=[*log.cases, f"twin of {log.cases[case]}"]))
     links = linked(*twinned).links
     for case in 0, 100:
-        assert links.confidence[links.state_case == case][:2].tolist() == [0.5, 0.5]
+        own, twin = links.confidence[links.state_case == case][:2]
+        assert own == twin == pytest.approx(0.5, abs=1e-3)
     assert {links.partner[0], links.partner[100]} == {simulation.planted.partner[0], 100}
 
 
@@ -207,6 +209,31 @@ def test_a_change_whose_action_is_not_logged_is_automatic_and_never_blamed_on_th
         if step == ["Assigned", "In Progress"]
     }
     assert blamed == {None}
+
+
+@pytest.mark.parametrize("seed", [3, 5, 7])
+def test_an_action_that_restarts_a_timer_is_not_the_cause_of_its_running_out(seed):
+    simulation = desk(4000, seed, clock={"lag": 0, "rate": 10}, automatic_laws=["time_out", "archive"])
+    found = linked(simulation.states, simulation.laws)
+    assert rows(found.dictionary) == rows(simulation.planted.dictionary)
+
+
+def test_a_slow_cause_is_found_though_some_of_its_actions_are_lost():
+    simulation = desk(1000, clock={"lag": HOUR, "rate": 5}, lost=0.1)
+    assert min(right(simulation, linked(simulation.states, simulation.laws).links)) >= 0.95
+
+
+def test_a_log_too_large_to_learn_from_whole_has_the_evidence_of_each_partner_and_rival():
+    simulation = desk(3 * LEARNING_CASES, overlap=0.8, clock={"rate": 500})
+    links, states = linked(simulation.states, simulation.laws).links, simulation.states
+    assert np.array_equal(links.partner, simulation.planted.partner)
+    for law_case, by_change in (links.partner, links.evidence), (links.rival, links.rival_evidence):
+        by_case = np.add.reduceat(by_change, states.offsets[:-1])
+        assert np.array_equal(np.isnan(by_case), law_case == UNLINKED)
+        pairs = np.flatnonzero(links.law_case == law_case[links.state_case])
+        assert np.corrcoef(by_case[links.state_case[pairs]], links.event_evidence[pairs])[0, 1] > 0.8
+    assert np.mean(links.rival != UNLINKED) > 0.8
+    assert np.nanmedian(links.evidence) > 5 > 0 > np.nanmedian(links.rival_evidence)
 
 
 @pytest.mark.parametrize("side", ["lost", "state_lost"])

@@ -18,7 +18,7 @@ from kinemap.core.alignment import CONFIDENT, NO_LAW, Dictionary, Verdict
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
-from kinemap.core.parallel import together
+from kinemap.core.parallel import in_parallel, together
 from kinemap.core.progress import portion
 from kinemap.core.space import Partition
 from kinemap.formats.pairs import Known, read_known
@@ -34,15 +34,13 @@ MOST_FINDINGS = 10_000
 
 def align(request: pb.AlignRequest, job: Job) -> pb.AlignResult:
     state_log, law_log = (job.input(run).load(LOG) for run in (request.states, request.laws))
+    logs = {"state": state_log, "law": law_log}
     states = vectors_for(state_log, job.input(request.state_space), "state")
     laws = vectors_for(law_log, job.input(request.law_space), "law")
     by_paper = request.method == pb.ALIGN_METHOD_PAPER
     joining = None if by_paper else Joining(clock_offset_of(request), shared_rows(request, job))
     hints, progress = _hints(request, job), portion(job.progress, 0, 0.9)
-    recovery, precedents = together(
-        lambda: recover(state_log, law_log, method_of(request), hints, job.seed, progress, joining),
-        lambda: {"state": Precedent.of(state_log), "law": Precedent.of(law_log)},
-    )
+    recovery = recover(state_log, law_log, method_of(request), hints, job.seed, progress, joining)
     job.progress(0.9, "fitting the common space")
     if by_paper:
         paper = align_by_paper(state_log, law_log, states, laws, recovery, paper_settings_of(request.paper), job.seed)
@@ -55,10 +53,10 @@ def align(request: pb.AlignRequest, job: Job) -> pb.AlignResult:
         scores, method = [], enum_number(pb.AlignMethod.DESCRIPTOR, recovery.method)
     job.save(DICTIONARY, dictionary)
     job.save(MACHINE, machine)
-    for level, precedent in precedents.items():
-        job.save(PRECEDENTS[level], precedent)
-    if recovery.links:
-        job.save(LINKS, recovery.links)
+    together(
+        lambda: job.save(LINKS, recovery.links) if recovery.links else None,
+        lambda: in_parallel(lambda level: job.save(PRECEDENTS[level], Precedent.of(logs[level])), logs),
+    )
     publish(job, common, verdict)
     result = pb.AlignResult(
         method=method,

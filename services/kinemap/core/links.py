@@ -67,4 +67,4 @@ class Links:
     @property
     def linked_cases(self) -> int:
         """The number of state cases that are merged with some action."""
-        return len(np.unique(self.action_case[self.action_case != UNLINKED]))
+        return int(np.count_nonzero(np.bincount(self.action_case - UNLINKED)[1:]))

@@ -8,6 +8,7 @@ import numpy as np
 from kinemap.alignment.recovery.transitions import gaps_of
 from kinemap.alignment.recovery.verdict import FOLD, RISK
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.groups import numbered
 from kinemap.core.log import Log
 
 RARE = 0.01  # of a step's waits are longer than its `long` one
@@ -26,20 +27,21 @@ class Precedent:
 
     @classmethod
     def of(cls, log: Log) -> Self:
+        from kinemap.core.ordering import ordering_of  # numba, which reading a precedent does not need
+
         size = len(log.vocabulary)
-        keys, gaps = _triples(log.tokens, log.offsets, size), np.zeros(0) if log.times is None else gaps_of(log)
-        timed = np.flatnonzero(~np.isnan(gaps))
-        pair, gaps = keys[timed] % (size + 1) ** 2, gaps[timed]
-        keys.sort()
-        order = np.argsort(gaps)
-        small = pair.astype(np.min_scalar_type((size + 1) ** 2))  # NumPy sorts 16 bits by radix
-        order = order[np.argsort(small[order], kind="stable")]
-        first = np.flatnonzero(np.diff(pair[order], prepend=-1))
-        count = np.diff(first, append=len(order))
-        first, count = first[count >= 1 / RISK], count[count >= 1 / RISK]
-        usual, long = (gaps[order[first + (share * count).astype(int)]] for share in (0.5, 1 - RARE))
+        keys = _triples(log.tokens, log.offsets, size)
+        if log.times is None:
+            keys.sort()
+            return cls(size, keys[np.diff(keys, prepend=-1) > 0], keys[:0], np.zeros(0), np.zeros(0))
+        triples, triple = numbered(keys)
+        pairs, pair = numbered(triples % (size + 1) ** 2)
+        gaps = gaps_of(log)
+        order, first, count = ordering_of(gaps, pair[triple], len(pairs))
+        known = count >= 1 / RISK
+        usual, long = (gaps[order[(first + (share * count).astype(int))[known]]] for share in (0.5, 1 - RARE))
         tick = gaps.min(initial=np.inf, where=gaps > 0)  # with dates alone, a wait of 0 may be one of a day
-        return cls(size, keys[np.diff(keys, prepend=-1) > 0], pair[order[first]], usual, np.maximum(long, tick))
+        return cls(size, triples, pairs[known], usual, np.maximum(long, tick))
 
     def shown(self, tokens: Ints, offsets: Ints) -> tuple[Bools, Bools]:
         """By event: whether the log had it after the same two events, and after the same one."""

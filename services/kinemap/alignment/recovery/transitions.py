@@ -40,10 +40,10 @@ def without_repeats(log: Log) -> Log:
 
 def gaps_of(log: Log) -> Floats:
     """For each event, the seconds since the one before it in its case; NaN where unknown."""
-    gaps = np.full(len(log.tokens), np.nan)
-    if log.times is not None:
-        before = log.followed()
-        gaps[before + 1] = np.maximum(log.times[before + 1] - log.times[before], 0)
+    if log.times is None:
+        return np.full(len(log.tokens), np.nan)
+    gaps: Floats = np.maximum(np.diff(log.times, prepend=np.nan), 0)
+    gaps[log.offsets[:-1]] = np.nan
     return gaps
 
 

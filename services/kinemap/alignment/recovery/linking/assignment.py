@@ -19,10 +19,7 @@ def probabilities(row: Ints, column: Ints, log_odds: Floats) -> Floats:
     """
     if not len(row):
         return np.empty(0)
-    starts = np.append(np.flatnonzero(np.diff(row, prepend=-1)), len(row))
-    largest = np.maximum(np.maximum.reduceat(log_odds, starts[:-1]), 0)
-    weight = np.exp(log_odds - np.repeat(largest, np.diff(starts)))
-    nobody = np.maximum(np.exp(-largest), LEAST_WEIGHT)
+    starts, weight, nobody = _scaled(row.astype(np.int64, copy=False), log_odds)
     column = column.astype(np.int64, copy=False)
     belief = _propagate(starts, column, weight, nobody, column.max() + 1)
     return _with_swaps(starts, column, weight, belief, column.max() + 1)
@@ -42,6 +39,21 @@ def assigned(row: Ints, column: Ints, probability: Floats, rows: int) -> Ints:
         taken = order[_first_come(row[order].astype(np.int64), column[order].astype(np.int64))]
         pair[row[taken]] = taken
     return pair
+
+
+@kernel
+def _scaled(row: Ints, log_odds: Floats) -> tuple[Ints, Floats, Floats]:
+    """Where each row starts, and the weights of its pairs and of nobody, scaled so that the largest is 1."""
+    starts, weight, nobody = np.zeros(len(row) + 1, np.int64), np.empty(len(row)), np.empty(len(row))
+    rows, largest = 0, 0.0
+    for end in range(1, len(row) + 1):
+        largest = max(largest, log_odds[end - 1])
+        if end == len(row) or row[end] != row[end - 1]:
+            for pair in range(starts[rows], end):
+                weight[pair] = 1.0 if log_odds[pair] == largest else np.exp(log_odds[pair] - largest)
+            nobody[rows], starts[rows + 1] = max(np.exp(-largest), LEAST_WEIGHT), end
+            rows, largest = rows + 1, 0.0
+    return starts[: rows + 1], weight, nobody[:rows]
 
 
 @kernel

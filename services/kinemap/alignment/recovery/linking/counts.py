@@ -3,14 +3,7 @@
 import numpy as np
 
 from kinemap.core.arrays import Bools, Floats, Ints
-
-
-def numbered(keys: Ints) -> tuple[Ints, Ints]:
-    """The distinct keys in order, and the position of each key among them. No key is negative."""
-    if not len(keys) or keys.max() > 4 * len(keys):
-        return np.unique(keys, return_inverse=True)
-    is_used = np.bincount(keys) > 0
-    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[keys]
+from kinemap.core.ordering import ordering_of
 
 
 def totals(group: Ints | Bools, weights: Floats | Bools, groups: int = 0) -> Floats:
@@ -30,14 +23,9 @@ def shares(counts: Floats, group: Ints, fallback: Floats | float, prior: float =
 
 def quartiles(group: Ints, values: Floats, groups: int) -> Floats:
     """3 × groups, leaving out NaN. A group with no value has NaN."""
-    known = np.flatnonzero(~np.isnan(values))
-    known = known[np.argsort(values[known])]
-    small = group[known].astype(np.uint16 if groups < 1 << 16 else np.int64)  # NumPy sorts those by radix
-    ordered, sizes = (
-        np.append(values[known[np.argsort(small, kind="stable")]], np.nan),
-        np.bincount(small, None, groups),
-    )
-    rank = np.cumsum(sizes) - sizes + np.outer([0.25, 0.5, 0.75], sizes - 1)
-    low, high = (np.where(sizes > 0, end(rank), -1).astype(np.int64) for end in (np.floor, np.ceil))
-    found: Floats = ordered[low] + (ordered[high] - ordered[low]) * (rank % 1)
+    order, starts, sizes = ordering_of(values, group, groups)
+    rank, found = starts + np.outer([0.25, 0.5, 0.75], sizes - 1), np.full((3, groups), np.nan)
+    rank = rank[:, sizes > 0]
+    low, high = (values[order[end(rank).astype(np.int64)]] for end in (np.floor, np.ceil))
+    found[:, sizes > 0] = low + (high - low) * (rank % 1)
     return found

@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from kinemap.alignment.recovery.linking.counts import numbered, quartiles, totals
+from kinemap.alignment.recovery.linking.counts import quartiles, totals
 from kinemap.alignment.recovery.linking.losses import beyond_losses
 from kinemap.alignment.recovery.machine import machine_of
 from kinemap.alignment.recovery.types import Hints
 from kinemap.core.alignment import NO_LAW, NO_STATE, Dictionary, Machine
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.groups import numbered
 from kinemap.core.links import UNLINKED, Links
 from kinemap.core.log import Log
 from kinemap.core.parallel import together

@@ -19,8 +19,8 @@ LOW = np.where(np.arange(BINS) >= ZERO, _NEAR_END, -_NEAR_END - WIDTH)  # each b
 def bin_of(ticks: float) -> int:
     whole = np.floor(abs(ticks) + 0.5)
     # A float's exponent and first binary digit are its logarithm, to half a doubling.
-    distance = int(whole) if whole < 2 else min(int(np.float64(whole).view(np.int64) >> 51) - 2046, ZERO)
-    return ZERO + distance if ticks > 0 else ZERO - distance
+    distance = min(max(int(np.float64(whole).view(np.int64) >> 51) - 2046, int(whole > 0)), ZERO)
+    return ZERO + distance * (2 * (ticks > 0) - 1)
 
 
 def bins_of(ticks: Floats) -> Ints:

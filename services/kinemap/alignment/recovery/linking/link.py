@@ -27,9 +27,10 @@ def link(
     """None if the logs show no case in common. With `insist`, ids that are too few to test are trusted."""
     rng = np.random.default_rng(seed)
     progress(0, "looking for shared cases")
+    ids_rng = rng.spawn(1)[0]
     logs, named = together(
         lambda: Logs.of(states, laws, hints, rng),
-        lambda: namesakes(states.cases or (), laws.cases or (), exactly=joining.rows is not None),
+        lambda: namesakes(states.cases or (), laws.cases or (), joining.rows is not None, ids_rng),
     )
     namesake = logs.in_timelines(named) if states.cases else np.full(len(states), UNLINKED)
     if joining.rows is not None:

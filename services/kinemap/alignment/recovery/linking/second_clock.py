@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinemap.alignment.recovery.linking.causes.by_time import causes_by_time
+from kinemap.alignment.recovery.linking.causes.by_time import CausesByTime
 from kinemap.alignment.recovery.linking.causes.laws import LATE, SURE
 from kinemap.alignment.recovery.linking.clocks.origin import Timing
 from kinemap.alignment.recovery.linking.logs import Logs
@@ -29,5 +29,5 @@ def better_clock(logs: Logs, state: Ints, law: Ints, timing: Timing, rng: np.ran
     some = rng.random(len(state)) * logs.states.lengths[state].sum() < CHANGES
     some[0] = True
     tried = logs.paired(state[some], law[some], timing), logs.paired(state[some], law[some], other)
-    before, after = (causes_by_time(paired, rng).probability.sum() for paired in tried)
+    before, after = (CausesByTime(paired, rng).causes(np.arange(len(paired)))[1].probability.sum() for paired in tried)
     return other if after > before + SURE * np.sqrt(len(tried[0].changes.token)) / 2 else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinemap.alignment.recovery.linking.cases import ids
+from kinemap.alignment.recovery.linking.cases.comparison import Details
 from kinemap.alignment.recovery.linking.cases.controls import FEWEST_WINNERS, Contest
 from kinemap.alignment.recovery.linking.cases.shortlist import Shortlist, shortlisted
 from kinemap.alignment.recovery.linking.cases.trial import Trial
@@ -55,11 +56,12 @@ def sharing_of(
         contest = trial.contest(rng)
         # Shared ids need no help from the times, but those must bear them out to be of use in finding causes.
         if contest.proof or (by_ids and trial.fit.evidence > np.count_nonzero(namesake[trial.sample] >= 0) / 2):
-            shortlist = trial.shortlist(contest, portion(progress, 0.7, 1))
+            details = Details.empty(2, trial.problem.changes)
+            shortlist = trial.shortlist(contest, details, portion(progress, 0.7, 1))
             if by_event and len(states) == len(laws) == 1:
                 return Sharing("times", logs, Shortlist.certain(np.zeros(1, np.int64)), trial.timing, None, contest)
             basis: Basis = "events" if by_event else "ids and times" if by_ids else "times"
-            return Sharing(basis, logs, shortlist, trial.timing, Reasons.of(logs, trial, shortlist), contest)
+            return Sharing(basis, logs, shortlist, trial.timing, Reasons.of(logs, trial, shortlist, details), contest)
     if by_ids or (insist and is_untested):
         return _by_ids_alone(logs.untimed(), namesake, by_ids, rng)
     return None

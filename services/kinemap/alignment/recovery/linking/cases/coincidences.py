@@ -45,12 +45,12 @@ def _met(kind: Ints, time: Floats, kinds: int, kind_offsets: Ints, action_time: 
     for action in range(len(kind_offsets) - 1):
         times = action_time[kind_offsets[action] : kind_offsets[action + 1]]
         for change in np.flatnonzero(~np.isnan(time)):
-            middle = np.searchsorted(times, time[change])
-            for side in (-1, 1):
-                other, window = middle - (side < 0), 0
-                while 0 <= other < len(times) and abs(times[other] - time[change]) <= reach[-1]:
-                    while abs(times[other] - time[change]) > reach[window]:
-                        window += 1
-                    met[kind[change], action, window] += 1
-                    other += side
+            low = high = np.searchsorted(times, time[change])
+            for window, seconds in enumerate(reach):
+                inner = high - low
+                while low > 0 and times[low - 1] >= time[change] - seconds:
+                    low -= 1
+                while high < len(times) and times[high] <= time[change] + seconds:
+                    high += 1
+                met[kind[change], action, window] += high - low - inner
     return met

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,13 +10,13 @@ from kinemap.alignment.recovery.linking.cases.anchoring import Anchoring, Search
 from kinemap.alignment.recovery.linking.cases.paths import path_evidence
 from kinemap.alignment.recovery.linking.cases.sides import Actions, Changes
 from kinemap.alignment.recovery.linking.lags import DOUBLINGS, bin_of
-from kinemap.alignment.recovery.linking.timelines import offsets_of, ranges
+from kinemap.alignment.recovery.linking.timelines import offsets_of
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.links import UNLINKED
 from kinemap.core.parallel import in_parallel, kernel
 from kinemap.core.progress import Progress, silent
 
-BLOCK = 2048  # cases for one thread at a time
+BLOCK, MOST_BLOCKS = 512, 64  # cases for one thread at a time; each block also clears a vote for every law case
 RIVALS = 64  # scored for one case
 LONGEST_SEARCH = 2048  # actions; more in one window are too alike for it to tell anything
 NEAREST = 64  # actions on either side of a change that may anchor it
@@ -57,7 +58,23 @@ class Anchors:
     change: Ints
     pair: Ints
     action: Ints  # a position in Actions, or UNLINKED
+
+
+class Details(NamedTuple):
+    """What each change says for the first few pairs of its case. A row is for the pairs of one rank."""
+
+    law: Ints  # by state case: the law case that the row is about, or UNLINKED
+    action: Ints  # by change: its anchor, as a position in Actions, or UNLINKED
     evidence: Floats
+
+    @classmethod
+    def empty(cls, ranks: int, changes: Changes) -> "Details":
+        action = np.full((ranks, len(changes.kind)), UNLINKED, np.int32)
+        return cls(np.full((ranks, len(changes)), UNLINKED), action, np.zeros(action.shape, np.float32))
+
+    def of_rank(self, rank: int) -> "Details":
+        row = slice(rank, rank + 1)
+        return Details(self.law[row], self.action[row], self.evidence[row])
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,20 +85,28 @@ class Comparison:
     model: Anchoring
     tick: float
 
-    def pairs(self, also: Ints | None = None, rivals: int = RIVALS, progress: Progress = silent) -> Pairs:
-        """`also` has, by state case, a law case to list whatever its evidence, or UNLINKED."""
+    def pairs(
+        self, also: Ints | None = None, rivals: int = RIVALS, progress: Progress = silent, final: Details | None = None
+    ) -> Pairs:
+        """`also` has, by state case, a law case to list whatever its evidence, or UNLINKED.
+
+        The `final` pass fills in those details, and ends a case's search once one law case is beyond doubt. The case
+        then has one rival: the best so far or, if none was met, the case that did the same just before.
+        """
+        decisive = np.log(len(self.actions)) + 2 * HOPELESS if final else np.inf
+        details = final or Details.empty(0, self.changes)
         changes, cases = self.changes, len(self.changes)
         listed = np.full(cases, UNLINKED) if also is None else also
         unlisted, met, searches = np.zeros(cases), np.zeros(len(self.time)), self._searches
 
-        def block(first: int) -> tuple[Ints, Ints, Floats, Floats]:
-            progress(first / cases, "comparing cases")
-            state, law = self._search(first, rivals, listed, unlisted, met)
-            evidence, strongest = self._compare(state, law, np.empty(0), np.empty(0, np.int64), np.empty(0))
+        def block(span: range) -> tuple[Ints, Ints, Floats, Floats]:
+            progress(span.start / cases, "comparing cases")
+            state, law = self._search(span, rivals, decisive, listed, unlisted, met)
+            evidence, strongest = self.score(state, law, details)
             kept = _best_first(state, evidence, law == listed[state])
             return state[kept], law[kept], evidence[kept], strongest[kept]
 
-        columns = map(np.concatenate, zip(*in_parallel(block, range(0, cases, BLOCK)), strict=True))
+        columns = map(np.concatenate, zip(*in_parallel(block, self._blocks), strict=True))
         state, law, evidence, strongest = columns
         missed = np.where(np.isnan(self.time), 0, np.log(searches.missed)[changes.kind])
         unseen = np.add.reduceat(missed, changes.offsets[:-1])
@@ -97,18 +122,33 @@ class Comparison:
         """By change: the likelihood ratio of its being anchored in a law case, summed over all of those."""
         cases = len(self.changes)
         nobody, unlisted, met = np.full(cases, UNLINKED), np.zeros(cases), np.zeros(len(self.time))
-        in_parallel(lambda first: len(self._search(first, 0, nobody, unlisted, met)), range(0, cases, BLOCK))
+        in_parallel(lambda span: len(self._search(span, 0, np.inf, nobody, unlisted, met)), self._blocks)
         return met
 
     def anchors(self, state: Ints, law: Ints, rng: np.random.Generator | None = None) -> Anchors:
-        """The likeliest anchor of each change or, given `rng`, one drawn by its probability."""
-        offsets = self.changes.offsets
-        lengths = offsets[state + 1] - offsets[state]
-        change, pair = ranges(offsets[state], lengths), np.repeat(np.arange(len(state)), lengths)
-        anchors = Anchors(change, pair, np.full(len(change), UNLINKED), np.zeros(len(change)))
-        draws = np.empty(0) if rng is None else rng.random(len(change))
-        self._compare(state, law, draws, anchors.action, anchors.evidence)
-        return anchors
+        """The likeliest anchor of each change or, given `rng`, one drawn by its probability. No state case repeats."""
+        details, change = Details.empty(1, self.changes), self.changes.events_of(state)
+        self.score(state, law, details, rng)
+        pair = np.repeat(np.arange(len(state)), np.diff(self.changes.offsets)[state])
+        return Anchors(change, pair, details.action[0, change].astype(np.int64))
+
+    def score(
+        self, state: Ints, law: Ints, details: Details, rng: np.random.Generator | None = None
+    ) -> tuple[Floats, Floats]:
+        """The evidence of each pair, and that of its strongest change. Fills in as many ranks as `details` has."""
+        changes, actions = self.changes, self.actions
+        return _score(
+            state, law, np.empty(0) if rng is None else rng.random(len(changes.kind)), *details,
+            changes.offsets, changes.kind, self.time, changes.rarity, self.tick,
+            actions.offsets, actions.kind, actions.time, actions.share, actions.held_offsets, actions.held,
+            self._weights, self._unanchored, self.model.unused,
+        )  # fmt: skip
+
+    @property
+    def _blocks(self) -> list[range]:
+        cases = len(self.changes)
+        size = max(BLOCK, cases // MOST_BLOCKS + 1)
+        return [range(first, min(first + size, cases)) for first in range(0, cases, size)]
 
     @cached_property
     def _searches(self) -> Searches:
@@ -118,22 +158,19 @@ class Comparison:
     def _weights(self) -> Floats:
         return self.model.weights
 
-    def _search(self, first: int, rivals: int, also: Ints, unlisted: Floats, met: Floats) -> tuple[Ints, Ints]:
+    @cached_property
+    def _unanchored(self) -> Floats:
+        return self.model.unanchored
+
+    def _search(
+        self, span: range, rivals: int, decisive: float, also: Ints, unlisted: Floats, met: Floats
+    ) -> tuple[Ints, Ints]:
         changes, actions, searches = self.changes, self.actions, self._searches
         return _propose(
-            first, min(first + BLOCK, len(changes)), rivals, also, unlisted, met, len(actions), self.tick,
-            changes.offsets, changes.kind, self.time, changes.rarity, self._weights, self.model.unanchored,
+            span.start, span.stop, rivals, decisive, also, unlisted, met, len(actions), self.tick,
+            changes.offsets, changes.kind, self.time, changes.rarity, self._weights, self._unanchored,
             actions.kind_offsets, actions.time_by_kind, actions.case_by_kind,
             searches.offsets, searches.action, searches.least, searches.most,
-        )  # fmt: skip
-
-    def _compare(self, state: Ints, law: Ints, draws: Floats, anchor: Ints, part: Floats) -> tuple[Floats, Floats]:
-        changes, actions = self.changes, self.actions
-        return _score(
-            state, law, draws, anchor, part,
-            changes.offsets, changes.kind, self.time, changes.rarity, self.tick,
-            actions.offsets, actions.kind, actions.time, actions.share, actions.held_offsets, actions.held,
-            self._weights, self.model.unanchored, self.model.unused,
         )  # fmt: skip
 
 
@@ -155,10 +192,12 @@ def _best_first(state: Ints, evidence: Floats, is_wanted: Bools) -> Ints:
 @kernel
 def _against_chance(rarity: Floats, change: int, lag: int) -> float:
     """One over the chance of a window as wide as this bin, from the two nearest widths."""
-    widest = rarity.shape[1] - 1
-    return float(
-        rarity[change, min(DOUBLINGS[lag] // 2, widest)] * rarity[change, min((DOUBLINGS[lag] + 1) // 2, widest)]
-    )
+    widest, doublings = (
+        np.uint64(rarity.shape[1] - 1),
+        np.uint64(DOUBLINGS[np.uint64(lag)]),
+    )  # unsigned indexes are faster
+    narrow, wide = min(doublings >> np.uint64(1), widest), min(doublings + np.uint64(1) >> np.uint64(1), widest)
+    return float(rarity[change, narrow] * rarity[change, wide])
 
 
 @kernel
@@ -171,7 +210,8 @@ def _first_from(times: Floats, low: int, high: int, moment: float) -> int:
 
 @kernel
 def _propose(
-    first: int, end: int, rivals: int, also: Ints, unlisted: Floats, met: Floats, law_cases: int, tick: float,
+    first: int, end: int, rivals: int, decisive: float,
+    also: Ints, unlisted: Floats, met: Floats, law_cases: int, tick: float,
     offsets: Ints, kind: Ints, time: Floats, rarity: Floats, weights: Floats, unanchored: Floats,
     kind_offsets: Ints, action_time: Floats, action_case: Ints,
     search_offsets: Ints, searched: Ints, least: Floats, most: Floats,
@@ -181,7 +221,7 @@ def _propose(
     votes, voter, voted = np.zeros(law_cases), np.zeros(law_cases, np.int64), np.empty(law_cases, np.int64)
     last_vote, proposed = np.zeros(law_cases), 0
     for case in range(first, end):
-        count, best = 0, 0.0
+        count, leader, neighbour, best, runner_up = 0, UNLINKED, UNLINKED, 0.0, 0.0
         for change in range(offsets[case], offsets[case + 1]):
             k, t = kind[change], time[change]
             for search in range(search_offsets[k], search_offsets[k] if np.isnan(t) else search_offsets[k + 1]):
@@ -203,7 +243,14 @@ def _propose(
                     earlier = last_vote[other] if voter[other] == change + 1 else 0.0  # a change has one vote a case
                     votes[other] += max(vote - earlier, 0.0)
                     voter[other], last_vote[other] = change + 1, max(vote, earlier)
-                    best = max(best, votes[other])
+                    if other != leader:
+                        runner_up = max(runner_up, min(best, votes[other]))
+                    if votes[other] > best:
+                        leader, neighbour, best = other, action_case[action - 1], votes[other]
+            if best - runner_up > decisive:
+                break
+        if count == 1 and best > decisive and neighbour != leader:
+            voted[1], votes[neighbour], count = neighbour, 1.0, 2
 
         # The third best and those that are not hopeless are wanted, as far as there is room.
         second, third, hopeful = 0.0, 0.0, 0
@@ -212,7 +259,7 @@ def _propose(
             hopeful += vote > best - 2 * HOPELESS
             if vote < best:
                 second, third = max(second, vote), max(third, min(second, vote))
-        room = min(max(hopeful, 3), rivals)
+        room = 2 if best - runner_up > decisive else min(max(hopeful, 3), rivals)
         enough, too_few = (second, third * 0.999) if hopeful < 3 else (best, max(best - 2 * HOPELESS, 0.0))
         for _ in range(16 if hopeful > rivals else 0):  # bisected until no more than fit have more than `enough`
             middle, above = (enough + too_few) / 2, 0
@@ -239,21 +286,18 @@ def _propose(
 
 @kernel
 def _score(
-    state: Ints, law: Ints, draws: Floats, anchor: Ints, part: Floats,
+    state: Ints, law: Ints, draws: Floats, detailed: Ints, anchor: Ints, part: Floats,
     offsets: Ints, kind: Ints, time: Floats, rarity: Floats, tick: float,
     action_offsets: Ints, action_kind: Ints, action_time: Floats, share: Floats, held_offsets: Ints, held: Ints,
     weights: Floats, unanchored: Floats, unused: Floats,
 ) -> tuple[Floats, Floats]:  # fmt: skip
-    """The evidence of each pair, and that of its strongest change.
-
-    Fills in `anchor` and `part`, unless they are empty, for the changes of all pairs end to end.
-    """
     evidence, strongest = np.zeros(len(state)), np.zeros(len(state))
-    ratio, used = np.empty(2 * NEAREST), np.zeros(len(unused))
-    place = -1
+    ratio, used, per_second, rank = np.empty(2 * NEAREST), np.zeros(len(unused)), 1 / tick, 0
     for pair in range(len(state)):
+        rank = rank + 1 if pair and state[pair] == state[pair - 1] else 0
+        if rank < len(detailed):
+            detailed[rank, state[pair]] = law[pair]
         for change in range(offsets[state[pair]], offsets[state[pair] + 1]):
-            place += 1
             k, t = kind[change], time[change]
             if np.isnan(t):
                 continue
@@ -261,21 +305,21 @@ def _score(
             if stop - start > 2 * NEAREST:
                 start = max(start, _first_from(action_time, start, stop, t) - NEAREST)
                 stop = min(stop, start + 2 * NEAREST)
-            total = unanchored[k]
+            total, largest, chosen = unanchored[k], unanchored[k], UNLINKED
             for action in range(start, stop):
-                lag = bin_of((t - action_time[action]) / tick)
-                weight = weights[k, action_kind[action], lag] * share[action]
-                ratio[action - start] = weight * _against_chance(rarity, change, lag)
-                total += ratio[action - start]
+                lag = bin_of((t - action_time[action]) * per_second)
+                weight = weights[k, action_kind[action], lag] * share[action] * _against_chance(rarity, change, lag)
+                ratio[action - start] = weight
+                total, largest, chosen = total + weight, max(largest, weight), action if weight > largest else chosen
+            scale, gain = 1 / total, np.log(total)
             for action in range(start, stop):
-                used[action_kind[action]] += ratio[action - start] / total
-            gain = np.log(total)
+                used[action_kind[action]] += ratio[action - start] * scale
             evidence[pair] += gain
             strongest[pair] = max(strongest[pair], gain)
-            if len(part):
-                part[place] = gain
-                chosen = _chosen(ratio[: stop - start], unanchored[k], draws[place] * total if len(draws) else np.nan)
-                anchor[place] = UNLINKED if chosen == UNLINKED else start + chosen
+            if len(draws):
+                chosen = _drawn(ratio, start, stop, draws[change] * total)
+            if rank < len(detailed):
+                anchor[rank, change], part[rank, change] = chosen, gain
         left_over = 1.0
         for entry in range(held_offsets[law[pair]], held_offsets[law[pair] + 1]):
             a = held[entry]
@@ -286,13 +330,10 @@ def _score(
 
 
 @kernel
-def _chosen(weights: Floats, none: float, drawn: float) -> int:
-    """The weight in which `drawn` falls when they are laid end to end or, if that is NaN, the largest."""
-    chosen, largest, reached = UNLINKED, none, 0.0
-    for position, weight in enumerate(weights):
-        reached += weight
-        if drawn < reached:
-            return position
-        if np.isnan(drawn) and weight > largest:
-            chosen, largest = position, weight
-    return chosen
+def _drawn(weights: Floats, start: int, stop: int, drawn: float) -> int:
+    """The action in whose weight `drawn` falls, when those from `start` on are laid end to end."""
+    for action in range(start, stop):
+        drawn -= weights[action - start]
+        if drawn < 0:
+            return action
+    return UNLINKED

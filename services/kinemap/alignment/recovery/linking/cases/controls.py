@@ -112,10 +112,18 @@ class Contest:
         return np.take(factor, grade)
 
 
-def contest(everyone: Problem, sample: Ints, fit: Fit, real: Pairs, owner: Ints, rng: np.random.Generator) -> Contest:
+def contest(
+    everyone: Problem,
+    comparison: Comparison,
+    sample: Ints,
+    fit: Fit,
+    real: Pairs,
+    owner: Ints,
+    rng: np.random.Generator,
+) -> Contest:
     """`real` has the pairs of the sample, and `owner` the case that each state case is, or is an event of."""
     problem, law_cases = everyone.take(sample), len(everyone.actions)
-    decoys = replace(problem.comparison(fit), actions=_decoys(everyone.comparison(fit), rng)).pairs()
+    decoys = replace(problem.comparison(fit), actions=_decoys(comparison, rng)).pairs()
     decoys = decoys.where(owner[decoys.law] != owner[sample[decoys.state]])
     # Whole weeks keep the working hours and the nightly jobs in step.
     shift = min(float(np.ptp(everyone.span)) / 4, WEEK)

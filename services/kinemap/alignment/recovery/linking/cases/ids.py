@@ -16,11 +16,12 @@ from kinemap.core.links import UNLINKED
 MOST_PAIRS = 4096
 COMMON_TOKENS = 12
 SHIFTS = 32
+SAMPLED_NAMESAKES = 1000  # so that 1% of ids in common are missed once in e¹⁰
 SIGNIFICANCE = 1e-3
 LAST_NUMBER = re.compile(r"(.*?)(\d{1,18})", re.DOTALL)
 
 
-def namesakes(states: Sequence[str], laws: Sequence[str], exactly: bool) -> Ints:
+def namesakes(states: Sequence[str], laws: Sequence[str], exactly: bool, rng: np.random.Generator) -> Ints:
     """By state case: the law case with its id, or UNLINKED.
 
     If few ids are equal, they are compared without what all of a log's begin with, leading zeros and capitals, so
@@ -28,6 +29,8 @@ def namesakes(states: Sequence[str], laws: Sequence[str], exactly: bool) -> Ints
     """
     exact = _positions(states, laws)
     if exactly or np.count_nonzero(exact != UNLINKED) >= min(len(states), len(laws)) / 2:
+        return exact
+    if set(_stems(_some(states, rng))).isdisjoint(_stems(_some(laws, rng))):
         return exact
     loose = _positions(_stems(states), _stems(laws))
     return loose if np.count_nonzero(loose != UNLINKED) > 2 * np.count_nonzero(exact != UNLINKED) else exact
@@ -77,6 +80,12 @@ def _positions(states: Sequence[str], laws: Sequence[str]) -> Ints:
     if len(position) < len(laws):
         position.update({name: UNLINKED for case, name in enumerate(laws) if position[name] != case})
     return np.array([position.get(name, UNLINKED) for name in states], np.int64)
+
+
+def _some(ids: Sequence[str], rng: np.random.Generator) -> list[str]:
+    """Two such samples of logs that share all their ids have SAMPLED_NAMESAKES in common."""
+    size = min(int(np.sqrt(SAMPLED_NAMESAKES * len(ids))), len(ids))
+    return [ids[case] for case in rng.choice(len(ids), size, replace=False).tolist()]
 
 
 def _stems(ids: Sequence[str]) -> list[str]:

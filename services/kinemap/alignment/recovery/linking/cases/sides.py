@@ -9,6 +9,7 @@ import numpy as np
 from kinemap.alignment.recovery.linking.cases.chance import rarity_of
 from kinemap.alignment.recovery.linking.timelines import Timeline, offsets_of, ranges
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.ordering import ordering_of
 from kinemap.core.parallel import kernel
 
 KINDS_OF_CHANGE = 64
@@ -79,9 +80,8 @@ class Actions:
         offsets = offsets_of(np.bincount(case, minlength=cases))
         is_first, repeats = _within_cases(offsets, kind, kinds)
         held_offsets = offsets_of(np.bincount(case[is_first], minlength=cases))
-        by_time = np.argsort(time)
-        order = by_time[np.argsort(kind[by_time].astype(np.int16), kind="stable")]
-        by_kind = offsets_of(np.bincount(kind, minlength=kinds)), time[order], case[order]
+        order, starts, _ = ordering_of(time, kind, kinds)
+        by_kind = np.append(starts, len(order)), time[order], case[order]
         return cls(offsets, event, kind, time, 1 / repeats, held_offsets, kind[is_first], *by_kind)
 
     def __len__(self) -> int:

@@ -1,11 +1,11 @@
 """Which case is which, by their times and ids."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from kinemap.alignment.recovery.linking.cases.comparison import Comparison
+from kinemap.alignment.recovery.linking.cases.comparison import Comparison, Details
 from kinemap.alignment.recovery.linking.cases.controls import Contest, Leaders, contest
 from kinemap.alignment.recovery.linking.cases.learning import Fit, Problem
 from kinemap.alignment.recovery.linking.cases.partners import NOBODY, RELATIVE, Beliefs, Overlap
@@ -87,17 +87,17 @@ class Trial:
         return bool(same >= 2 and same > np.count_nonzero(namesake[self.sample] != UNLINKED) / 2)
 
     def contest(self, rng: np.random.Generator) -> Contest:
-        return contest(self.problem, self.sample, self.fit, self.beliefs.pairs, self.owner, rng)
+        return contest(self.problem, self.comparison, self.sample, self.fit, self.beliefs.pairs, self.owner, rng)
 
-    @property
+    @cached_property
     def comparison(self) -> Comparison:
         return self.problem.comparison(self.fit)
 
-    def shortlist(self, held: Contest, progress: Progress) -> Shortlist:
+    def shortlist(self, held: Contest, details: Details, progress: Progress) -> Shortlist:
         """Of all the state cases."""
         problem, overlap, pairs = self.problem, self.fit.overlap, self.beliefs.pairs
         if len(self.sample) < len(problem.changes):
-            pairs = self.comparison.pairs(problem.namesake, progress=progress)
+            pairs = self.comparison.pairs(problem.namesake, progress=progress, final=details)
         beliefs, _ = overlap.weigh(pairs, problem.namesake, len(problem.actions))
         grade = Leaders.of(pairs, len(problem.actions), self.owner if problem.by_event else None).grade
         unpartnered = overlap.of_cases(problem.namesake)[:, [NOBODY, RELATIVE]].sum(axis=1).mean()

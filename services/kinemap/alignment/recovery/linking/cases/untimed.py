@@ -7,9 +7,10 @@ import numpy as np
 from kinemap.alignment.recovery.linking.cases.partners import ODD_CASES
 from kinemap.alignment.recovery.linking.causes.by_order import Lattice
 from kinemap.alignment.recovery.linking.causes.paired import Paired
-from kinemap.alignment.recovery.linking.counts import numbered, totals
+from kinemap.alignment.recovery.linking.counts import totals
 from kinemap.alignment.recovery.linking.timelines import Timeline
 from kinemap.core.arrays import Floats
+from kinemap.core.groups import numbered
 
 BLOCK = 20_000  # cases
 BANDS = np.array([0.5, 0.75, 0.9, 0.97, 0.99])  # quantiles of the scores of false pairs

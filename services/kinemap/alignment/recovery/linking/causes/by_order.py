@@ -8,11 +8,12 @@ import numpy as np
 
 from kinemap.alignment.recovery.linking.causes.laws import SPEEDS, SURE, Cells, speed_of
 from kinemap.alignment.recovery.linking.causes.paired import Candidates, Paired
-from kinemap.alignment.recovery.linking.counts import numbered, shares, totals
+from kinemap.alignment.recovery.linking.counts import shares, totals
 from kinemap.alignment.recovery.linking.lags import BINS, LOW, WIDTH, bins_of
 from kinemap.alignment.recovery.linking.timelines import offsets_of, ranges
 from kinemap.core.alignment import NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.groups import numbered
 from kinemap.core.links import UNLINKED
 from kinemap.core.parallel import kernel
 
@@ -66,7 +67,7 @@ class Lattice:
         self._step = changes.token[change[has_change]]
         self._caused = np.flatnonzero(has_change & has_action)
         self._change, self._action = change[self._caused], action[self._caused]
-        self._cells = Cells(paired, self._change, self._action)
+        self._cells = Cells(paired, changes.token[self._change] * paired.laws + actions.token[self._action])
         self._idle = np.flatnonzero(has_action)
         change, action, case = change[self._idle], action[self._idle], case[self._idle]
         state = np.where(change > changes.offsets[case], paired.steps.target[changes.token[change - 1]] + 1, 0)
@@ -76,7 +77,7 @@ class Lattice:
         ticks = paired.lag(self._change, self._action) / paired.tick
         self._is_timed, self._lag = ~np.isnan(ticks), bins_of(np.nan_to_num(ticks))
         self._slowness = SPEEDS * self._cells.of + speed_of(paired, self._change, self._action)
-        self._allowed = np.repeat(self._cells.is_allowed, SPEEDS)
+        self._allowed = self._cells.allowed(())
         self._weights = np.full((3, len(row)), IMPOSSIBLE)  # of leaving each node: caused, automatic and idle
         self._idle_time = _fit_in_time(paired, case, change, action)
 
@@ -94,13 +95,13 @@ class Lattice:
         automatic: Floats = np.where(paired.steps.source == NO_STATE, automatic_openings, 0.01)
         law: Floats = (1 - automatic[cells.step]) * frequency[cells.law]
         stay: Floats = frequency[self._stay_law] * max(1 - len(changes.token) / len(paired.actions.token), 0.1)
-        self._allowed = np.repeat(cells.is_allowed, SPEEDS)
+        self._allowed = cells.allowed(())
         self._reweigh(law, automatic, stay, lags)
         for round_ in range(ROUNDS):
             caused, idle, _ = self._posterior(seen)
             if round_ in TESTED_AFTER and self._is_timed.any():
                 found = Candidates(self._change, self._action, caused * self._is_timed)
-                self._allowed &= cells.plausible(found, cells.of, seen)
+                self._allowed &= cells.allowed([cells.plausible(found, cells.of, seen)])
             law, automatic = cells.emissions(totals(cells.of, caused, len(cells)), taken)
             stays = totals(self._stay, idle, len(self._stay_law))
             usual = (totals(self._stay_law, stays, paired.laws) + frequency) / (stays.sum() + visits.sum() + 1)

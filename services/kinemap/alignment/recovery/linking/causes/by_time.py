@@ -3,12 +3,13 @@
 import numpy as np
 
 from kinemap.alignment.recovery.linking.assignment import probabilities
-from kinemap.alignment.recovery.linking.causes.laws import LATE, SPEEDS, Cells, speed_of
+from kinemap.alignment.recovery.linking.causes.laws import LATE, SPEEDS, Cells, Plausible, speed_of
 from kinemap.alignment.recovery.linking.causes.paired import Candidates, Paired
-from kinemap.alignment.recovery.linking.counts import numbered, shares, totals
+from kinemap.alignment.recovery.linking.counts import shares, totals
 from kinemap.alignment.recovery.linking.lags import BINS, WIDTH, bin_of
 from kinemap.alignment.recovery.linking.timelines import HOUR, MINUTE
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.groups import numbered
 from kinemap.core.parallel import kernel
 
 NEAREST = 6  # actions on each side of a change, all of which are candidates
@@ -19,76 +20,93 @@ LAG_PRIOR = 20  # events; fewer cannot fill the bins of a lag
 NEGLIGIBLE = 1e-6  # odds
 
 
-def causes_by_time(paired: Paired, rng: np.random.Generator) -> Candidates:
-    """EM on a model in which a change has at most one cause, and idle actions are a Poisson process around it.
+class CausesByTime:
+    """A model in which a change has at most one cause, and idle actions are a Poisson process around it.
 
     A candidate's odds are the chance that the cause has its law and lag, against the chance that there is no cause
     and an idle action has them.
     """
-    changes, actions = paired.changes, paired.actions
-    grain = max(paired.tick, paired.noise)  # finer bins would only split the counts
-    seen = paired.to_learn_from(rng)
-    change, action, lag = _candidates(
-        seen,
-        *(changes.offsets, changes.time, actions.offsets, actions.time, actions.token),
-        *(paired.laws, LATE + paired.blur, grain),
-    )
-    if not len(change):
-        return Candidates(change, action, np.empty(0))
-    cells = Cells(paired, change, action)
-    bins = _Bins(cells, lag)
-    # Of the changes of a burst, which fit its action equally well, the first takes it.
-    weight = np.where(changes.wait[change] <= paired.burst_gap, 0.5, 1.0)
-    slowness = SPEEDS * cells.of + speed_of(paired, change, action)
-    allowed = np.repeat(cells.is_allowed, SPEEDS)
 
-    def weighed(odds: Floats, which: Ints | slice) -> Candidates:
-        odds = odds[bins.of[which]] * weight[which] * allowed[slowness[which]]
-        some, probability = np.flatnonzero(odds > NEGLIGIBLE), np.zeros(len(odds))
-        probability[some] = probabilities(change[which][some], action[which][some], np.log(odds[some]))
-        return Candidates(change[which], action[which], probability)
+    def __init__(self, paired: Paired, rng: np.random.Generator) -> None:
+        """Learns by EM on a sample of the cases."""
+        self._paired, self._seen = paired, paired.to_learn_from(rng)
+        self._sample = sample = paired.take(np.flatnonzero(self._seen))
+        self._taken = totals(sample.changes.token, ~np.isnan(sample.changes.time), len(paired.steps))
+        self._tests: list[Plausible] = []
+        change, action, key = _listed(sample, np.ones(len(sample), bool))
+        self._keys, bin_ = numbered(key)
+        self._counts = np.zeros((2, len(self._keys)))  # of causes and of idle actions, by bin
+        if len(change):
+            self._learn(change, action, bin_)
 
-    sample = np.flatnonzero(seen[changes.case][change])
-    taken = totals(changes.token, seen[changes.case] & ~np.isnan(changes.time), len(paired.steps))
-    gap = float(np.nansum(actions.wait) / (np.count_nonzero(actions.wait > 0) + 1))
-    odds = bins.densities(sample, taken) * max(gap / grain, 1)
-    found = weighed(odds, sample)
-    for phase, rounds in enumerate(ROUNDS):
-        if phase:
-            allowed &= cells.plausible(found, cells.of[sample], seen)
-        for _ in range(rounds):
-            found = found._replace(probability=found.probability * allowed[slowness[sample]])
-            idle = 1 - totals(found.action, found.probability)[found.action]
-            odds = bins.odds(sample, found.probability, idle.clip(0), taken)
-            before, found = found, weighed(odds, sample)
-            if np.abs(found.probability - before.probability).sum() < SETTLED * taken.sum():
-                break
-    return weighed(odds, slice(None))
+    def causes(self, cases: Ints) -> tuple[Paired, Candidates]:
+        """These cases, and their candidates that are not negligible."""
+        part = self._paired.take(cases)
+        change, action, key = _listed(part, self._seen[cases])
+        if not len(change):
+            return part, Candidates(change, action, np.empty(0))
+        keys, bin_ = numbered(np.r_[self._keys, key])
+        counts, bins = np.zeros((2, len(keys))), _Bins(self._sample, keys)
+        counts[:, bin_[: len(self._keys)]], bin_ = self._counts, bin_[len(self._keys) :]
+        odds = bins.odds(counts, self._taken)
+        kept = np.flatnonzero((odds > NEGLIGIBLE)[bin_])
+        change, action, bin_ = change[kept], action[kept], bin_[kept]
+        allowed = bins.cells.allowed(self._tests)[SPEEDS * bins.cell[bin_] + speed_of(part, change, action)]
+        return part, _weighed(change, action, odds[bin_] * self._precedence(part)[change] * allowed)
+
+    def _learn(self, change: Ints, action: Ints, bin_: Ints) -> None:
+        sample, taken, bins = self._sample, self._taken, _Bins(self._sample, self._keys)
+        cell, precedence = bins.cell[bin_], self._precedence(sample)[change]
+        slowness = SPEEDS * cell + speed_of(sample, change, action)
+        allowed = bins.cells.allowed(())[slowness]
+        waits = sample.actions.wait
+        gap = max(float(np.nansum(waits) / (np.count_nonzero(waits > 0) + 1)) / _grain(sample), 1)
+        found = _weighed(change, action, (bins.densities(np.bincount(bin_), taken) * gap)[bin_] * precedence * allowed)
+        for phase, rounds in enumerate(ROUNDS):
+            if phase:
+                self._tests.append(bins.cells.plausible(found, cell, np.ones(len(sample), bool)))
+                allowed = bins.cells.allowed(self._tests)[slowness]
+            for _ in range(rounds):
+                caused = found.probability * allowed
+                idle = (1 - totals(action, caused)).clip(0)[action]
+                self._counts = np.array([totals(bin_, caused), totals(bin_, idle)])
+                found = _weighed(change, action, bins.odds(self._counts, taken)[bin_] * precedence * allowed)
+                if np.abs(found.probability - caused).sum() < SETTLED * taken.sum():
+                    break
+
+    def _precedence(self, part: Paired) -> Floats:
+        """By change. Of the changes of a burst, which fit its action equally well, the first takes it."""
+        return np.where(part.changes.wait <= self._sample.burst_gap, 0.5, 1.0)
+
+
+def _weighed(change: Ints, action: Ints, odds: Floats) -> Candidates:
+    some, probability = np.flatnonzero(odds > NEGLIGIBLE), np.zeros(len(odds))
+    probability[some] = probabilities(change[some], action[some], np.log(odds[some]))
+    return Candidates(change, action, probability)
 
 
 class _Bins:
-    """The cells, split by lag."""
+    """The cells, split by lag. A bin's key is its cell's key × BINS + its lag."""
 
-    def __init__(self, cells: Cells, lag: Ints) -> None:
-        keys, self.of = numbered(cells.of * BINS + lag)
-        self._cells, (self._cell, self._lag) = cells, np.divmod(keys, BINS)
-        law_lags, self._by_law = numbered(cells.law[self._cell] * BINS + self._lag)
+    def __init__(self, paired: Paired, keys: Ints) -> None:
+        self.cells, self._lag = Cells(paired, keys // BINS), keys % BINS
+        self.cell = self.cells.of
+        law_lags, self._by_law = numbered(self.cells.law[self.cell] * BINS + self._lag)
         self._law, self._law_lag = np.divmod(law_lags, BINS)
-        self._step = cells.step[self._cell]
+        self._step = self.cells.step[self.cell]
 
-    def densities(self, sample: Ints, taken: Floats) -> Floats:
+    def densities(self, candidates: Ints, taken: Floats) -> Floats:
         """Candidates for each change and tick: a first guess that favours near and steady lags."""
-        count = np.bincount(self.of[sample], minlength=len(self._cell))
-        density: Floats = count / np.maximum(taken, 1)[self._step] / WIDTH[self._lag]
+        density: Floats = candidates / np.maximum(taken, 1)[self._step] / WIDTH[self._lag]
         return density
 
-    def odds(self, sample: Ints, caused: Floats, idle: Floats, taken: Floats) -> Floats:
-        """`caused` and `idle` are the probabilities of the sample's candidates, and `taken` counts its steps."""
-        caused, idle = (totals(self.of[sample], part, len(self._cell)) for part in (caused, idle))
-        law, automatic = self._cells.emissions(totals(self._cell, caused), taken)
+    def odds(self, counts: Floats, taken: Floats) -> Floats:
+        """From the sample's counts: of causes and of idle actions by bin, and of changes by step."""
+        caused, idle = counts
+        law, automatic = self.cells.emissions(totals(self.cell, caused), taken)
         pooled = shares(totals(self._lag, caused, BINS), np.zeros(BINS, np.int64), 1 / BINS)
         by_law = shares(totals(self._by_law, caused), self._law, pooled[self._law_lag], LAG_PRIOR)
-        lag = shares(caused, self._cell, by_law[self._by_law], LAG_PRIOR)
+        lag = shares(caused, self.cell, by_law[self._by_law], LAG_PRIOR)
 
         # Where a step has too few idle actions to count, it has as many as all steps do.
         idle_by_law = totals(self._by_law, idle)
@@ -96,16 +114,29 @@ class _Bins:
         anywhere = law_share[self._law] * (np.maximum(totals(self._law_lag, idle_by_law) - 1, 0) + 0.5)[self._law_lag]
         usual = np.maximum(idle_by_law - 1, anywhere)[self._by_law] / (taken.sum() + 1)
         expected = np.maximum((idle - 1) / np.maximum(taken, 1)[self._step], usual)
-        odds: Floats = law[self._cell] * lag / (automatic[self._step] * expected)
+        odds: Floats = law[self.cell] * lag / (automatic[self._step] * expected)
         return odds
+
+
+def _grain(paired: Paired) -> float:
+    """The width of the narrowest bins. Finer ones would only split the counts."""
+    return max(paired.tick, paired.noise)
+
+
+def _listed(paired: Paired, seen: Bools) -> tuple[Ints, Ints, Ints]:
+    changes, actions = paired.changes, paired.actions
+    return _candidates(
+        seen, changes.offsets, changes.time, changes.token, actions.offsets, actions.time, actions.token,
+        paired.laws, LATE + paired.blur, _grain(paired),
+    )  # fmt: skip
 
 
 @kernel
 def _candidates(
-    seen: Bools, offsets: Ints, time: Floats, action_offsets: Ints, action_time: Floats,
-    law: Ints, laws: int, late: float, tick: float
+    seen: Bools, offsets: Ints, time: Floats, step: Ints, action_offsets: Ints, action_time: Floats, law: Ints,
+    laws: int, late: float, tick: float
 ) -> tuple[Ints, Ints, Ints]:  # fmt: skip
-    """The change, the action and the bin of the lag. The first pass counts them, and the second lists them.
+    """The change, the action and the key of the bin. The first pass counts them, and the second lists them.
 
     Outside the cases that are `seen`, an action of the last minute rules out those of hours before, to save time.
     """
@@ -128,7 +159,8 @@ def _candidates(
                     if lag >= -late and (action >= following - NEAREST or last_offered[law[action]] != change):
                         last_offered[law[action]] = change
                         if listing:
-                            found[0, count], found[1, count], found[2, count] = change, action, bin_of(lag / tick)
+                            found[0, count], found[1, count] = change, action
+                            found[2, count] = (step[change] * laws + law[action]) * BINS + bin_of(lag / tick)
                         count += 1
         if not listing:
             found = np.empty((3, count), np.int64)

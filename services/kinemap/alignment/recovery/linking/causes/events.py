@@ -8,7 +8,7 @@ import numpy as np
 from kinemap.alignment.recovery.linking.assignment import assigned
 from kinemap.alignment.recovery.linking.causes.bursts import with_bursts
 from kinemap.alignment.recovery.linking.causes.by_order import BAND, causes_by_order, doubted_by_order
-from kinemap.alignment.recovery.linking.causes.by_time import causes_by_time
+from kinemap.alignment.recovery.linking.causes.by_time import CausesByTime
 from kinemap.alignment.recovery.linking.causes.paired import Candidates, Paired
 from kinemap.alignment.recovery.linking.causes.places import places
 from kinemap.alignment.recovery.linking.counts import totals
@@ -34,8 +34,8 @@ class Events:
 
     @classmethod
     def unlinked(cls, changes: int, actions: int) -> Self:
-        none, unknown = np.full(actions, UNLINKED), np.full(actions, np.nan)
-        return cls(np.full(changes, UNLINKED), np.full(changes, np.nan), none, none.copy(), unknown)
+        none, unknown = np.full(actions, UNLINKED, np.int32), np.full(actions, np.nan)
+        return cls(np.full(changes, UNLINKED, np.int32), np.full(changes, np.nan), none, none.copy(), unknown)
 
     def add(self, paired: Paired, found: Candidates, source: Literal["rows", "times", "order"]) -> None:
         """Fills in these cases, from the probabilities of their candidates."""
@@ -62,18 +62,19 @@ class Events:
         self.action_confidence[actions.log_event] = role.clip(0, 1) * placed
 
     def infer(self, paired: Paired, rng: np.random.Generator, progress: Progress) -> None:
-        """Each block is a random share of the cases, and large enough to learn from by itself."""
-        by_time = _times_tell_order(paired)
+        """Each block is a random share of the cases, and large enough to learn their order from by itself."""
+        by_time = CausesByTime(paired, rng) if _times_tell_order(paired) else None
         size = paired.changes.lengths * paired.actions.lengths.clip(max=16 if by_time else 2 * BAND)
         count = min(2 * int(size.sum() / (2 * BLOCK) + 0.9) or 1, len(paired))  # even, as most machines' cores are
         block, streams = rng.permutation(len(paired)) % count, rng.spawn(count)
 
         def solve(number: int) -> None:
             progress(number / count, "finding each change's cause")
-            part = paired.take(np.flatnonzero(block == number)) if count > 1 else paired
+            cases = np.flatnonzero(block == number)
             if by_time:
-                self.add(part, causes_by_time(part, streams[number]), "times")
+                self.add(*by_time.causes(cases), "times")
             else:
+                part = paired.take(cases)
                 self.add(part, causes_by_order(part, streams[number]), "order")
 
         in_parallel(solve, range(count))

@@ -3,9 +3,10 @@
 import numpy as np
 
 from kinemap.alignment.recovery.linking.causes.paired import Paired
-from kinemap.alignment.recovery.linking.counts import numbered, totals
+from kinemap.alignment.recovery.linking.counts import totals
 from kinemap.alignment.recovery.linking.timelines import offsets_of, ranges
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.groups import numbered
 from kinemap.core.links import UNLINKED
 
 MOST_PLACES = 64

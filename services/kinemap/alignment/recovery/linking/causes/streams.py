@@ -8,8 +8,9 @@ from kinemap.alignment.recovery.linking.causes.events import Events
 from kinemap.alignment.recovery.linking.causes.laws import FEWEST_FOR_A_SPREAD, LATE, POISSON_SPREAD
 from kinemap.alignment.recovery.linking.causes.paired import blur_of
 from kinemap.alignment.recovery.linking.clocks.origin import Timing
-from kinemap.alignment.recovery.linking.counts import numbered, quartiles
+from kinemap.alignment.recovery.linking.counts import quartiles
 from kinemap.alignment.recovery.linking.timelines import MINUTE, Timeline
+from kinemap.core.groups import numbered
 from kinemap.core.links import UNLINKED
 
 UNSOUGHT = 0.5  # a change whose action was not found among all the others is as likely to have one as not

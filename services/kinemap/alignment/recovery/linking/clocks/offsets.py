@@ -7,6 +7,7 @@ import numpy as np
 from kinemap.alignment.recovery.linking.clocks.clock import SURE
 from kinemap.alignment.recovery.linking.timelines import DAY, HOUR
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.ordering import distinct
 from kinemap.core.parallel import kernel
 
 REACH = DAY + 2 * HOUR  # with room for summer time and drift
@@ -24,13 +25,11 @@ class Peak(NamedTuple):
 
 def peaks(changes: Floats, actions: Floats, tick: float, rng: np.random.Generator) -> list[Peak]:
     """The clearest first. A time counts once however many events have it, so a batch weighs no more than one event."""
-    changes, actions = (np.unique(times[~np.isnan(times)]) for times in (changes, actions))
     step = max(tick, 1.0)
     half = int(REACH / step)
-    changes = rng.permutation(changes)[: DIFFERENCES // FEWEST_CHANGES]
-    low, high = (np.searchsorted(actions, changes + side * half * step) for side in (-1, 1))
-    count = max(np.searchsorted(np.cumsum(high - low), DIFFERENCES), FEWEST_CHANGES)
-    total = np.r_[0, np.cumsum(_histogram(changes[:count], actions, low, high, step, half))]
+    changes = distinct(rng.choice(changes, min(len(changes), DIFFERENCES // FEWEST_CHANGES), replace=False))
+    changes, actions = rng.permutation(changes), distinct(actions)
+    total = np.r_[0, np.cumsum(_histogram(changes, actions, step, half))]
 
     found = []
     width = 1
@@ -45,11 +44,11 @@ def peaks(changes: Floats, actions: Floats, tick: float, rng: np.random.Generato
             found.append((surprise[best], Peak((start[best] + (width - 1) / 2 - half) * step, width * step)))
         width *= 4
 
-    distinct: list[Peak] = []
+    clearest: list[Peak] = []
     for surprise, peak in sorted(found, reverse=True):
-        if surprise > SURE and not any(_covers(other, peak) for other in distinct):
-            distinct.append(peak)
-    return distinct[:PEAKS]
+        if surprise > SURE and not any(_covers(other, peak) for other in clearest):
+            clearest.append(peak)
+    return clearest[:PEAKS]
 
 
 def _covers(clearer: Peak, peak: Peak) -> bool:
@@ -59,9 +58,14 @@ def _covers(clearer: Peak, peak: Peak) -> bool:
 
 
 @kernel
-def _histogram(changes: Floats, actions: Floats, low: Ints, high: Ints, step: float, half: int) -> Ints:
-    counts = np.zeros(2 * half + 1, np.int64)
-    for change in range(len(changes)):
-        for action in range(low[change], high[change]):
-            counts[int((actions[action] - changes[change]) / step + half + 0.5)] += 1
+def _histogram(changes: Floats, actions: Floats, step: float, half: int) -> Ints:
+    """Takes changes until there are DIFFERENCES."""
+    counts, differences = np.zeros(2 * half + 1, np.int64), 0
+    for number, time in enumerate(changes):
+        low, high = np.searchsorted(actions, time - half * step), np.searchsorted(actions, time + half * step)
+        differences += high - low
+        if differences >= DIFFERENCES and number >= FEWEST_CHANGES:
+            break
+        for action in range(low, high):
+            counts[int((actions[action] - time) / step + half + 0.5)] += 1
     return counts
