@@ -1,9 +1,11 @@
-"""Counting over sparse keys."""
+"""Sums, shares and quartiles by group."""
 
 import numpy as np
 
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.ordering import ordering_of
+
+STANDS_OUT = 3.0  # standard errors, which chance exceeds once in 740
 
 
 def totals(group: Ints | Bools, weights: Floats | Bools, groups: int = 0) -> Floats:
@@ -18,6 +20,14 @@ def shares(counts: Floats, group: Ints, fallback: Floats | float, prior: float =
     """
     kept, total = np.maximum(counts - 1, 0), totals(group, counts) + prior
     found: Floats = (kept + (total - totals(group, kept))[group] * fallback) / total[group]
+    return found
+
+
+def dense_shares(counts: Floats, fallback: Floats) -> Floats:
+    """As `shares`, with a group along the last axis."""
+    kept = np.maximum(counts - 1, 0)
+    total = counts.sum(axis=-1, keepdims=True) + 1
+    found: Floats = (kept + (total - kept.sum(axis=-1, keepdims=True)) * fallback) / total
     return found
 
 

@@ -34,7 +34,7 @@ def counted(states: Log, laws: Log, links: Links, hints: Hints) -> tuple[Diction
     steps, taken = numbered(np.r_[step, (met + np.int64(1)) * (size + 1), (certain[1] + 1) * size + certain[2] + 1])
     event_law = np.r_[np.where(cause == UNLINKED, NO_LAW, laws.tokens[cause]), laws.tokens[idle], certain[0]]
     keys, row = numbered((event_law + np.int64(1)) * len(steps) + np.r_[taken[change], taken[len(step) :]])
-    change_row, idle_row, certain_row = np.split(row, np.cumsum([len(change), len(idle)]))
+    change_row, idle_row, _ = np.split(row, np.cumsum([len(change), len(idle)]))
     law, row_step = keys // len(steps) - 1, keys % len(steps)
     source, target = steps[row_step] // size - 1, steps[row_step] % size - 1
     count = np.bincount(row[: len(change) + len(idle)], minlength=len(keys)).astype(np.float64)
@@ -49,8 +49,7 @@ def counted(states: Log, laws: Log, links: Links, hints: Hints) -> tuple[Diction
     confidence = dictionary.confidence
     np.maximum.at(confidence, np.r_[change_row, idle_row], np.r_[of_changes * is_real[change_row], of_idle])
     confidence.clip(0, SUREST, out=confidence)
-    confidence[certain_row] = 1
-    confidence[(law == NO_LAW) & np.isin(steps[row_step], (hints.changes(states.vocabulary)[0] + 1) @ [size, 1])] = 1
+    confidence[hints.confirm(states.vocabulary, laws.vocabulary, law, source, target)] = 1
 
     if states.times is not None and laws.times is not None:
         acted = np.where(cause == UNLINKED, np.nan, laws.times[cause])

@@ -1,6 +1,8 @@
 """The two logs, and what the user says of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -56,14 +58,9 @@ class Logs:
             actions = replace(actions, time=timing.on_state_clock(actions.time))
         noise = timing.noise if timing else 0.0
         size = len(self.law_log.vocabulary)
-        return Paired(self.states.take(state), actions, self.steps, size, noise, self._allow, self._confirm)
+        allow, confirm = (partial(self._ask, question) for question in (self.hints.allow, self.hints.confirm))
+        return Paired(self.states.take(state), actions, self.steps, size, noise, allow, confirm)
 
-    def _allow(self, law: Ints, step: Ints) -> Bools:
+    def _ask(self, question: Callable[..., Bools], law: Ints, step: Ints) -> Bools:
         names = self.state_log.vocabulary, self.law_log.vocabulary
-        return self.hints.allow(*names, law, self.steps.source[step], self.steps.target[step])
-
-    def _confirm(self, law: Ints, step: Ints) -> Bools:
-        size = len(self.state_log.vocabulary) + 1
-        certain = self.hints.numbered(self.state_log.vocabulary, self.law_log.vocabulary)[0]
-        rows = np.column_stack([law, self.steps.source[step], self.steps.target[step]])
-        return np.isin((rows + 1) @ [size**2, size, 1], (certain + 1) @ [size**2, size, 1])
+        return question(*names, law, self.steps.source[step], self.steps.target[step])

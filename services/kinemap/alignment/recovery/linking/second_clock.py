@@ -3,8 +3,9 @@
 import numpy as np
 
 from kinemap.alignment.recovery.linking.causes.by_time import CausesByTime
-from kinemap.alignment.recovery.linking.causes.laws import LATE, SURE
+from kinemap.alignment.recovery.linking.causes.laws import LATE
 from kinemap.alignment.recovery.linking.clocks.origin import Timing
+from kinemap.alignment.recovery.linking.counts import STANDS_OUT
 from kinemap.alignment.recovery.linking.logs import Logs
 from kinemap.alignment.recovery.linking.timelines import HOUR
 from kinemap.core.arrays import Ints
@@ -30,4 +31,4 @@ def better_clock(logs: Logs, state: Ints, law: Ints, timing: Timing, rng: np.ran
     some[0] = True
     tried = logs.paired(state[some], law[some], timing), logs.paired(state[some], law[some], other)
     before, after = (CausesByTime(paired, rng).causes(np.arange(len(paired)))[1].probability.sum() for paired in tried)
-    return other if after > before + SURE * np.sqrt(len(tried[0].changes.token)) / 2 else None
+    return other if after > before + STANDS_OUT * np.sqrt(len(tried[0].changes.token)) / 2 else None

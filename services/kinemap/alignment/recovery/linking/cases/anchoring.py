@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from kinemap.alignment.recovery.linking.cases.sides import Actions
-from kinemap.alignment.recovery.linking.counts import totals
+from kinemap.alignment.recovery.linking.counts import dense_shares, totals
 from kinemap.alignment.recovery.linking.lags import BINS, LOW, WIDTH
 from kinemap.alignment.recovery.linking.timelines import DAY, offsets_of
 from kinemap.core.arrays import Bools, Floats, Ints
@@ -69,9 +69,9 @@ class Anchoring:
         weight, shape = tally.weight[tally.pair], (changes, actions.kinds, BINS)
         cell = np.ravel_multi_index((tally.change[tally.anchored], tally.action, tally.lag), shape)
         counts = totals(cell, weight[tally.anchored], changes * actions.kinds * BINS).reshape(shape)
-        pooled = discounted(counts.sum(axis=(0, 1)), np.full(BINS, 1 / BINS))
-        lag = discounted(counts, discounted(counts.sum(axis=1), pooled)[:, None])
-        kind = discounted(counts.sum(axis=2), actions.prevalence / actions.prevalence.sum())
+        pooled = dense_shares(counts.sum(axis=(0, 1)), np.full(BINS, 1 / BINS))
+        lag = dense_shares(counts, dense_shares(counts.sum(axis=1), pooled)[:, None])
+        kind = dense_shares(counts.sum(axis=2), actions.prevalence / actions.prevalence.sum())
         seen = totals(tally.change, weight, changes)
         anchored = (counts.sum(axis=(1, 2)) + 1) / (seen + 2)
 
@@ -125,11 +125,3 @@ class Anchoring:
         offsets = offsets_of(np.bincount(change, minlength=changes))
         missed = 1 - (mass * chosen).sum(axis=1)
         return Searches(offsets, np.ascontiguousarray(action), LOW[first], LOW[last] + WIDTH[last], missed)
-
-
-def discounted(counts: Floats, fallback: Floats) -> Floats:
-    """Shares along the last axis. Each count gives up 1 to `fallback`, so that no anchor is evidence for itself."""
-    kept = np.maximum(counts - 1, 0)
-    total = counts.sum(axis=-1, keepdims=True) + 1
-    shares: Floats = (kept + (total - kept.sum(axis=-1, keepdims=True)) * fallback) / total
-    return shares

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kinemap.alignment.recovery.linking.cases.sides import Actions, Changes
+from kinemap.alignment.recovery.linking.counts import STANDS_OUT
 from kinemap.alignment.recovery.linking.lags import LOW, WIDTH
 from kinemap.alignment.recovery.linking.timelines import DAY
 from kinemap.core.arrays import Floats, Ints
@@ -11,7 +12,6 @@ from kinemap.core.parallel import kernel
 GROWTH = 3  # of each window over the last, so that a whole number of ticks lies on either side
 WIDEST = 3 * DAY
 MOST_MET = 2048  # actions in the widest window of a typical change
-STANDS_OUT = 3.0  # standard errors
 
 
 def excess_anchors(changes: Changes, ahead: Floats, actions: Actions, tick: float) -> Floats:

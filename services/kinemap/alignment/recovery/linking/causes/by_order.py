@@ -6,9 +6,9 @@ none, and any other action is idle in the state of that moment.
 
 import numpy as np
 
-from kinemap.alignment.recovery.linking.causes.laws import SPEEDS, SURE, Cells, speed_of
+from kinemap.alignment.recovery.linking.causes.laws import SPEEDS, Cells, speed_of
 from kinemap.alignment.recovery.linking.causes.paired import Candidates, Paired
-from kinemap.alignment.recovery.linking.counts import shares, totals
+from kinemap.alignment.recovery.linking.counts import STANDS_OUT, shares, totals
 from kinemap.alignment.recovery.linking.lags import BINS, LOW, WIDTH, bins_of
 from kinemap.alignment.recovery.linking.timelines import offsets_of, ranges
 from kinemap.core.alignment import NO_STATE
@@ -34,7 +34,7 @@ def causes_by_order(paired: Paired, rng: np.random.Generator) -> Candidates:
         runs.append(found)
         scores.append(score)
     lead = scores[0] - scores[1]
-    is_clear = abs(lead.sum()) > SURE * np.sqrt(np.sum(lead**2))
+    is_clear = abs(lead.sum()) > STANDS_OUT * np.sqrt(np.sum(lead**2))
     first = float(lead.sum() > 0) if is_clear else 0.51
     return runs[0]._replace(probability=first * runs[0].probability + (1 - first) * runs[1].probability)
 

@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from kinemap.alignment.recovery.linking.causes.paired import BRIEF, Candidates, Paired
-from kinemap.alignment.recovery.linking.counts import quartiles, shares, totals
+from kinemap.alignment.recovery.linking.counts import STANDS_OUT, quartiles, shares, totals
 from kinemap.alignment.recovery.linking.timelines import MINUTE
 from kinemap.core.alignment import NO_LAW
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import numbered
 
 LATE = 10.0  # seconds by which a tool may log an action after its effect
-SURE = 3.0  # standard errors
 POISSON_SPREAD = np.log(3) / np.log(2)  # the distance between the quartiles of a random wait, over its median
 POISSON_MATCH = 1 - 1 / np.e  # the most that random actions can both precede of the changes, and be used up by them
 FEWEST_FOR_A_SPREAD = 5
@@ -83,7 +82,7 @@ class Cells:
         prompt = totals(cell, speed_of(paired, change, action) != SLOW, len(self))
         chance = 1 / (1 + BRIEF)  # that of two random waits, a given one is the brief one
         are_prompt = 2 * prompt >= count
-        beat_chance = prompt > chance * count + SURE * np.sqrt(chance * (1 - chance) * count)
+        beat_chance = prompt > chance * count + STANDS_OUT * np.sqrt(chance * (1 - chance) * count)
 
         low, lag, high = quartiles(cell, paired.lag(change, action), len(self))
         least_wait, _, most_wait = quartiles(cell, paired.changes.wait[change], len(self))
@@ -117,7 +116,7 @@ class Cells:
         taken = totals(changes.token, seen[changes.case], len(paired.steps))
         used, offered = (totals(self.step, part * is_specific, len(taken)) for part in (caused, chances))
         most = np.maximum(taken, offered)
-        is_covered = used > POISSON_MATCH * most + SURE * np.sqrt(POISSON_MATCH * (1 - POISSON_MATCH) * most)
+        is_covered = used > POISSON_MATCH * most + STANDS_OUT * np.sqrt(POISSON_MATCH * (1 - POISSON_MATCH) * most)
         found: Bools = is_specific & is_covered[self.step]
         return found
 
