@@ -1,5 +1,7 @@
 """Which columns are taken for the time and the case."""
 
+from itertools import permutations
+
 import pyarrow as pa
 import pytest
 
@@ -150,3 +152,26 @@ def test_iso_times_are_read_with_the_other_forms_in_a_later_batch(tmp_path, monk
     assert any("only some times have a zone" in note for note in report.notes) == zoned
     with pytest.raises(InvalidInput, match=r"line 53, column 'time': '2024-02-30 08:00:00' is not a real"):
         read(tmp_path, text + "1,c,2024-02-30 08:00:00\n")
+
+
+@pytest.mark.parametrize(
+    ("header", "stamp"),
+    [
+        ("time,seq", "2024-05-13 08:00:00,{}"),
+        ("time,Sequence Number", "13.05.2024,{}"),
+        ("time,nanos", "1715587200,{}"),
+        ("time", "2024-05-13T08:00:00.00000000{}Z"),
+        ("time", "171558720000000000{}"),
+    ],
+)
+def test_ties_are_broken_by_a_count_or_by_nanoseconds(tmp_path, header, stamp):
+    for order in permutations(range(3)):
+        rows = "".join(f"1,{'abc'[step]},{stamp.format(step + 1)}\n" for step in order)
+        assert list(read(tmp_path, f"case,action,{header}\n{rows}")[0]) == [["a", "b", "c"]]
+
+
+def test_a_count_that_does_not_follow_the_times_breaks_no_ties(tmp_path):
+    rows = zip("abcd", ["08:00", "09:00", "10:00", "10:00"], [9, 5, 4, 1], strict=True)
+    text = "case,action,time,position\n" + "".join(f"1,{law},2024-05-13 {at},{count}\n" for law, at, count in rows)
+    log, report = read(tmp_path, text)
+    assert list(log) == [list("abcd")] and "'position' does not follow the times" in report.notes[0]

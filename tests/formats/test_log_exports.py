@@ -272,3 +272,16 @@ def test_the_number_of_an_update_is_not_the_case(tmp_path):
     text = "Set,Update number,Field,Old,New\nI1,0,state,,New\nI2,0,state,,New\nI1,1,state,New,Done\n"
     with pytest.raises(InvalidInput, match="cannot tell which column holds the case"):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("total", [2, 150])
+@pytest.mark.parametrize("shape", ["search", "issue", "array", "pages"])
+def test_a_changelog_that_jira_cut_short_is_pointed_out(tmp_path, shape, total):
+    changes = [{"field": "status", "fromString": old, "toString": new} for old, new in ("ab", "bc")]
+    histories = [{"created": f"2024-05-1{day}T08:00:00Z", "items": [change]} for day, change in enumerate(changes)]
+    issue = {"key": "OPS-1", "changelog": {"startAt": 0, "maxResults": 2, "total": total, "histories": histories}}
+    search = {"total": 1, "issues": [issue]}
+    values = {"search": [search], "issue": [issue], "array": [[issue]], "pages": [{"issues": []}, search]}[shape]
+    log, report = read(tmp_path, "\n".join(map(json.dumps, values)), "jira.json", level="state")
+    assert list(log) == [["a", "b", "c"]]
+    assert ("'OPS-1' has 2 of 150 changes" in " ".join(report.notes)) == (total == 150)

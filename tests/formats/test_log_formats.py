@@ -166,3 +166,10 @@ def test_a_csv_log_loads_no_heavy_library(tmp_path):
         "print({'pyarrow.parquet', 'numba', 'pandas', 'gensim', 'python_calamine'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, upload(tmp_path, CSV)], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+def test_json_tokens_are_respelled_as_cells_are(tmp_path, name):
+    line = json.dumps(["Gepru\u0308ft", "In\xa0review", "In review"])
+    log, _ = read(tmp_path, f"[{line}]" if name == "a.json" else line, name)
+    assert list(log) == [["Gepr\xfcft", "In review", "In review"]] and len(log.vocabulary) == 2

@@ -134,3 +134,15 @@ def test_too_many_dimensions(tmp_path, content):
 @pytest.mark.parametrize(("last", "notes"), [("4,6", 1), ("4,7", 0)])
 def test_a_row_of_totals_is_pointed_out(tmp_path, last, notes):
     assert len(read_vectors(upload(tmp_path, f"a,1,2\nb,3,4\nTotal,{last}\n"), "v.csv")[1]) == notes
+
+
+@pytest.mark.parametrize("token", ["cafe\u0301", "a\xa0b", " a"])
+def test_a_token_that_looks_like_another_is_kept_and_pointed_out(tmp_path, token):
+    space, notes = read_vectors(upload(tmp_path, f'{{"token": "{token}", "vector": [1, 2]}}'), "v.jsonl")
+    assert space["token"].tokens == [token] and ascii(token) in notes[0]
+
+
+@pytest.mark.parametrize("header", ["d0,d1,d2", "x1,x2,x3"])
+def test_a_dimension_is_not_taken_for_the_token(tmp_path, header):
+    with pytest.raises(InvalidInput, match="no column named token"):
+        read_vectors(upload(tmp_path, f"{header}\n0.5,1.5,2.5\n"), "v.csv")

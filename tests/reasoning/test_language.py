@@ -112,9 +112,28 @@ def test_bad_triples_are_refused(name, content, message, tmp_path):
         read_statements(tmp_path / name, name)
 
 
-def test_relations_that_look_alike_are_pointed_out(tmp_path):
-    (tmp_path / "t.csv").write_text("a,likes,b\nb,Likes,c\n")
-    assert "'likes' and 'Likes' look alike" in read_statements(tmp_path / "t.csv", "t.csv")[1][0]
+def test_what_was_assumed_of_triples_is_pointed_out(tmp_path):
+    (tmp_path / "t.csv").write_text("a,likes,b\nB,Likes,c\n")
+    order, relations, terms = read_statements(tmp_path / "t.csv", "t.csv")[1]
+    assert order.endswith("head, relation, tail: likes(a, b)")
+    assert "'likes' and 'Likes' look alike" in relations and "'b' and 'B' look alike" in terms
+    (tmp_path / "t.csv").write_text("tail,relation,head\nb,likes,a\n")
+    assert read_statements(tmp_path / "t.csv", "t.csv")[1] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "form"), [("a.kb", 'in("{}", "{}")'), ("a.p", "fof(a, axiom, in('{}', '{}'))."), ("a.csv", "{},in,{}")]
+)
+def test_a_name_is_the_same_however_its_accents_and_spaces_are_stored(tmp_path, name, form):
+    (tmp_path / name).write_text(form.format("Zoe\u0308", "New\xa0York"), encoding="utf-8")
+    (statement,), _ = read_statements(tmp_path / name, name)
+    assert statement.text == 'in(Zo\xeb, "New York")'
+    assert statement.formula == parse_query('in(Zoe\u0308, "New\xa0York")')
+
+
+def test_an_escape_gives_an_exact_name_and_is_written_back():
+    (statement,) = read_kb(text := r'city("New\u00a0York")', "a.kb")
+    assert (statement.formula.terms, statement.text) == (("New\xa0York",), text)
 
 
 def test_similarity_tables(tmp_path):

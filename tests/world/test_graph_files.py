@@ -157,3 +157,13 @@ def test_xml_entities_are_never_expanded(read, tmp_path):
 def test_bad_files_are_refused_with_the_cause(read, name, content, options, cause):
     with pytest.raises((InvalidInput, LimitExceeded), match=cause):
         read(name, content, **options)
+
+
+def test_a_first_edge_with_a_faulty_weight_is_no_header(read):
+    with pytest.raises(InvalidInput, match="line 1: the weight 'n/a'"):
+        read("edges.csv", "a,b,n/a\nb,c,2\nc,a,3\n")
+
+
+def test_missing_weights_and_look_alikes_are_pointed_out(read):
+    notes = " ".join(read("edges.csv", "from,to,weight\nNew,Open,2\nOpen,NEW,\n")[1])
+    assert "1 edges have no weight" in notes and "'New' and 'NEW' look alike" in notes

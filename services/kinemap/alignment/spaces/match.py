@@ -142,6 +142,12 @@ def _numbered(source: Partition, target: Partition, pairs: Sequence[tuple[str, s
             f"none of the {len(pairs):,} pairs, such as {pairs[0]!r}, is a source token and then a target token; "
             "check the order of the two columns"
         )
+    # Where the sides share some spellings, a few pairs of a swapped file still fit.
+    if (swapped := len({(a, b) for a, b in pairs if b in source.rows and a in target.rows})) > 2 * len(usable):
+        raise InvalidInput(
+            f"only {len(usable):,} pairs are a source token and then a target token, and {swapped:,} are the reverse; "
+            "check the order of the two columns"
+        )
     return usable
 
 

@@ -13,7 +13,7 @@ from kinemap.core import limits
 from kinemap.core.arrays import Floats
 from kinemap.core.errors import InvalidInput
 from kinemap.core.world import World
-from kinemap.formats.text import check_names, shown
+from kinemap.formats.text import check_names, look_alikes, shown
 
 HEAVIEST = 1e100  # sums of weights stay finite, even after drift
 DECIMAL_COMMA = re.compile(r"0,[0-9]+|[0-9]+,(?![0-9]{3}$)[0-9]+")  # not 1,250, which may be a thousand
@@ -43,8 +43,10 @@ def world_of(drawing: Drawing, name: str) -> tuple[World, list[str]]:
     """Repeats of an edge add up their weights. An edge with no law gets one of its own."""
     weights: dict[tuple[str, str, str], float] = {}
     tally: Counter[str] = Counter()
+    weighted = any(edge.weight for edge in drawing.edges)
     for edge in drawing.edges:
         weight = _weight(edge, name)
+        tally["edges have no weight, and were given 1"] += weighted and not edge.weight
         if not weight:
             tally["edges of weight 0 were left out"] += 1
             continue
@@ -68,7 +70,8 @@ def world_of(drawing: Drawing, name: str) -> tuple[World, list[str]]:
     start, stop = (_by_state(texts, states, name) for texts in (drawing.start, drawing.stop))
     world = World(list(states), list(laws), source, target, law, np.array(list(weights.values())), start, stop)
     both_ways = ["Every edge was read as going both ways."] if drawing.undirected else []
-    return world, [*drawing.notes, *both_ways, *(f"{count:,} {what}." for what, count in tally.items() if count)]
+    remarks = [f"{count:,} {what}" for what, count in tally.items() if count] + look_alikes(states) + look_alikes(laws)
+    return world, [*drawing.notes, *both_ways, *(f"{remark}." for remark in remarks)]
 
 
 def number_in(text: str) -> float | None:

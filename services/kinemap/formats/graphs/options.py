@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kinemap.core.errors import InvalidInput
-from kinemap.formats.text import shown
+from kinemap.formats.text import one_of
 
 FORMATS = "edges", "gml", "graphml", "dot"
 WRITTEN_AS = ".dot", ".gv", ".graphml", ".csv"
@@ -34,7 +34,6 @@ class GraphOptions:
     undirected: bool = False
 
     def __post_init__(self) -> None:
-        if self.format and self.format not in FORMATS:
-            raise InvalidInput(f"--format must be one of {', '.join(FORMATS)}, not {shown(self.format)}")
+        one_of("--format", self.format, FORMATS)
         if bool(self.source) != bool(self.target):
             raise InvalidInput("give --source and --target together")

@@ -44,8 +44,9 @@ def _header_position(rows: Sequence[Row], options: GraphOptions) -> int | None:
     for roles in [USUAL_NAMES["source"], USUAL_NAMES["target"]], named:
         if roles and (at := find_header(rows, roles)) is not None:
             return at
-    # Words above a column of numbers are a header too, whatever they say.
+    # Words above a column of numbers are a header too, unless the first two are states of other edges.
     words = len(rows) > 2 and all(number_in(cell) is None for cell in rows[0].cells)
+    words = words and not {*rows[0].cells[:2]} <= {cell for row in below(rows, 0) for cell in row.cells[:2]}
     return 0 if words and stands_out(rows[:TITLE_ROWS], lambda cell: number_in(cell) is not None) else None
 
 

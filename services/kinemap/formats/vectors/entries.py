@@ -10,7 +10,7 @@ from kinemap.core import limits
 from kinemap.core.arrays import Floats
 from kinemap.core.errors import InvalidInput
 from kinemap.core.space import Partition, Space
-from kinemap.formats.cells import TOTALS, heading
+from kinemap.formats.cells import TOTALS, heading, respelled
 from kinemap.formats.text import check_names, shown
 from kinemap.formats.vectors.names import NO_KIND
 
@@ -101,6 +101,10 @@ def space_of(entries: Entries, name: str) -> tuple[Space, list[str]]:
         for kind, first in rows.items()
     }
     notes = [f"skipped {len(repeated):,} later vectors of repeated tokens, such as {shown(t)}" for t in repeated[:1]]
+    if odd := next((token for token in tokens if token != respelled(token).strip()), None):
+        notes.append(
+            f"tokens are kept as written, and {odd[:60]!a} has an outer or no-break space, or a separate accent"
+        )
     if heading(tokens[-1]) in TOTALS and np.allclose(vectors[:-1].sum(0, np.float64), vectors[-1], 1e-3, 1e-3):
         notes.append(f"the last vector, {shown(tokens[-1])}, is the sum of the others; remove a row of totals")
     return space, notes

@@ -1,7 +1,6 @@
 """The vector formats, and the extensions that stand for them."""
 
-from kinemap.core.errors import InvalidInput
-from kinemap.formats.text import extension, shown
+from kinemap.formats.text import extension, one_of
 
 FORMATS = ("word2vec", "word2vec-binary", "glove", "npz", "npy", "jsonl", "csv")
 EXTENSIONS = {
@@ -19,6 +18,5 @@ NO_KIND = "token"
 
 def format_of(name: str, given: str) -> str:
     """The format that is given, or else the one that the name stands for, or nothing."""
-    if given and given not in FORMATS:
-        raise InvalidInput(f"--format must be one of {', '.join(FORMATS)}, not {shown(given)}")
+    one_of("--format", given, FORMATS)
     return given or EXTENSIONS.get(extension(name), "")

@@ -24,7 +24,8 @@ def csv_rows(text: Text) -> Iterator[Entry]:
     header = find_header(first, [], is_data=_is_vector)
     headings = [] if header is None else list(map(heading, first[header].cells))
     token, kind = position(headings, TOKEN_HEADINGS) or 0, position(headings, ["kind"])
-    if kind == token:
+    only_dimensions = _dimension_order(headings) and re.fullmatch(r"-?\d+[.,]\d+", first[-1].cells[0].strip())
+    if kind == token or only_dimensions:
         raise InvalidInput(f"{name} has no column named token; add one, or rename the column that holds them")
     order = _dimension_order([title for at, title in enumerate(headings) if at not in (token, kind)])
     for row in chain(first if header is None else first[header + 1 :], rows):

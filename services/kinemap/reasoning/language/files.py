@@ -26,9 +26,7 @@ TRIPLE_HEADINGS = (
 def read_statements(path: Path, name: str) -> tuple[list[Statement], list[str]]:
     """The statements of a .kb, TPTP or triples file, and notes on what was left out."""
     if extension(name) in TRIPLES:
-        facts = read_triples(path, name)
-        relations = dict.fromkeys(fact.formula.predicate for fact in facts if isinstance(fact.formula, Atom))
-        return facts, [f"{name}: the relations {note}" for note in look_alikes(relations)]
+        return read_triples(path, name)
     if extension(name) in TPTP:
         problem = read_tptp(read_text(path, name), name)
         goals = [*problem.conjectures, *problem.negated_conjectures]
@@ -38,10 +36,11 @@ def read_statements(path: Path, name: str) -> tuple[list[Statement], list[str]]:
     raise InvalidInput(f"cannot tell what {name} holds; name formulas .kb, TPTP .p, and triples .tsv, .txt or .csv")
 
 
-def read_triples(path: Path, name: str) -> list[Statement]:
+def read_triples(path: Path, name: str) -> tuple[list[Statement], list[str]]:
     """Head, relation and tail, in that order unless a header says otherwise."""
     rows = _rows(path, name)
     at_most(f"the number of rows in {name}", len(rows), limits.FACTS + TITLE_ROWS)
+    top = rows[:1]
     columns, width, rows = _below_header(rows)
     facts = []
     for line, cells in rows:
@@ -54,7 +53,10 @@ def read_triples(path: Path, name: str) -> list[Statement]:
         facts.append(Statement(Atom(relation, (head, tail)), f"{name}, line {line}"))
     if not facts:
         raise InvalidInput(f"{name} holds no triples; give a head, a relation and a tail on each line")
-    return facts
+    notes = [f"it has no header, so each row was read as head, relation, tail: {facts[0].text}"] * (rows[:1] == top)
+    for what, places in ("relations", columns[1:2]), ("terms", columns[::2]):
+        notes += [f"the {what} {note}" for note in look_alikes({row.cells[at]: None for row in rows for at in places})]
+    return facts, [f"{name}: {note}" for note in notes]
 
 
 def read_similarities(path: Path, name: str) -> list[tuple[str, str, float]]:

@@ -9,6 +9,7 @@ from lark import Lark, Token, v_args
 
 from kinemap.core.errors import InvalidInput
 from kinemap.core.limits import at_most
+from kinemap.formats.cells import respelled
 from kinemap.formats.text import numbered_lines
 from kinemap.reasoning import limits
 from kinemap.reasoning.language import formula as f
@@ -47,7 +48,8 @@ CLOSED = re.compile(r"\s*closed\s*:")  # not a keyword, so a predicate or a term
 
 
 def read_kb(text: str, name: str) -> list[Statement]:
-    lines = ((number, line) for number, line in numbered_lines(text) if not line.lstrip().startswith("#"))
+    """Names are respelled as the cells of a table are. An escape in a quoted name gives its exact character."""
+    lines = ((number, respelled(line)) for number, line in numbered_lines(text) if not line.lstrip().startswith("#"))
     return [statement for number, line in lines for statement in _statements(line, name, number)]
 
 
@@ -55,7 +57,7 @@ def parse_query(text: str) -> f.Formula:
     """A formula that may have free variables."""
     if CLOSED.match(text):
         raise InvalidInput("`closed:` is a statement and not a question; add it with `kb add`")
-    weight, formula = _line(text, "the query", 1)
+    weight, formula = _line(respelled(text), "the query", 1)
     if weight is not None:
         raise InvalidInput("a query takes no weight; leave out the number before the colon")
     return formula

@@ -7,6 +7,7 @@ from functools import cache
 from lark import Lark, Token, v_args
 
 from kinemap.core.errors import InvalidInput
+from kinemap.formats.cells import respelled
 from kinemap.reasoning.language import formula as f
 from kinemap.reasoning.language.parsing import Connectives, Refusal, check_formula, parse
 from kinemap.reasoning.language.theory import Statement
@@ -68,7 +69,7 @@ class Problem:
 def read_tptp(text: str, name: str) -> Problem:
     problem = Problem([], [], [])
     homes = {"conjecture": problem.conjectures, "negated_conjecture": problem.negated_conjectures}
-    for language, label, role, formula in parse(_parser(), WORDS, text, name):
+    for language, label, role, formula in parse(_parser(), WORDS, respelled(text), name):
         source = f"{name}, line {language.line} ({label})"
         check_formula(formula, source)
         if free := f.free_variables(formula):

@@ -3,6 +3,7 @@
 import json
 import re
 
+from kinemap.formats.cells import respelled
 from kinemap.reasoning.language.formula import (
     And,
     Atom,
@@ -62,5 +63,6 @@ def _written(formula: Formula, context: int, bound: frozenset[str]) -> str:
 def _term(term: Term, bound: frozenset[str]) -> str:
     if isinstance(term, Variable):
         return term.name
-    plain = NAME.fullmatch(term) and term not in KEYWORDS and term not in bound
-    return term if plain else json.dumps(term, ensure_ascii=False)
+    needs_escapes = term != respelled(term)  # or it would be read back as another name
+    plain = NAME.fullmatch(term) and term not in KEYWORDS and term not in bound and not needs_escapes
+    return term if plain else json.dumps(term, ensure_ascii=needs_escapes)
