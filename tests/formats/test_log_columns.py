@@ -159,6 +159,9 @@ def test_iso_times_are_read_with_the_other_forms_in_a_later_batch(tmp_path, monk
     [
         ("time,seq", "2024-05-13 08:00:00,{}"),
         ("time,Sequence Number", "13.05.2024,{}"),
+        ("time,seq", "2024-05-13,90000000000{}"),
+        ("time,seq", "2024-05-13,900000000000000000{}"),
+        ("seq", "90000000000{}"),
         ("time,nanos", "1715587200,{}"),
         ("time", "2024-05-13T08:00:00.00000000{}Z"),
         ("time", "171558720000000000{}"),
@@ -170,8 +173,9 @@ def test_ties_are_broken_by_a_count_or_by_nanoseconds(tmp_path, header, stamp):
         assert list(read(tmp_path, f"case,action,{header}\n{rows}")[0]) == [["a", "b", "c"]]
 
 
-def test_a_count_that_does_not_follow_the_times_breaks_no_ties(tmp_path):
-    rows = zip("abcd", ["08:00", "09:00", "10:00", "10:00"], [9, 5, 4, 1], strict=True)
+@pytest.mark.parametrize(("second", "problem"), [(5, "does not follow the times"), ("x", "is not all numbers")])
+def test_a_count_that_breaks_no_ties_is_pointed_out(tmp_path, second, problem):
+    rows = zip("abcd", ["08:00", "09:00", "10:00", "10:00"], [9, second, 4, 1], strict=True)
     text = "case,action,time,position\n" + "".join(f"1,{law},2024-05-13 {at},{count}\n" for law, at, count in rows)
     log, report = read(tmp_path, text)
-    assert list(log) == [list("abcd")] and "'position' does not follow the times" in report.notes[0]
+    assert list(log) == [list("abcd")] and f"'position' {problem}" in report.notes[0]

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +16,7 @@ from kinemap.formats.logs.columns import UNFINISHED
 from kinemap.formats.logs.headings import Headings
 from kinemap.formats.logs.history import status_rows
 from kinemap.formats.logs.time_columns import time_texts
-from kinemap.formats.logs.times import DAY, Times
+from kinemap.formats.logs.times import COUNT, DAY, Times
 from kinemap.formats.table.arrays import spaced
 from kinemap.formats.table.batches import Batch, is_filled
 from kinemap.formats.table.column import Column
@@ -138,7 +137,7 @@ class Events:
 
         # Starts are read with the ends, so that both have one order of day and month, but are never refused.
         needed = np.append(keep, np.zeros_like(keep)) if "start" in self._parts else keep
-        form = reading.options.time_format if role == "time" else "seconds"
+        form = reading.options.time_format if role == "time" else COUNT
         times = Times(self._parts.pop(role) + self._parts.pop("start", []), form, place, needed)
         pa.default_memory_pool().release_unused()
         reading.notes += times.notes if role == "time" else []
@@ -166,10 +165,16 @@ class Events:
 
     def steps(self) -> Floats | None:
         """A count beside the times, unless it cannot be read."""
-        with suppress(InvalidInput):
-            if parts := self._parts.pop("order", None):
-                return Times(parts, "seconds", str, self.is_event).seconds
-        return None
+        if not (parts := self._parts.pop("order", None)):
+            return None
+        try:
+            counts = Times(parts, COUNT, str, self.is_event)
+        except InvalidInput:
+            self._reading.note(
+                f"column {shown(self._reading.columns['order'])} is not all numbers, so it broke no ties"
+            )
+            return None
+        return counts.seconds if counts.ticks is None else np.lexsort([counts.ticks, counts.seconds]).argsort() * 1.0
 
 
 def latest(marked: Bools) -> Ints:

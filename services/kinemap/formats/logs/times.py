@@ -27,6 +27,7 @@ LATEST = 253_402_300_799  # the end of the year 9999
 COMPACT_DATE = r"^(?:19|20)\d\d(?:0\d|1[0-2])[0-3]\d(?:\d{4}|\d{6})?$"
 ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?(?P<zone>Z|[+-]\d\d:?\d\d)?")
 FINE_DIGITS = re.compile(r"(?<=[.,])0{7,9}(?!0*e)|(?<=000)0{15}$")  # of a fraction, or of nanoseconds since 1970
+COUNT = "count"  # in place of a time format, for numbers of any size that only give an order
 NO_DATE = "is a time of day without a date; join two columns with --time DATE+TIME"
 FILE_ORDER = "or give --time none to keep file order"
 UNREADABLE = f"is not a time that can be read; correct it, give --time-format (such as '%d/%m/%Y %H:%M'), {FILE_ORDER}"
@@ -134,13 +135,19 @@ class Times:
             return np.full(len(self._needed), np.nan), ""
         numbers = all(NUMBER_SHAPE.fullmatch(group.shape) for group in deciding)
         compact = (pc.all(pc.match_substring_regex(group.texts, COMPACT_DATE)).as_py() for group in deciding)
-        return self._numbers(form) if form in TIME_UNITS or (numbers and not all(compact)) else self._dates(form)
+        return (
+            self._numbers(form) if form in (*TIME_UNITS, COUNT) or (numbers and not all(compact)) else self._dates(form)
+        )
 
     @np.errstate(over="ignore", invalid="ignore")
     def _numbers(self, unit: str) -> tuple[Floats, str]:
         """Whatever the unit is taken to be, the order of events is the same."""
-        self._require(NUMBER_SHAPE.fullmatch, f"is not a number, which --time-format {unit} needs")
+        self._require(
+            NUMBER_SHAPE.fullmatch, "is not a number" + f", which --time-format {unit} needs" * (unit != COUNT)
+        )
         values = self._filled(lambda group: to_numpy(pc.replace_substring(group.texts, ",", "."), np.float64))
+        if unit == COUNT:
+            return values, "is too large a number"
         low, high = np.nanmin(values[self._needed]), np.nanmax(values[self._needed])
         if unit == "excel" or (unit not in TIME_UNITS and EXCEL_DAYS[0] <= low <= high <= EXCEL_DAYS[1]):
             self.notes.append("times were read as Excel serial dates")
