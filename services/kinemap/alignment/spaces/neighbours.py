@@ -33,6 +33,7 @@ def nearest(queries: Floats, rows: Floats, k: int) -> tuple[Floats, Ints]:
     queries, rows = np.ascontiguousarray(queries, np.float32), np.ascontiguousarray(rows, np.float32)
 
     def search(start: int) -> tuple[Floats, Ints]:
+        faiss.omp_set_num_threads(1)  # for this thread alone; the blocks already fill the cores, and idle threads spin
         block = queries[start : start + ROWS_AT_ONCE]
         found: tuple[Floats, Ints] = faiss.knn(block, rows, min(k, len(rows)), metric=faiss.METRIC_INNER_PRODUCT)
         return found
