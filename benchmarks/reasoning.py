@@ -5,6 +5,7 @@ Times are CPU seconds over all threads, with BLAS on one thread as in a job.
 
 import argparse
 import json
+import re
 import subprocess
 import time
 from collections import Counter
@@ -15,19 +16,24 @@ import networkx as nx
 import numpy as np
 
 from benchmarks.harness import Measured, ours, table_line
-from kinemap.reasoning.answers.evaluation import evaluate, scores
+from kinemap.reasoning.answers.evaluation import evaluate, scores, unanimous
 from kinemap.reasoning.knowledge.base import KnowledgeBase
 from kinemap.reasoning.knowledge.generation import generate
 from kinemap.reasoning.knowledge.settings import EnsembleSettings
 from kinemap.reasoning.language.files import read_statements
-from kinemap.reasoning.language.formula import Atom, constants
+from kinemap.reasoning.language.formula import Atom, atoms, constants
 from kinemap.reasoning.language.kb import read_kb
 from kinemap.reasoning.language.theory import Statement, revised
-from kinemap.reasoning.models.semantics import margins
 
 ROOT = Path(__file__).parents[1]
 PYKEEN_EPOCHS = 100  # its own default of 5 is meant for trying it out
-CORA_PAPERS = 1000
+SPARSE = {
+    "cora": "graphs/cora_edgelist.txt",
+    "wiki": "graphs/Wiki_edgelist.txt",
+    "celegans": "graphs/celegansneural.gml",
+    "wordnet": "kg/wn18rr",
+}
+SPARSE_TERMS = 1000
 PROBABILITY_EDGES = [0.02, 0.1, 0.3, 0.7]
 REGIONS = "africa", "americas", "asia", "europe", "oceania"
 COUNTRY_RULES = """
@@ -51,20 +57,22 @@ def family() -> Measured:
     return Measured((time.process_time() - began) / 10, f"verified with {statuses.count('verified')} of 10 seeds")
 
 
-def links(folder: Path, split: str) -> Measured:
-    if folder.name == "cora":
-        train, held, others = citations(folder.parents[1] / "graphs/cora_edgelist.txt", split)
+def links(data: Path, name: str, split: str) -> Measured:
+    if name in SPARSE:
+        train, held, others = sparse_graph(data, name, split)
     else:
-        train, held, others = (
-            read(folder, "train"),
-            read(folder, split),
-            [*read(folder, "valid"), *read(folder, "test")],
-        )
+        train, held, valid, test = (read(data / "kg" / name, stem) for stem in ("train", split, "valid", "test"))
+        others = [*valid, *test]
     theory, began = revised([], train), time.process_time()
     knowledge = generate(theory, EnsembleSettings()).knowledge
     found, seconds = evaluate(knowledge, held, others), time.process_time() - began
-    quality = f"MRR {found.mrr:.3f}, hits@10 {found.hits_at_10:.3f}, {len(knowledge.models)} {knowledge.status}"
-    return Measured(seconds, f"{quality}; {votes(knowledge, held, others)}" if knowledge.voters else quality)
+    quality = f"{len(train):,} facts, {len(theory.terms):,} terms, MRR {found.mrr:.3f}, hits@10 {found.hits_at_10:.3f}"
+    quality += f", {len(knowledge.models)} {knowledge.status}"
+    if knowledge.voters:
+        precision = "none" if found.plausible_precision is None else f"{found.plausible_precision:.2f}"
+        quality += f"; `plausible` precision {precision}, recall {found.plausible_recall:.2f}"
+        quality += f"; dismissed {found.dismissed:.2f}; {words(knowledge, held, others)}"
+    return Measured(seconds, quality)
 
 
 def chart(people: int = 1780, teams: int = 200, divisions: int = 20) -> Measured:
@@ -80,42 +88,45 @@ def chart(people: int = 1780, teams: int = 200, divisions: int = 20) -> Measured
     )
 
 
-def citations(path: Path, split: str) -> tuple[list[Statement], list[Statement], list[Statement]]:
-    """The citations among 1,000 papers around Cora's most cited: those to learn, those to score, and the rest."""
-    graph = nx.read_edgelist(path, create_using=nx.DiGraph)
-    hub = max(graph, key=graph.degree)
-    papers = set(list(nx.bfs_tree(graph.to_undirected(), hub))[:CORA_PAPERS])
-    facts = [Statement(Atom("cites", edge)) for edge in sorted(graph.edges) if papers.issuperset(edge)]
+def sparse_graph(data: Path, name: str, split: str) -> tuple[list[Statement], list[Statement], list[Statement]]:
+    """The facts among 1,000 terms around the busiest: nine tenths to learn, a twentieth to score, and the rest."""
+    path = data / SPARSE[name]
+    if path.is_dir():
+        triples = {(x.predicate, *map(str, x.terms)) for fact in read(path, "train") for x in atoms(fact.formula)}
+    elif path.suffix == ".gml":  # it repeats some edges, which networkx refuses
+        triples = {("links", *edge) for edge in re.findall(r"source (\d+)\s+target (\d+)", path.read_text())}
+    else:
+        triples = {("links", *line.split()) for line in path.read_text().splitlines()}
+    edges = sorted(triples)
+    graph = nx.Graph(edge[1:] for edge in edges)
+    terms = set(list(nx.bfs_tree(graph, max(graph, key=graph.degree)))[:SPARSE_TERMS])
+    facts = [Statement(Atom(edge[0], edge[1:])) for edge in edges if terms.issuperset(edge[1:])]
     part = np.random.default_rng(0).integers(20, size=len(facts))
     valid, test, train = ([fact for fact, n in zip(facts, part, strict=True) if min(n, 2) == i] for i in range(3))
     return (train, test, valid) if split == "test" else (train, valid, test)
 
 
-def votes(knowledge: KnowledgeBase, held: Sequence[Statement], others: Sequence[Statement]) -> str:
-    """How `plausible` and the probability do, and the votes for the held-out facts that rank first as a tail."""
-    found, terms = evaluate(knowledge, held, others), knowledge.theory.terms
-    true, everyone = {fact.formula for fact in (*held, *others)}, np.arange(len(terms))
-    names, tables = list(terms), knowledge.closure.tables
-    given, right, first = [], [], Counter[int]()
+def words(knowledge: KnowledgeBase, held: Sequence[Statement], others: Sequence[Statement]) -> str:
+    """How the probability does, and the words for the held-out facts that rank first for their head."""
+    true, names = {fact.formula for fact in (*held, *others)}, list(knowledge.theory.terms)
+    given, right, first, everyone = [], [], Counter[str](), np.arange(len(names))
     for name, (keys, probabilities) in knowledge.probabilities.items():
-        atoms = [Atom(name, (names[key // len(names)], names[key % len(names)])) for key in keys.tolist()]
+        keys, probabilities = keys[probabilities > 0], probabilities[probabilities > 0]
         given += probabilities.tolist()
-        right += [atom in true for atom in atoms]
-        table = scores(knowledge, name, everyone, everyone)
-        table.flat[tables.true[name]] = -np.inf
-        best = np.array([(h, t) for h, t in enumerate(table.argmax(1)) if Atom(name, (names[h], names[t])) in true])
-        if len(best):
-            inside = (margins(m, m.predicates[name], everyone, everyone)[*best.T] > 0 for m in knowledge.voters)
-            first.update(sum(inside).tolist())
+        right += [Atom(name, (names[key // len(names)], names[key % len(names)])) in true for key in keys.tolist()]
+        table, (plausible, dismissed) = scores(knowledge, name, everyone, everyone), unanimous(knowledge, name)
+        table.flat[knowledge.closure.tables.true[name]] = -np.inf
+        first.update(
+            "plausible" if plausible[h, t] else "implausible" if dismissed[h, t] else "unknown"
+            for h, t in enumerate(table.argmax(1))
+            if Atom(name, (names[h], names[t])) in true
+        )
     bins = np.digitize(given, PROBABILITY_EDGES)
     calibration = [
-        f"{np.array(given)[bins == b].mean():.2f}: {np.array(right)[bins == b].mean():.2f} of {(bins == b).sum()}"
+        f"{np.array(given)[bins == b].mean():.3f}: {np.array(right)[bins == b].mean():.3f} of {(bins == b).sum()}"
         for b in np.unique(bins)
     ]
-    return (
-        f"`plausible` precision {found.plausible_precision or 0:.2f}, recall {found.plausible_recall or 0:.2f}; "
-        f"votes for first-ranked facts {sorted(first.items())}; true, by probability {', '.join(calibration)}"
-    )
+    return f"first-ranked facts {dict(first)}; true, by probability {', '.join(calibration)}"
 
 
 def countries(folder: Path, split: str, rules: str) -> Measured:
@@ -137,7 +148,7 @@ def pykeen(python: str, folder: Path) -> Measured:
     return Measured(result["seconds"], f"MRR {result['mrr']:.3f}")
 
 
-def figures(names: Sequence[str], graphs: Path, split: str) -> Iterator[tuple[str, Measured]]:
+def figures(names: Sequence[str], data: Path, split: str) -> Iterator[tuple[str, Measured]]:
     for name in names:
         if name == "family":
             yield "family, one model", ours(family)
@@ -145,20 +156,20 @@ def figures(names: Sequence[str], graphs: Path, split: str) -> Iterator[tuple[st
             yield "a four-variable rule", ours(chart)
         elif name.startswith("countries"):
             for label, rules in ("without rules", ""), ("with rules", COUNTRY_RULES):
-                yield f"{name}, {label}", ours(countries, graphs / name, split, rules)
+                yield f"{name}, {label}", ours(countries, data / "kg" / name, split, rules)
         else:
-            yield name, ours(links, graphs / name, split)
+            yield name, ours(links, data, name, split)
 
 
 def main() -> None:
-    names = ["family", "chart", "umls", "kinships", "cora", "countries_s1", "countries_s2", "countries_s3", "wn18rr"]
+    names = ["family", "chart", "umls", "kinships", *SPARSE, "countries_s1", "countries_s2", "countries_s3", "wn18rr"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=names, help=f"default: {' '.join(names)}")
     parser.add_argument("--data", type=Path, required=True, help="holds kg/NAME/{train,valid,test}.txt and graphs/")
     parser.add_argument("--split", choices=["valid", "test"], default="test", help="choose settings on valid only")
     parser.add_argument("--pykeen", metavar="PYTHON", help="the interpreter of an environment that has PyKEEN")
     options = parser.parse_args()
-    for row in figures(options.names, options.data / "kg", options.split):
+    for row in figures(options.names, options.data, options.split):
         print(table_line(row), flush=True)
     if options.pykeen:
         print(table_line(["umls, PyKEEN RotatE", pykeen(options.pykeen, options.data / "kg/umls")]))

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from kinemap.reasoning.language import formula as f
 from kinemap.reasoning.language.kb import parse_query
 from kinemap.reasoning.language.theory import Theory, revised
 from kinemap.reasoning.language.tptp import read_tptp
+from kinemap.reasoning.models import verification
+from kinemap.reasoning.models.semantics import Interpretation
 from kinemap.reasoning.models.verification import false_statements
 from tests.reasoning.tarski import tables_of, theory_of, truth
 
@@ -180,14 +183,17 @@ def test_the_few_gaps_in_a_common_predicate_are_not_filled():
     assert words([*STAFF, "visitor(v1)", "visitor(v2)"], "employee(v1)", "visitor(p9)") == ["unknown", "implausible"]
 
 
-def test_a_rule_of_four_variables_is_verified_and_voted_on_by_joins():
-    lines = [f"member(p{i}, t{i % 50})" for i in range(500)] + [f"part_of(t{i}, d{i % 10})" for i in range(50)]
-    lines += [f"heads(p{i}, d{i})" for i in range(10)] + ["closed: member, part_of, heads"]
+def test_a_rule_of_four_variables_is_verified_and_voted_on_by_joins(monkeypatch):
+    """Trying every term would take 65⁴ rows, which is 178 times what is allowed here."""
+    monkeypatch.setattr(verification, "Interpretation", partial(Interpretation, most_rows=100_000))
+    monkeypatch.setattr(limits, "QUERY_ROWS", 100_000)
+    lines = [f"member(p{i}, t{i % 10})" for i in range(50)] + [f"part_of(t{i}, d{i % 5})" for i in range(10)]
+    lines += [f"heads(p{i}, d{i})" for i in range(5)] + ["closed: member, part_of, heads"]
     chain = "member(p, t) and part_of(t, d) and heads(h, d)"
     theory = theory_of(*lines, f"forall p t d h: {chain} -> approves(h, p)")
     knowledge = generate(theory, replace(QUICK, members=1, dimensions=8, epochs=2)).knowledge
-    assert (knowledge.status, answer(knowledge, "approves(p3, p113)").word) == ("verified", "entailed")
-    broken_once = theory_of(f"forall p t d h: {chain} -> p != p499").rules
+    assert (knowledge.status, answer(knowledge, "approves(p3, p13)").word) == ("verified", "entailed")
+    broken_once = theory_of(f"forall p t d h: {chain} -> p != p49").rules
     assert false_statements(knowledge.models[0], broken_once) == broken_once
     assert answer(knowledge, f"exists p t d h: {chain} and p = h", seconds=0.01).votes == [True]
 

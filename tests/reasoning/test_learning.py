@@ -6,16 +6,19 @@ import pytest
 
 from kinemap.core.space import Partition
 from kinemap.reasoning import limits
+from kinemap.reasoning.answers import evaluation
 from kinemap.reasoning.answers.asking import ask, rank
 from kinemap.reasoning.answers.evaluation import evaluate
 from kinemap.reasoning.knowledge.base import KnowledgeBase
 from kinemap.reasoning.knowledge.generation import generate
 from kinemap.reasoning.knowledge.settings import EnsembleSettings
 from kinemap.reasoning.language.kb import parse_query
-from kinemap.reasoning.learning import fitting, similarity, training
+from kinemap.reasoning.learning import beliefs, fitting, similarity, training
 from kinemap.reasoning.learning.calibration import Curve
 from kinemap.reasoning.learning.geometry import Mapped, first_geometry
 from kinemap.reasoning.models.model import Translation, VectorModel
+from kinemap.reasoning.models.probabilities import MOST_MISSING
+from kinemap.reasoning.models.semantics import Interpretation
 from tests.reasoning.tarski import theory_of
 
 SMALL = EnsembleSettings(members=2, dimensions=16)
@@ -83,12 +86,65 @@ def test_on_a_sparse_graph_missing_facts_are_plausible_and_nothing_depends_on_it
     knowledge = generate(theory, SMALL).knowledge
     scores = evaluate(knowledge, held, [])
     assert min(scores.plausible_precision, scores.plausible_recall) > 0.7
-    assert np.mean([ask(knowledge, fact.formula, 5).probability for fact in held]) > 0.4
+    answers = [ask(knowledge, fact.formula, 5) for fact in held]
+    assert all((answer.word == "plausible") == (answer.probability > 0.5) for answer in answers)
+    assert scores.dismissed == 0
     for query in "needs(?x, ?x)", "needs(p5, ?x) and needs(p15, ?x)":
         assert rank(knowledge, parse_query(query), 1, 5)[0].answer.word == "implausible"
     stranger, denied = (ask(knowledge, parse_query(text), 5) for text in ("needs(p5, p21)", "not needs(p5, p21)"))
     assert stranger.probability == pytest.approx(1 - denied.probability) and stranger.probability < 0.02
     assert ask(knowledge, parse_query("retired(p7)"), 5).probability is None  # two facts calibrate nothing
+
+
+@pytest.fixture(scope="module")
+def citations():
+    """Each paper cites three of its field of twenty at random, so no missing citation can be told for sure."""
+    rng = np.random.default_rng(0)
+    pairs = [(a, a // 20 * 20 + (a + b) % 20) for a in range(240) for b in rng.choice(range(1, 20), 3, replace=False)]
+    pairs = rng.permutation(pairs).tolist()
+    lines = [f"cites(p{a}, p{b})" for a, b in pairs]
+    knowledge = generate(theory_of(*lines[72:]), replace(SMALL, epochs=40, mean_disparity=1000)).knowledge
+    return knowledge, theory_of(*lines[:72]).statements
+
+
+def test_a_long_shot_is_neither_plausible_nor_dismissed(citations):
+    knowledge, held = citations
+    answers, scores = [ask(knowledge, fact.formula, 5) for fact in held], evaluate(knowledge, held, [])
+    words = [answer.word for answer in answers]
+    assert (scores.plausible_precision, scores.plausible_recall, words.count("plausible")) == (None, 0, 0)
+    assert words.count("implausible") == pytest.approx(72 * scores.dismissed) and scores.dismissed < 0.5
+    # Knowing the field gives 72 in 3,912, and knowing too which papers are a citation short gives about 1 in 15.
+    assert 72 / 3912 < np.mean([answer.probability for answer in answers]) < 1 / 15
+    assert ask(knowledge, parse_query("cites(p0, p100)"), 5).word == "implausible"
+    for model in knowledge.voters:
+        assert len(Interpretation(model).true_tuples("cites")) <= 648 * (1 + MOST_MISSING)
+
+
+def test_a_lead_that_no_model_holds_leaves_open_whatever_turns_on_it(citations):
+    knowledge = citations[0]
+    leads = rank(knowledge, parse_query("cites(?a, ?b)"), 400, 5, unseen=True)
+    assert {each.answer.word for each in leads} == {"unknown"}
+    a, b = next(each.terms for each in leads if not any(each.answer.votes))
+    for text in f"cites({a}, {b})", f"not cites({a}, {b})", f"exists x: cites({a}, x) and x = {b}":
+        answer = ask(knowledge, parse_query(text), 5)
+        assert (answer.word, len(set(answer.votes))) == ("unknown", 1)
+        assert "too likely to dismiss" in answer.notes[0]
+
+
+def test_evaluation_ranks_as_answers_do(citations):
+    knowledge = citations[0]
+    terms = knowledge.theory.terms
+    asked = [terms[each.terms[0]] for each in rank(knowledge, parse_query("cites(p3, ?)"), 40, 5)]
+    row = evaluation.scores(knowledge, "cites", np.array([terms["p3"]]), np.arange(len(terms)))[0]
+    assert (np.diff(row[asked]) <= 0).all() and row[asked].min() == np.sort(row)[-40]
+
+
+@pytest.mark.parametrize("facts", [30, 3000])
+def test_votes_follow_the_probability_and_no_model_believes_more_than_can_be_missing(facts):
+    likely = np.linspace(0.005, 0.595, 60)
+    votes = sum(beliefs._margins(likely, facts, boldness) > 0 for boldness in np.linspace(0, 1, 5))
+    assert ((votes == 5) == (likely > 0.5)).all() and (np.diff(votes) >= 0).all()
+    assert np.count_nonzero(votes) == (10 if facts == 30 else np.count_nonzero(likely > 0.05))
 
 
 def test_one_sure_guess_about_a_hub_does_not_overturn_all_that_rules_tie_to_it(monkeypatch):
@@ -117,9 +173,9 @@ def test_refitting_to_the_rules_does_not_wear_down_the_margins_of_guesses(monkey
 
 def test_where_no_fact_is_missing_none_is_made_up():
     theory = theory_of(*(f"cat(c{i})" for i in range(300)), *(f"dog(d{i})" for i in range(80)))
-    knowledge = generate(theory, EnsembleSettings(members=1, mean_disparity=1000)).knowledge
+    knowledge = generate(theory, replace(SMALL, members=1, epochs=60, mean_disparity=1000)).knowledge
     likeliest = rank(knowledge, parse_query("cat(?)"), 1, 5, unseen=True)[0].answer
-    assert likeliest.word != "plausible" and likeliest.probability < 0.3
+    assert likeliest.word != "plausible" and likeliest.probability < 0.2  # a tenth of the cats would be 0.42 a dog
 
 
 def test_a_large_knowledge_base_is_sampled_and_ranks_without_voting(monkeypatch):

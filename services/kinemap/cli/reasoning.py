@@ -213,9 +213,13 @@ def evaluate(
     else:
         keys = ["facts", "mrr", "chance_mrr", "hits_at_1", "hits_at_3", "hits_at_10", "mean_rank"]
         print_table(["", *keys], [[part, *(scores[key] for key in keys)] for part, scores in scored.items()])
-        if (precision := result["test"]["plausible_precision"]) is not None:
-            recall = result["test"]["plausible_recall"] or 0
-            say(f"On the test facts, `plausible` has precision {precision:.2f} and recall {recall:.2f}.")
+        precision, recall, dismissed = map(result["test"].get, ("plausible_precision", "plausible_recall", "dismissed"))
+        if precision is not None:
+            say(f"On the test facts, `plausible` has precision {precision:.2f} and recall {recall or 0:.2f}.")
+        elif recall is not None:
+            say("No missing fact is likelier than not, so none is `plausible`. Go by the ranking and the probability.")
+        if dismissed is not None:
+            say(f"{dismissed:.0%} of the test facts are `implausible` or `refuted`.")
 
 
 @kb.command(epilog=examples("kb prove problem.p --seconds 60"))

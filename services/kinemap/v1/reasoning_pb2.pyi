@@ -93,11 +93,11 @@ class _KnowledgeAnswerEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Knowl
     KNOWLEDGE_ANSWER_REFUTED: _KnowledgeAnswer.ValueType  # 2
     """Its negation does."""
     KNOWLEDGE_ANSWER_PLAUSIBLE: _KnowledgeAnswer.ValueType  # 3
-    """Neither was shown, and it is true in every verified model."""
+    """Neither was shown, and it is true in every verified model, also with the facts too likely to dismiss."""
     KNOWLEDGE_ANSWER_IMPLAUSIBLE: _KnowledgeAnswer.ValueType  # 4
-    """Neither was shown, and it is false in every verified model."""
+    """Neither was shown, and it is false in every verified model, also with the facts too likely to dismiss."""
     KNOWLEDGE_ANSWER_UNKNOWN: _KnowledgeAnswer.ValueType  # 5
-    """Neither was shown, and the models disagree or cannot vote."""
+    """Neither was shown, and the models disagree, cannot vote, or leave out a fact too likely to dismiss."""
 
 class KnowledgeAnswer(_KnowledgeAnswer, metaclass=_KnowledgeAnswerEnumTypeWrapper):
     """What a knowledge base says of a closed formula."""
@@ -109,11 +109,11 @@ KNOWLEDGE_ANSWER_ENTAILED: KnowledgeAnswer.ValueType  # 1
 KNOWLEDGE_ANSWER_REFUTED: KnowledgeAnswer.ValueType  # 2
 """Its negation does."""
 KNOWLEDGE_ANSWER_PLAUSIBLE: KnowledgeAnswer.ValueType  # 3
-"""Neither was shown, and it is true in every verified model."""
+"""Neither was shown, and it is true in every verified model, also with the facts too likely to dismiss."""
 KNOWLEDGE_ANSWER_IMPLAUSIBLE: KnowledgeAnswer.ValueType  # 4
-"""Neither was shown, and it is false in every verified model."""
+"""Neither was shown, and it is false in every verified model, also with the facts too likely to dismiss."""
 KNOWLEDGE_ANSWER_UNKNOWN: KnowledgeAnswer.ValueType  # 5
-"""Neither was shown, and the models disagree or cannot vote."""
+"""Neither was shown, and the models disagree, cannot vote, or leave out a fact too likely to dismiss."""
 Global___KnowledgeAnswer: _TypeAlias = KnowledgeAnswer  # noqa: Y015
 
 class _Standing:
@@ -1200,6 +1200,7 @@ class RankScores(_message.Message):
     ALREADY_KNOWN_FIELD_NUMBER: _builtins.int
     PLAUSIBLE_PRECISION_FIELD_NUMBER: _builtins.int
     PLAUSIBLE_RECALL_FIELD_NUMBER: _builtins.int
+    DISMISSED_FIELD_NUMBER: _builtins.int
     facts: _builtins.int
     """The number of distinct facts."""
     mrr: _builtins.float
@@ -1224,6 +1225,8 @@ class RankScores(_message.Message):
     """
     plausible_recall: _builtins.float
     """Of this file's facts that are not derived and have known names, the share that are true in every model."""
+    dismissed: _builtins.float
+    """Of the same facts, the share that are implausible or refuted."""
     def __init__(
         self,
         *,
@@ -1238,15 +1241,20 @@ class RankScores(_message.Message):
         already_known: _builtins.int = ...,
         plausible_precision: _builtins.float | None = ...,
         plausible_recall: _builtins.float | None = ...,
+        dismissed: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_plausible_precision", b"_plausible_precision", "_plausible_recall", b"_plausible_recall", "plausible_precision", b"plausible_precision", "plausible_recall", b"plausible_recall"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_dismissed", b"_dismissed", "_plausible_precision", b"_plausible_precision", "_plausible_recall", b"_plausible_recall", "dismissed", b"dismissed", "plausible_precision", b"plausible_precision", "plausible_recall", b"plausible_recall"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_plausible_precision", b"_plausible_precision", "_plausible_recall", b"_plausible_recall", "already_known", b"already_known", "chance_mrr", b"chance_mrr", "facts", b"facts", "hits_at_1", b"hits_at_1", "hits_at_10", b"hits_at_10", "hits_at_3", b"hits_at_3", "mean_rank", b"mean_rank", "mrr", b"mrr", "plausible_precision", b"plausible_precision", "plausible_recall", b"plausible_recall", "unseen", b"unseen"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dismissed", b"_dismissed", "_plausible_precision", b"_plausible_precision", "_plausible_recall", b"_plausible_recall", "already_known", b"already_known", "chance_mrr", b"chance_mrr", "dismissed", b"dismissed", "facts", b"facts", "hits_at_1", b"hits_at_1", "hits_at_10", b"hits_at_10", "hits_at_3", b"hits_at_3", "mean_rank", b"mean_rank", "mrr", b"mrr", "plausible_precision", b"plausible_precision", "plausible_recall", b"plausible_recall", "unseen", b"unseen"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__dismissed: _TypeAlias = _typing.Literal["dismissed"]  # noqa: Y015
+    _WhichOneofArgType__dismissed: _TypeAlias = _typing.Literal["_dismissed", b"_dismissed"]  # noqa: Y015
     _WhichOneofReturnType__plausible_precision: _TypeAlias = _typing.Literal["plausible_precision"]  # noqa: Y015
     _WhichOneofArgType__plausible_precision: _TypeAlias = _typing.Literal["_plausible_precision", b"_plausible_precision"]  # noqa: Y015
     _WhichOneofReturnType__plausible_recall: _TypeAlias = _typing.Literal["plausible_recall"]  # noqa: Y015
     _WhichOneofArgType__plausible_recall: _TypeAlias = _typing.Literal["_plausible_recall", b"_plausible_recall"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__dismissed) -> _WhichOneofReturnType__dismissed | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__plausible_precision) -> _WhichOneofReturnType__plausible_precision | None: ...
     @_typing.overload

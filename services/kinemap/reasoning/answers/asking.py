@@ -16,7 +16,8 @@ from kinemap.reasoning.logic.clauses import normal_form
 from kinemap.reasoning.logic.entailment import denial, deny
 from kinemap.reasoning.logic.solver import Decision, Prover
 from kinemap.reasoning.logic.tables import Bindings
-from kinemap.reasoning.models.probabilities import looked_up
+from kinemap.reasoning.models.model import Listed, Meaning
+from kinemap.reasoning.models.probabilities import LEAST, looked_up
 from kinemap.reasoning.models.semantics import Interpretation
 
 SHOWN_STRANGERS = 3
@@ -45,16 +46,21 @@ def ask(knowledge: KnowledgeBase, formula: f.Formula, seconds: float) -> Answer:
     """For a closed formula."""
     strangers = _strangers(knowledge, formula)
     notes = [f"{stranger}, so the models cannot vote" for stranger in strangers]
-    votes = []
+    votes, with_leads = [], None
     if knowledge.status != "verified":
         notes.append(f"no verified model can vote, as the knowledge base's status is {knowledge.status}")
     elif not strangers:
         try:
             votes = [Interpretation(model, most_rows=limits.QUERY_ROWS).holds(formula) for model in knowledge.voters]
+            if len(set(votes)) == 1 and (reading := _with_leads(knowledge, formula)):
+                with_leads = reading.holds(formula)
         except LimitExceeded as error:
+            votes = []
             notes.append(f"the models did not vote, as {error}")
     prover = Prover(seconds)
-    answer = _answer(knowledge, formula, votes, prover)
+    answer = _answer(knowledge, formula, votes, with_leads, prover)
+    if answer.word == "unknown" and with_leads is not None:
+        notes.append("the models agree, but the answer turns on facts that are too likely to dismiss")
     if answer.word not in ("entailed", "refuted"):
         return replace(answer, notes=notes)
     proved = formula if answer.word == "entailed" else f.Not(formula)
@@ -87,13 +93,15 @@ def rank(
     degrees = np.array([reading.degrees(formula, values, total) for reading in readings])
     votes, scores = degrees[: len(knowledge.voters)] > 0, degrees.mean(0)
     derived, excluded = (_derived(knowledge, claim, values, total) for claim in (formula, f.Not(formula)))
-    likely = np.nan_to_num(_probabilities(knowledge, formula, values, total))
+    likely = np.nan_to_num(_probabilities(knowledge, formula, values, total), nan=LEAST)
     order = np.lexsort((-scores, -likely, -votes.sum(0), excluded, ~derived))
+    with_leads = reading.degrees(formula, values, total) > 0 if (reading := _with_leads(knowledge, formula)) else None
     prover = Prover(seconds)
     found: list[Binding] = []
     for row in order[~(derived | excluded)[order]] if unseen else order:
         chosen = {variable: terms[values[variable][row]] for variable in variables}
-        answer = _answer(knowledge, f.substitute(formula, chosen.__getitem__), votes[:, row].tolist(), prover)
+        ground, led = f.substitute(formula, chosen.__getitem__), None if with_leads is None else bool(with_leads[row])
+        answer = _answer(knowledge, ground, votes[:, row].tolist(), led, prover)
         if not (unseen and answer.word in ("entailed", "refuted")):
             found.append(Binding(list(chosen.values()), float(scores[row]), answer))
         if len(found) == count:
@@ -101,7 +109,27 @@ def rank(
     return sorted(found, key=lambda binding: (binding.answer.word != "entailed", binding.answer.word == "refuted"))
 
 
-def _answer(knowledge: KnowledgeBase, formula: f.Formula, votes: Sequence[bool], prover: Prover) -> Answer:
+def _with_leads(knowledge: KnowledgeBase, formula: f.Formula) -> Interpretation | None:
+    """The first model with every lead true as well, if the formula's predicates have any.
+
+    A few models cannot show a chance of one in fifty, and one that held all such atoms would be nothing like the facts.
+    This is no model of the rules, so it has no vote. It only keeps the voters from having the last word.
+    """
+    model = knowledge.models[0]
+    names = {atom.predicate for atom in f.atoms(formula)} & knowledge.probabilities.keys()
+    meanings: dict[str, Meaning] = {
+        name: Listed(leads.shape[1], np.unique(np.vstack([Interpretation(model).true_tuples(name), leads]), axis=0))
+        for name in names
+        if len(leads := knowledge.leads(name))
+    }
+    if not meanings:
+        return None
+    return Interpretation(replace(model, predicates={**model.predicates, **meanings}), most_rows=limits.QUERY_ROWS)
+
+
+def _answer(
+    knowledge: KnowledgeBase, formula: f.Formula, votes: Sequence[bool], with_leads: bool | None, prover: Prover
+) -> Answer:
     """A verified model in which the formula is false shows that it is not entailed, which spares the solver."""
     timed_out = False
     claims: list[tuple[Word, f.Formula, bool]] = [
@@ -113,7 +141,7 @@ def _answer(knowledge: KnowledgeBase, formula: f.Formula, votes: Sequence[bool],
         if decision.outcome == "unsatisfiable":
             return Answer(word, votes, decision.core, probability=float(word == "entailed"))
         timed_out |= decision.outcome == "undecided"
-    word = "unknown" if len(set(votes)) != 1 else "plausible" if votes[0] else "implausible"
+    word = "unknown" if len({*votes, with_leads} - {None}) != 1 else "plausible" if votes[0] else "implausible"
     probability = float(_probabilities(knowledge, formula, {}, 1)[0]) if votes else np.nan
     return Answer(word, votes, timed_out=timed_out, probability=None if np.isnan(probability) else probability)
 

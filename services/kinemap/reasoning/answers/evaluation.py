@@ -1,22 +1,25 @@
 """Link prediction: filtered ranks of held-out facts, in both directions, with the mean rank of ties."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from kinemap.core.arrays import Floats, Ints
+from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.progress import Progress, silent
+from kinemap.reasoning import limits
 from kinemap.reasoning.knowledge.base import KnowledgeBase
 from kinemap.reasoning.language.formula import Atom
 from kinemap.reasoning.language.theory import Statement
 from kinemap.reasoning.logic.tables import among
 from kinemap.reasoning.models.model import Listed
+from kinemap.reasoning.models.probabilities import LEAST, looked_up
 from kinemap.reasoning.models.semantics import margins
 
 CELLS = 1 << 23  # scores held at once
-ENTAILED = 1e6  # added to the score of what closure derives, which puts it first and keeps the order within it
+TIE_BREAK = 1e-10  # times a margin, which then decides only between equal probabilities
+ENTAILED = 2.0 * limits.MEMBERS  # added for what closure derives: more than all the votes and a probability
 
 
 @dataclass(frozen=True)
@@ -32,18 +35,43 @@ class RankScores:
     already_known: int  # facts that it holds, which flatter the scores
     plausible_precision: float | None = None  # None if no model votes, or no atom is plausible
     plausible_recall: float | None = None
+    dismissed: float | None = None  # the share of the facts that are `implausible` or refuted
 
 
 def scores(knowledge: KnowledgeBase, predicate: str, heads: Ints, tails: Ints) -> Floats:
-    """The ensemble's mean margin for each head and tail, with entailed atoms above all others."""
+    """By head and tail, in the order that answers take: the entailed, then by votes, probability and margin."""
     total = np.zeros((len(heads), len(tails)))
-    for model in knowledge.models:
-        meaning = model.predicates[predicate]
-        assert not isinstance(meaning, Listed)
-        total += margins(model, meaning, heads, tails) / len(knowledge.models)
+    for table in _margins(knowledge, predicate, heads, tails):
+        total += TIE_BREAK * table
+        if knowledge.voters:
+            total += table > 0
+    if predicate in knowledge.probabilities:
+        keys = heads[:, None] * len(knowledge.models[0].points) + tails
+        total += np.nan_to_num(looked_up(knowledge.probabilities[predicate], keys), nan=LEAST)
     tables = knowledge.closure.tables
     total[_cells(tables.true[predicate], tables.size, heads, tails)] += ENTAILED
     return total
+
+
+def unanimous(knowledge: KnowledgeBase, predicate: str) -> tuple[Bools, Bools]:
+    """By head and tail, the atoms that closure does not derive and are `plausible`, and `implausible` or refuted."""
+    size, tables = len(knowledge.theory.terms), knowledge.closure.tables
+    votes = np.zeros((size, size), np.int8)
+    for table in _margins(knowledge, predicate, np.arange(size), np.arange(size)):
+        votes += table > 0
+    plausible, dismissed = votes == len(knowledge.voters), votes == 0
+    plausible.flat[tables.true[predicate]] = False
+    if predicate in knowledge.probabilities:
+        leads = knowledge.leads(predicate)
+        dismissed[*leads[(leads < size).all(1)].T] = False
+    return plausible, dismissed
+
+
+def _margins(knowledge: KnowledgeBase, predicate: str, heads: Ints, tails: Ints) -> Iterator[Floats]:
+    for model in knowledge.models:
+        meaning = model.predicates[predicate]
+        assert not isinstance(meaning, Listed)
+        yield margins(model, meaning, heads, tails)
 
 
 def evaluate(
@@ -71,27 +99,19 @@ def evaluate(
     hits = float(np.mean(rank <= 1)), float(np.mean(rank <= 3)), float(np.mean(rank <= 10))
     chance = float(np.mean(harmonic[candidates - 1] / candidates))
     known = len({fact.formula for fact in distinct} & {fact.formula for fact in knowledge.theory.facts})
-    votes = _plausible_scores(knowledge, asked, true) if knowledge.voters else (None, None)
+    votes = _word_scores(knowledge, asked, true) if knowledge.voters else []
     return RankScores(len(distinct), float(np.mean(1 / rank)), *hits, float(rank.mean()), chance, unseen, known, *votes)
 
 
-def _plausible_scores(
-    knowledge: KnowledgeBase, asked: dict[str, Ints], true: dict[str, Ints]
-) -> tuple[float | None, float | None]:
-    """The precision and recall of being true in every model, among atoms that closure does not derive."""
-    everyone = np.arange(len(knowledge.theory.terms))
-    plausible = right = wanted = found = 0
+def _word_scores(knowledge: KnowledgeBase, asked: dict[str, Ints], true: dict[str, Ints]) -> list[float | None]:
+    """The precision and recall of `plausible`, and the share of facts dismissed, apart from what closure derives."""
+    claimed = right = wanted = found = lost = 0
     for predicate, keys in asked.items():
-        agreed = np.ones(len(everyone) ** 2, bool)
-        for model in knowledge.voters:
-            meaning = model.predicates[predicate]
-            assert not isinstance(meaning, Listed)
-            agreed &= margins(model, meaning, everyone, everyone).ravel() > 0
-        derived = knowledge.closure.tables.true[predicate]
-        agreed[derived] = False
-        plausible, right = plausible + int(agreed.sum()), right + int(agreed[true[predicate]].sum())
-        wanted, found = wanted + int((~among(keys, derived)).sum()), found + int(agreed[keys].sum())
-    return right / plausible if plausible else None, found / wanted if wanted else None
+        plausible, dismissed = (table.ravel() for table in unanimous(knowledge, predicate))
+        claimed, right = claimed + int(plausible.sum()), right + int(plausible[true[predicate]].sum())
+        wanted += int((~among(keys, knowledge.closure.tables.true[predicate])).sum())
+        found, lost = found + int(plausible[keys].sum()), lost + int(dismissed[keys].sum())
+    return [part / whole if whole else None for part, whole in ((right, claimed), (found, wanted), (lost, wanted))]
 
 
 def _keys(knowledge: KnowledgeBase, facts: Sequence[Statement]) -> dict[str, Ints]:

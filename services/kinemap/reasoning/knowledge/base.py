@@ -1,16 +1,20 @@
 """A knowledge base: what it was told, and the models that were made of it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
 
+import numpy as np
+
+from kinemap.core.arrays import Ints
 from kinemap.reasoning.language.theory import Statement, Theory
 from kinemap.reasoning.logic.closure import Closure
 from kinemap.reasoning.logic.completion import completed
 from kinemap.reasoning.models.aggregate import Aggregate, aggregate
 from kinemap.reasoning.models.model import VectorModel
-from kinemap.reasoning.models.probabilities import Probabilities
+from kinemap.reasoning.models.probabilities import Probabilities, leads
 
 Status: TypeAlias = Literal["verified", "violated", "no-model", "undecided", "ranking-only"]
 
@@ -38,6 +42,12 @@ class KnowledgeBase:
     @cached_property
     def aggregate(self) -> Aggregate:
         return aggregate([model.learned_points for model in self.models])
+
+    def leads(self, predicate: str) -> Ints:
+        """The arguments of the atoms that are too likely to be dismissed, whether or not any model holds them."""
+        shape = (len(self.models[0].points),) * self.theory.arities[predicate]
+        keys = leads(self.probabilities[predicate], len(self.closure.tables.true[predicate]), math.prod(shape))
+        return np.column_stack(np.unravel_index(keys, shape))
 
     @property
     def voters(self) -> Sequence[VectorModel]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,8 +18,10 @@ from kinemap.reasoning.knowledge.settings import BLOCK, EnsembleSettings
 from kinemap.reasoning.language.formula import atoms
 from kinemap.reasoning.language.theory import Statement, Theory
 from kinemap.reasoning.learning.beliefs import believe
+from kinemap.reasoning.learning.calibration import probabilities_of
 from kinemap.reasoning.learning.examples import Examples, examples_of
 from kinemap.reasoning.learning.fitting import as_model, fit
+from kinemap.reasoning.learning.geometry import Geometry
 from kinemap.reasoning.learning.similarity import Disparity, Similarity, disparity, from_facts
 from kinemap.reasoning.learning.training import train, typical_distances
 from kinemap.reasoning.logic.consistency import Footing, find_footing
@@ -32,6 +34,16 @@ from kinemap.reasoning.models.verification import false_statements
 MEMBERS = 5
 LARGE_MEMBERS = 1  # past the size that can be verified, where a member takes minutes
 PREFERENCE_BOOSTS = (1, 10, 100)  # of the similarity weight, tried in turn until a member is preferred
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """A member that is trained, and has yet to meet the rules."""
+
+    geometry: Geometry
+    disparity: Disparity
+    probabilities: Probabilities
+    calibrated: Probabilities  # those of them that rest on held-out facts
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,14 +87,34 @@ def generate(
     examples, terms = examples_of(footing.closure), footing.closure.theory.terms
     similarity = similarity_of(terms) if similarity_of else from_facts(examples, len(terms))
     settings, shares = replace(settings, ranking_only=not footing.model), [0.0] * count
+    stated = {atom.predicate for fact in footing.closure.theory.facts for atom in atoms(fact.formula)}
+    rngs = [np.random.default_rng([seed, number]) for number in range(count)]
 
-    def member(number: int) -> Member:
+    def learner(number: int) -> Learner:
         def advance(share: float, step: str) -> None:
             shares[number] = max(share, shares[number])
-            progress(0.95 * sum(shares) / count, step)
+            progress(0.8 * sum(shares) / count, step)
 
-        rng, boldness = np.random.default_rng([seed, number]), number / max(count - 1, 1)
-        return _member(footing, examples, similarity, settings, boldness, rng, advance)
+        return _learner(examples, stated, similarity, settings, rngs[number], advance)
+
+    # The first will be the most cautious, on which `plausible` rests, so it is the one least likely to be dropped.
+    learners = sorted(in_parallel(learner, range(count)), key=lambda each: each.disparity.mean)
+    # The mean is better than any member's own, and believing by it makes the votes agree with the probability given.
+    shared = averaged([each.calibrated for each in learners])
+
+    def member(number: int) -> Member:
+        geometry, likely, false = learners[number].geometry, {}, []
+        if footing.model:
+            progress(0.8, "repairing and verifying")
+            probabilities, boldness = {**learners[number].probabilities, **shared}, number / max(count - 1, 1)
+            beliefs = believe(geometry, examples, stated, probabilities, boldness)
+            model, repaired = fit(geometry, beliefs, examples, footing, settings.solver_seconds, rngs[number])
+            likely = {name: repaired[name] for name in shared}
+            false = false_statements(model, footing.closure.theory.statements)
+        else:
+            model = as_model(geometry, examples, footing.closure)
+        measured = disparity(model.points, similarity)
+        return Member(model, measured, _is_preferred(measured, settings), false, likely)
 
     members, notes = _selected(in_parallel(member, range(count)), len(terms))
     status, reasons = _status(footing, members, checked)
@@ -100,29 +132,25 @@ def _is_large(theory: Theory) -> bool:
     return terms > limits.VERIFIED_TERMS or len(theory.arities) * terms**2 > limits.VERIFIED_ATOMS
 
 
-def _member(
-    footing: Footing,
+def _learner(
     examples: Examples,
+    stated: Set[str],
     similarity: Similarity,
     settings: EnsembleSettings,
-    boldness: float,
     rng: np.random.Generator,
     progress: Progress,
-) -> Member:
+) -> Learner:
     for boost in PREFERENCE_BOOSTS if settings.similarity_weight else [0]:
         boosted = replace(settings, similarity_weight=min(boost * settings.similarity_weight, limits.SIMILARITY_WEIGHT))
         geometry, curves = train(examples, similarity, boosted, rng, progress)
-        if _is_preferred(disparity(geometry.points, similarity), settings):
+        if _is_preferred(measured := disparity(geometry.points, similarity), settings):
             break
-    if footing.model:
-        stated = {atom.predicate for fact in footing.closure.theory.facts for atom in atoms(fact.formula)}
-        beliefs = believe(geometry, examples, stated, typical_distances(geometry, examples), curves, boldness)
-        model, likely = fit(geometry, beliefs, examples, footing, settings.solver_seconds, rng)
-        false = false_statements(model, footing.closure.theory.statements)
-    else:
-        model, likely, false = as_model(geometry, examples, footing.closure), {}, []
-    measured = disparity(model.points, similarity)
-    return Member(model, measured, _is_preferred(measured, settings), false, likely)
+    if settings.ranking_only:
+        return Learner(geometry, measured, {}, {})
+    found = probabilities_of(geometry, examples, stated, typical_distances(geometry, examples), curves)
+    arities = dict(zip(examples.names, examples.arities, strict=True))
+    calibrated = {name: found[name] for name in found if curves[arities[name] == 2].is_calibrated}
+    return Learner(geometry, measured, found, calibrated)
 
 
 def _is_preferred(measured: Disparity, settings: EnsembleSettings) -> bool:

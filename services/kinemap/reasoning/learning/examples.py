@@ -29,6 +29,11 @@ class Examples:
     def cells(self) -> tuple[Ints, Ints, Ints]:
         return self.predicate, self.head, self.tail
 
+    @property
+    def keys(self) -> Ints:
+        """Of each atom among its predicate's."""
+        return self.head % self.origin * self.origin + self.tail
+
     def take(self, rows: Ints | Bools) -> "Examples":
         columns = self.predicate[rows], self.head[rows], self.tail[rows], self.weight[rows]
         return Examples(self.names, self.arities, self.origin, *columns)

@@ -59,8 +59,6 @@ def _after_repair(beliefs: Beliefs, signs: Ints, examples: Examples, closure: Cl
     """What the rules made false has no chance. Of what they made true, held-out facts say nothing."""
     found = {}
     for p, name in enumerate(examples.names):
-        if name not in beliefs.probabilities:
-            continue
         believed, true = (each[examples.region(p)].ravel() > 0 for each in (beliefs.margins, signs))
         values = np.zeros(len(true), np.float32)
         values[beliefs.probabilities[name][0]] = beliefs.probabilities[name][1]
