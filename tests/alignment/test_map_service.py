@@ -34,6 +34,7 @@ def test_the_command_maps_from_nothing_and_exports_the_best_rows_first(kinemap, 
     kinemap("export", "dictionary", name, "--out", tmp_path / "rows.jsonl")
     rows = [json.loads(line) for line in (tmp_path / "rows.jsonl").read_text().splitlines()]
     assert sum(row["source"] == row["target"] for row in rows) >= 390
+    assert f"{sum(row['confidence'] >= 0.9 for row in rows)} of {len(rows)} matches are settled" in printed.out
     assert [row["confidence"] for row in rows] == sorted((row["confidence"] for row in rows), reverse=True)
 
 

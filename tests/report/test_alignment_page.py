@@ -51,6 +51,11 @@ def test_the_verdict_leads_with_its_meaning_and_the_amount_in_doubt(report, clie
     assert report.page.locator("#join, [name=colour]").count() == 0
 
 
+def test_a_folded_list_of_scores_looks_folded(report):
+    read = "titles => titles.map(title => getComputedStyle(title, '::before').content)"
+    assert report.page.locator("#evidence summary b").evaluate_all(read) == ['"▾"', '"▸"']
+
+
 def test_the_machine_shows_names_counts_and_doubt(report):
     assert set(report.texts("#machine .node text")) == STATES
     drawn = arrows(report)

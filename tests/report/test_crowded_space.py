@@ -71,6 +71,16 @@ def test_every_listed_neighbour_is_drawn_with_its_label(report, token):
     assert sorted(report.labels("#space-after")) == sorted([token, *listed])
 
 
+def test_a_figure_outside_the_window_catches_up_when_it_is_scrolled_to(report):
+    report.page.fill("#token", "word985")
+    report.page.evaluate("scrollTo(0, 0)")
+    report.page.locator("#token").evaluate("box => (box.value = 'word986', box.dispatchEvent(new Event('input')))")
+    report.settle()
+    assert "word986" not in report.labels("#space-first")
+    report.page.locator("#space-first").scroll_into_view_if_needed()
+    report.page.wait_for_selector("#space-first .annotation-text:text-is('word986')")
+
+
 def test_a_name_is_found_without_its_kind_its_case_or_its_accents(report):
     for typed, token in ("word7", "word7"), (" WORD545 ", "word545"), ("creme", "Crème"):
         report.page.fill("#token", typed)

@@ -38,13 +38,19 @@ def test_it_gives_the_links_and_the_clock_but_no_id_or_time(page, client, linked
     assert "2 h ahead" in text(root.get_element_by_id("clock"))
     assert f"Automatic changes {result.automatic_changes}" in text(root.get_element_by_id("automatic"))
     assert re.fullmatch(
-        r"All \d+ rows are settled .* 4% of the actions met no known state.*", text(root.get_element_by_id("doubt"))
+        r"All \d+ rows are settled .* 4% of the actions have no known state.*", text(root.get_element_by_id("doubt"))
     )
     assert "The verdict's number of rows leaves it out." in text(root.get_element_by_id("laws"))
     held = "".join(html.tostring(node, encoding="unicode") for node in root.xpath("//header|//main|//*[@id='data']"))
     logs = [client.log(linked.inputs[field]) for field in ("states", "laws")]
     assert not {case for log in logs for case in log.cases if not case.isdigit()} & set(re.findall(r"[\w-]+", held))
     assert not re.search(r"\d{4}-\d\d-\d\d|\b1[5-9]\d{8}\b", held)
+
+
+def test_it_names_the_files_and_the_columns_that_were_read(page):
+    said = text(page().get_element_by_id("logs")).replace(" ,", ",")
+    assert "statuses.csv : 3,987 events in 576 cases. Columns: case from ticket, event from status, time" in said
+    assert "Law log audit.csv : 4,199 events in 574 cases." in said
 
 
 def test_cases_are_drawn_with_each_change_beside_its_cause(page, client, linked):

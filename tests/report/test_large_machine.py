@@ -170,6 +170,15 @@ def test_on_a_phone_no_word_breaks_and_every_number_is_on_screen(phone):
     assert phone.page.evaluate("document.documentElement.scrollWidth") == 390
 
 
+def test_on_a_phone_a_picture_that_is_cut_says_so(phone):
+    phone.page.fill("#state", "L0")
+    assert not phone.page.is_visible("#machine .overflow")
+    phone.page.evaluate("document.querySelector('.drawing svg').style.minWidth = '600px'")
+    phone.page.evaluate("dispatchEvent(new Event('resize'))")
+    assert phone.page.is_visible("#machine .overflow")
+    phone.reset()
+
+
 def test_on_a_phone_a_swipe_scrolls_and_a_tap_chooses(phone):
     plot = phone.page.locator("#space-after .plot")
     plot.evaluate("plot => plot.scrollIntoView({block: 'center'})")

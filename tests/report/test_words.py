@@ -1,6 +1,7 @@
 """How a verdict, its scores and the amount in doubt are put, in the terminal and on the page."""
 
 import re
+import shlex
 
 import pytest
 
@@ -13,7 +14,9 @@ from tests.report import awkward
 
 SCORES = [
     pb.Evidence(name="a", title="order", value=1.3, control=0.4, better=pb.BETTER_HIGHER, needed=0.9, passed=True),
-    pb.Evidence(name="b", title="gap", value=0.03, better=pb.BETTER_LOWER, needed=0.02, passed=False),
+    pb.Evidence(
+        name="b", title="gap", meaning="how far apart", value=0.03, better=pb.BETTER_LOWER, needed=0.02, passed=False
+    ),
     pb.Evidence(name="advantage", meaning="Nats an event gained over rewired transitions.", value=-0.2, control=0),
 ]
 
@@ -25,6 +28,7 @@ def test_each_score_says_which_way_is_good_what_it_needed_and_whether_it_passed(
     assert "1.300 higher is better 0 1.5 Passed needed at least 0.900 control 0.400" in text
     assert "0.030 lower is better 0 0.08 Failed needed at most 0.020" in text
     assert "1 of 2 passed" in text
+    assert text.index("Failed") < text.index("Passed")
     assert "Lead over a random system" in text
     assert "Nats" not in text
     assert words.GLOSSARY["rewired"] in text
@@ -44,7 +48,7 @@ def test_the_amount_in_doubt_never_rounds_to_all_or_nothing():
     assert words.Doubt(1, 59, 0.001).sentences().endswith("with under 1% of the actions. The other 58 are in doubt.")
     assert words.Doubt(0, 59, 0).sentences().startswith("None of the 59 rows is settled")
     assert words.Doubt(59, 59, 1).sentences().startswith("All 59 rows are settled")
-    assert "25% of the actions met no known state" in words.Doubt(1, 1, 0.75, 0.25).sentences()
+    assert "25% of the actions have no known state" in words.Doubt(1, 1, 0.75, 0.25).sentences()
 
 
 def test_no_command_is_suggested_that_the_terminal_would_show_with_another_token(capsys):
@@ -64,12 +68,18 @@ def test_align_lists_only_settled_rows_and_counts_the_rest(kinemap, client, alig
     assert "Twin" not in printed
 
 
+def test_review_ends_with_the_command_that_takes_its_file(kinemap, client, alignment, tmp_path):
+    printed = kinemap("review", alignment.id, "--out", answers := tmp_path / "my answers.csv").out
+    logs = alignment.inputs["states"], alignment.inputs["laws"]
+    again = ["kinemap", "align", *logs, "--known", str(answers), "--name", alignment.name, "--force"]
+    assert shlex.split(printed.splitlines()[-1]) == [*again, "--method", "matching"]
+
+
 def test_align_lists_no_row_of_unrelated_logs_and_says_which_test_failed(client, alignment, capsys):
     run = client.get_run(alignment)
     run.verdict.CopyFrom(pb.Verdict(trust=pb.TRUST_UNRELATED, reason="they differ", evidence=SCORES))
     report_alignment(client, run, as_json=False)
     printed = capsys.readouterr().out
-    assert (
-        "Do not use the dictionary.\nWhy: They differ.\nTest failed: gap (scored 0.03, needed at most 0.02)." in printed
-    )
+    assert "Do not use the dictionary.\nWhy: They differ.\n" in printed
+    assert "Test failed: gap (scored 0.03, needed at most 0.02).\n  How far apart.\n" in printed
     assert not [word for word in ("retry", "placed", "settled") if word in printed]

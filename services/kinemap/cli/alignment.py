@@ -8,8 +8,9 @@ import typer
 from kinemap.cli.commands import Json, Name, Out, RunName, app, examples, exporting
 from kinemap.cli.output import plain, print_json, print_table, report_file, say, summary, trust_of, warn_unless_reliable
 from kinemap.cli.session import connect
-from kinemap.cli.verdicts import print_dictionary
+from kinemap.cli.verdicts import print_dictionary, print_next
 from kinemap.cli.world import CaseColumn, EventColumn, TimeColumn, TimeFormat
+from kinemap.report.words import command
 
 if TYPE_CHECKING:
     from kinemap.client.world import LogColumns
@@ -61,8 +62,12 @@ def review(
     as_json: Json = False,
 ) -> None:
     """Ask the few questions whose answers would settle the most."""
+    from kinemap.report.questions import ANSWERS, align_again
+
     with connect() as client:
-        reply = client.review(run, k=k)
+        found = client.get_run(run)
+        reply = client.review(found, k=k)
+        again = align_again(client, found, str(out or ANSWERS))
     if out:
         from kinemap.client.alignment import answer_sheet
         from kinemap.formats.table.write import write_table
@@ -74,12 +79,15 @@ def review(
         say("No row is in enough doubt to ask about.")
         return
     for question in reply.questions:
-        say(f"{question.text} About {round(question.events):,} events depend on the answer.")
+        say(f"{question.text} Events that an answer may correct: about {max(round(question.events), 1):,}.")
         print_table(["law", "from", "to", "confidence"], map(_move, question.candidates))
         say()
-    where = f"In the last column of {out}" if out else "Get these as a table with --out. In its last column"
-    say(f"{where}, write yes or no; automatic, if no action causes that change; or nowhere, if the action happens")
-    say("nowhere but where you wrote yes. Then give the file to `kinemap align --known`.")
+    say(f"In the last column of {out or ANSWERS}, answer what you know:")
+    say("  yes, no    the action does, or never does, make this change")
+    say("  automatic  no action causes this change")
+    say("  nowhere    the action happens nowhere but where you wrote yes")
+    writing = [] if out else [command("review", found, "--out", ANSWERS)]
+    print_next([*writing, again])
 
 
 @app.command(epilog=examples("translate tickets New Triaged Assigned", "translate tickets triage assign --level law"))

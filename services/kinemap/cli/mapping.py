@@ -1,5 +1,6 @@
 """Commands that map one space to another."""
 
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,11 +8,11 @@ import typer
 
 from kinemap.cli.alignment import columns_of
 from kinemap.cli.commands import Force, Json, Name, Out, RunName, Seed, app, examples, exporting
-from kinemap.cli.output import label, print_json, print_table, report_file, say, summary, warn_unless_reliable
+from kinemap.cli.output import label, print_json, print_table, report_file, say, summary, trust_of, warn_unless_reliable
 from kinemap.cli.session import connect
 from kinemap.cli.verdicts import SHOWN_ROWS, positional, print_next, print_verdict
 from kinemap.cli.world import CaseColumn, EventColumn, TimeColumn, TimeFormat
-from kinemap.report.words import command
+from kinemap.report.words import Doubt, command
 
 if TYPE_CHECKING:
     from kinemap.client.client import Client
@@ -77,16 +78,26 @@ def export_map(run: RunName, out: Out, as_json: Json = False) -> None:
 
 
 def _print_map(client: "Client", run: "Run") -> None:
+    from kinemap.client.alignment import paged
     from kinemap.client.runs import result_of
-    from kinemap.v1.alignment_pb2 import MapSpacesResult
+    from kinemap.core.alignment import CONFIDENT
+    from kinemap.v1.alignment_pb2 import ListMatchesRequest, MapSpacesResult
 
-    result, matches = result_of(run, MapSpacesResult), client.matches(run, limit=SHOWN_ROWS)
+    result, usable = result_of(run, MapSpacesResult), trust_of(run.verdict) != "unrelated"
+    matches = paged(client._alignment.ListMatches, ListMatchesRequest(run=run.id), "matches", None)
+    settled = list(takewhile(lambda match: match.confidence >= CONFIDENT, matches)) if usable else []
     start = f"{result.pairs:,} pairs" if result.pairs else "no pairs"
     say(f"{label(run)}: {result.source_tokens:,} tokens mapped to {result.target_tokens:,}, from {start}.")
-    print_verdict(run.verdict)
-    say()
-    print_table(["source", "target", "confidence"], [(m.source, m.target, m.confidence) for m in matches])
-    say(f"{len(matches)} of {result.rows:,} rows.")
-    across = "--token-kind", "source", "--kind", "target", *positional(matches[0].source)
-    exports = command("export dictionary", run, "--out", "matches.csv"), command("export map", run, "--out", "maps.npz")
-    print_next([command("nearest", run, *across), *exports])
+    print_verdict(run.verdict, "map", Doubt(len(settled), result.rows).sentences("matches") if usable else "")
+    commands = []
+    if settled:
+        say()
+        say("The settled matches:" if len(settled) <= SHOWN_ROWS else f"The {SHOWN_ROWS} most confident matches:")
+        rows = [(match.source, match.target, match.confidence) for match in settled[:SHOWN_ROWS]]
+        print_table(["source", "target", "confidence"], rows)
+        across = "--token-kind", "source", "--kind", "target", *positional(settled[0].source)
+        commands.append(command("nearest", run, *across))
+    if usable:
+        commands.append(command("export dictionary", run, "--out", "matches.csv"))
+        commands.append(command("export map", run, "--out", "maps.npz"))
+    print_next([*commands, command("report", run, "--out", "report.html")])

@@ -66,12 +66,14 @@ def print_verdict(verdict: "Verdict", judged: str = "map", amount_in_doubt: str 
     if amount_in_doubt:
         say(amount_in_doubt)
     say(f"Why: {sentence(verdict.reason)}")
-    for meaning in explained([verdict.reason]):
+    failed = [score for score in verdict.evidence if score.HasField("passed") and not score.passed]
+    for score in failed:
+        needed = f"at {'most' if score.value > score.needed else 'least'} {score.needed:z.3g}"
+        say(f"Test failed: {score.title} (scored {score.value:z.3g}, needed {needed}).")
+        if score.meaning:
+            say(f"  {sentence(score.meaning)}")
+    for meaning in explained([verdict.reason, *(score.meaning for score in failed)]):
         say(f"({meaning})")
-    for score in verdict.evidence:
-        if score.HasField("passed") and not score.passed:
-            needed = f"at {'most' if score.value > score.needed else 'least'} {score.needed:z.3g}"
-            say(f"Test failed: {score.title} (scored {score.value:z.3g}, needed {needed}).")
     for warning in verdict.warnings:
         say(f"Warning: {sentence(warning)}")
     for advice in verdict.advice:

@@ -15,6 +15,7 @@ from kinemap.report.cases import shown_cases
 from kinemap.report.licences import VIZ
 from kinemap.report.page import Page
 from kinemap.report.questions import questions_context, sheet_of
+from kinemap.report.sources import source_of
 from kinemap.report.spaces import Side, space_figures, trained_partition
 from kinemap.report.tables import Table, table_of
 from kinemap.report.words import doubt_of, signed
@@ -49,6 +50,7 @@ def alignment_page(client: Client, run: Run, cases: bool | Sequence[str] = False
     }
     context = {
         "result": result,
+        "logs": {"State": source_of(client, run.inputs["states"]), "Law": source_of(client, run.inputs["laws"])},
         "method": enum_word(AlignMethod.DESCRIPTOR, result.method),
         "basis": enum_word(LinkBasis.DESCRIPTOR, result.link_basis),
         "judged": "linked" if result.link_basis else "align",

@@ -7,10 +7,10 @@ from typing import Any
 from kinemap.client.alignment import answer_sheet
 from kinemap.client.client import Client
 from kinemap.core.enums import enum_word
+from kinemap.report.sources import source_of
 from kinemap.report.tables import Table, table_of
 from kinemap.v1.alignment_pb2 import AlignMethod, AlignRequest, Question
 from kinemap.v1.common_pb2 import Run
-from kinemap.v1.world_pb2 import ImportLogRequest
 
 ANSWERS = "answers.csv"
 
@@ -26,23 +26,29 @@ def questions_context(client: Client, run: Run, questions: Sequence[Question]) -
     return {
         "questions": [(question, answer_sheet([question])[1]) for question in questions],
         "answers_file": ANSWERS,
-        "align_again": shlex.join(["kinemap", "align", *_logs(client, request), *_flags(run, request)]),
+        "align_again": align_again(client, run),
         "one_table": request.one_table,
         "had_answers": bool(request.known) or request.HasField("known_file"),
     }
+
+
+def align_again(client: Client, run: Run, answers: str = ANSWERS) -> str:
+    """The command that repeats an alignment with a file of answers."""
+    request = AlignRequest.FromString(run.request.value)
+    return shlex.join(["kinemap", "align", *_logs(client, request), "--known", answers, *_flags(run, request)])
 
 
 def _logs(client: Client, request: AlignRequest) -> list[str]:
     """The imported logs, so that no flag on how to read them is needed. Only a file can be joined by its rows."""
     if not request.one_table:
         return [request.states, request.laws]
-    name = ImportLogRequest.FromString(client.get_run(request.states).request.value).file.name
+    name = source_of(client, request.states).name
     return [f"./{name}" if name.startswith("-") else name]  # or it would be read as a flag
 
 
 def _flags(run: Run, request: AlignRequest) -> list[str]:
     """Those that the dictionary depends on."""
-    flags = ["--known", ANSWERS, *(["--name", run.name, "--force"] if run.holds_name else [])]
+    flags = ["--name", run.name, "--force"] if run.holds_name else []
     method = enum_word(AlignMethod.DESCRIPTOR, request.method)
     flags += ["--method", method] if method not in ("", "paper") else []  # the paper's method cannot be taught
     flags += ["--clock-offset", f"{request.clock_offset:.3f}"] if request.HasField("clock_offset") else []

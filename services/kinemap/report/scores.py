@@ -76,7 +76,8 @@ class Score:
     def text(self, mark: float) -> str:
         """A count, which its bound or its size gives away, has no decimals."""
         is_count = self.value % 1 == 0 and max(self.value, self.needed or 0) > 1
-        return f"{mark:z,.0f}" if abs(mark) >= 100 or (is_count and mark % 1 == 0) else f"{mark:z,.3f}"
+        decimals = 0 if abs(mark) >= 100 or (is_count and mark % 1 == 0) else 1 if abs(mark) >= 10 else 3
+        return f"{mark:z,.{decimals}f}"
 
     def place(self, mark: float) -> str:
         """Along the bar, as a CSS length."""

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from kinemap.v1.common_pb2 import Run
 
 LAW = "A law is an action: what moves a case from one state to another."
-UNKNOWN_STATE = "met no known state, as in a case that the state log lacks"
+UNKNOWN_STATE = "have no known state, as when their case is not in the state log"
 # What a verdict means for its reader, by what was judged.
 MEANINGS = {
     "linked": {

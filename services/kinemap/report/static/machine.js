@@ -38,8 +38,14 @@ async function showMachine(dictionary) {
     states.forEach((token, i) => makeButton(svg.getElementById(`state${i}`), token, token === chosenState));
     const busiest = svg.getElementById("state0")?.getBoundingClientRect();
     if (busiest) drawing.scrollLeft += busiest.x + busiest.width / 2 - innerWidth / 2;
+    noteOverflow();
     status.textContent = coverage(shown, candidates, chosen);
     part.querySelector(".dwell")?.replaceChildren(...(look.legend ?? []));
+  }
+
+  /** A phone shows no scroll bar, so a cut picture would look complete. */
+  function noteOverflow() {
+    part.querySelector(".overflow").hidden = drawing.scrollWidth <= drawing.clientWidth;
   }
 
   function makeButton(node, token, isChosen) {
@@ -54,6 +60,7 @@ async function showMachine(dictionary) {
   }
 
   for (const menu of menus) menu.addEventListener("change", () => options.update({ [menu.name]: menu.value }));
+  addEventListener("resize", noteOverflow);
   reset.addEventListener("click", () => finder.choose(null));
   offerPictures(part, () => file);
   finder.text.restore();

@@ -56,11 +56,15 @@ class Plot {
       this.area.on("plotly_doubleclick", () => this.zoom(Infinity));
       this.area.on("plotly_relayout", () => this.redraw());
     });
+    const catchUp = () => this.isStale && this.paint();
+    new IntersectionObserver((changes) => changes.at(-1).isIntersecting && catchUp()).observe(this.area);
+    addEventListener("beforeprint", catchUp);
     // Plotly would take a swipe for a drag. Without the touch the page scrolls, and a tap arrives as a click.
     this.area.addEventListener("touchstart", (event) => event.stopPropagation(), { capture: true, passive: true });
     for (const button of figure.querySelectorAll("[data-zoom]"))
       button.addEventListener("click", () => this.zoom(Number(button.dataset.zoom)));
     offerPictures(figure, async () => {
+      await catchUp();
       const size = { width: this.area.clientWidth, height: this.area.clientHeight };
       return Plotly.toImage(this.area, { format: "svg", imageDataOnly: true, ...size });
     });
@@ -92,7 +96,15 @@ class Plot {
     return this.redraw();
   }
 
+  /** A crowded plot takes a fifth of a second, so after its first drawing it waits until it is in the window. */
   redraw() {
+    const { top, bottom } = this.area.getBoundingClientRect();
+    this.isStale = this.area.data.length > 0 && (bottom < 0 || top > innerHeight);
+    return this.isStale || this.paint();
+  }
+
+  paint() {
+    this.isStale = false;
     const placed = this.placedLabels();
     const named = placed.map(({ point }) => point).filter((point) => point.isPale);
     const solid = { size: 6, color: named.map((point) => point.colour), symbol: named.map((point) => point.symbol) };

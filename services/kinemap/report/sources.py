@@ -1,0 +1,18 @@
+"""Where a run's logs came from."""
+
+from typing import NamedTuple
+
+from kinemap.client.client import Client
+from kinemap.client.runs import result_of
+from kinemap.v1.world_pb2 import ImportLogRequest, LogSummary
+
+
+class Source(NamedTuple):
+    name: str  # of the file, or else of the run that made the log; it may be empty
+    summary: LogSummary
+
+
+def source_of(client: Client, log: str) -> Source:
+    run = client.get_run(log)
+    file = ImportLogRequest.FromString(run.request.value).file.name if run.kind == "import-log" else ""
+    return Source(file or run.name, result_of(run, LogSummary))
