@@ -33,6 +33,8 @@ def test_align_reports_and_its_suggestions_work(kinemap, logs, name, tmp_path, m
     kinemap("export", "dictionary", name, "--out", "rows.jsonl")
     rows = map(json.loads, (tmp_path / "rows.jsonl").read_text().splitlines())
     assert {(row["law"], row["from"], row["to"]) for row in rows if row["confidence"] > 0.9} == planted.TRUTH
+    for what in "vectors", "dictionary":  # an unknown format is refused by the name that was given
+        assert "'mine.pdf'" in kinemap("export", what, name, "--out", "mine.pdf").err
 
 
 def test_each_log_can_have_its_own_columns_or_be_imported_already(kinemap, tmp_path, name):
@@ -45,9 +47,10 @@ def test_each_log_can_have_its_own_columns_or_be_imported_already(kinemap, tmp_p
     assert "were not used" in kinemap("align", name, f"{name}-laws", "--time", "none").err
 
 
-def test_a_worse_alignment_says_that_it_did_not_take_the_name(kinemap, logs, name):
+def test_a_worse_alignment_says_that_it_did_not_take_the_name(kinemap, client, logs, name):
     good = kinemap("align", *logs, "--name", name, "--json").json
-    worse = kinemap("align", *logs, "--name", name, "--method", "paper", "--json")
+    too_few = client.import_log(planted.law_log()[:2])
+    worse = kinemap("align", logs[0], too_few.id, "--name", name, "--method", "matching", "--json")
     assert "--force" in worse.err
     assert kinemap("runs", "get", name, "--json").json["id"] == good["id"] != worse.json["id"]
     listed = kinemap("runs", "list", "--name", name, "--json").json["runs"]
@@ -131,9 +134,3 @@ def test_files_in_the_wrong_order_are_pointed_out(kinemap, logs):
 
 def test_the_version_is_printed(kinemap):
     assert kinemap("--version").out == f"kinemap {__version__}\n"
-
-
-@pytest.mark.parametrize("what", ["vectors", "dictionary"])
-def test_an_export_of_unknown_format_is_refused_by_the_name_given(kinemap, logs, name, tmp_path, what):
-    kinemap("align", *logs, "--name", name)
-    assert "'mine.pdf'" in kinemap("export", what, name, "--out", tmp_path / "mine.pdf").err

@@ -8,6 +8,7 @@ def test_each_file_has_its_own_rows_encoding_and_gap(kinemap, tmp_path):
     (states := tmp_path / "a.csv").write_text(text, "cp1251")
     (laws := tmp_path / "b.csv").write_text(text, "utf-8")
     flags = "--encoding", "cp1251", "--encoding", "", "--gap", "", "--gap", "3600", "--where", "Field=Этап"
+    flags += "--method", "matching"  # the quickest; only the reading matters here
     said = " ".join(kinemap("align", states, laws, *flags, "--where", "law:ParentId=a02").err.split())
     assert "a.csv: 2 sequences, 6 events" in said
     assert "b.csv: 2 sequences, 2 events" in said

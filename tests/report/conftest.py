@@ -16,7 +16,7 @@ def alignment(client):
 def browser():
     if not CHROMIUM:
         refuse = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        refuse("no chromium on the PATH; tests/report/install.sh installs it")
+        refuse("no Chromium on the PATH; tests/report/install.sh installs it")
     with chromium() as launched:
         yield launched
 
