@@ -152,6 +152,14 @@ class Container:
     def remove(self):
         self.kill()
 
+    def execute(self, words, given=b""):
+        """What a command prints in this container, from the image's working folder."""
+        command = [program(words[0]), *map(self._rewrite, words[1:])]
+        folder = self.variables["KINEMAP_HOME"] or self.folder
+        ended = subprocess.run(command, env=self.variables, cwd=folder, input=given, capture_output=True)
+        assert ended.returncode == 0, ended.stderr.decode()
+        return ended.stdout
+
     def _command(self):
         words = (self._definition["entrypoint"] or []) + (self._definition["command"] or [])
         return [self._rewrite(word) for word in words]

@@ -2,9 +2,11 @@
 
 import json
 import re
+import shlex
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from itertools import dropwhile, takewhile
 from urllib.request import urlopen
 
 import pytest
@@ -128,6 +130,43 @@ def test_the_manual_s_grpcurl_commands_run(stack, tickets):
     shell = ["bash", "-ec", commands.replace("127.0.0.1:50051", stack.published)]
     printed = subprocess.check_output(shell, env=variables, text=True)
     assert '"neighbours"' in printed and '"status": "SERVING"' in printed
+
+
+def compose_lines(holding=""):
+    """The words after each `docker compose` in the manual's blocks, up to a comment or a redirection of its input."""
+    blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/deployment.md").read_text(), re.MULTILINE | re.DOTALL)
+    lines = re.findall(r"docker compose ([^<#)\n]*)", "".join(blocks))
+    return [shlex.split(line) for line in lines if holding in line]
+
+
+def in_its_container(stack, holding, given=b""):
+    ((_, *words),) = compose_lines(holding)
+    service, *command = dropwhile(lambda word: word.startswith("-"), words)
+    return stack[service].execute(command, given)
+
+
+def test_the_manual_gives_compose_flags_that_it_has():
+    for verb, *words in compose_lines():
+        usage = subprocess.check_output([program("docker-compose"), verb, "--help"], text=True)
+        assert f"compose {verb} " in usage
+        flags = words if verb == "up" else takewhile(lambda word: word.startswith("-"), words)
+        assert {flag for flag in flags if flag.startswith("-")} <= set(re.findall(r"-[\w-]+", usage))
+        assert {word.partition("=")[0] for word in words if "=" in word} <= set(configuration()["services"])
+
+
+def test_the_manual_s_commands_for_a_backup_and_a_token_run_in_their_containers(stack, tickets):
+    assert in_its_container(stack, "cat /var").decode() == stack.secret("kinemap_token")
+    in_its_container(stack, "kinemap backup")
+    ((_, copied, _),) = compose_lines("cp ")
+    service, path = copied.split(":")
+    with Compose() as new:
+        new.up("migrate")
+        in_its_container(new, "kinemap restore", given=stack[service].execute(["cat", path]))
+        assert json.loads(new["migrate"].execute(["kinemap", "runs", "get", "tickets", "--json"]))["id"] == tickets.id
+        before = new.secret("kinemap_token")
+        in_its_container(new, "secrets rm")
+        new.add("secrets").wait_until_ready()
+        assert new.secret("kinemap_token") not in ("", before)
 
 
 def test_the_manual_s_command_for_abandoned_uploads_runs(stack, tickets):
