@@ -99,6 +99,11 @@ def test_a_clock_that_drifts_and_follows_summer_time_is_followed():
     assert rises[spans > 0].sum() / spans.sum() * DAY == pytest.approx(2, rel=0.05)
 
 
+def test_lags_of_about_an_hour_are_not_taken_for_summer_time():
+    simulation = desk(3000, 2, clock={"rate": 5, "lag": 2 * HOUR, "offset": HOUR}, state_lost=0.05, overlap=0.6)
+    assert min(right(simulation, linked(simulation.states, simulation.laws).links)) >= 0.99
+
+
 @pytest.mark.parametrize("overlap", [0.5, 0.04])
 def test_only_the_cases_in_common_are_linked_and_the_other_actions_have_no_state(overlap):
     simulation = desk(1200, overlap=overlap, clock={"offset": HOUR})
@@ -238,12 +243,11 @@ def test_a_log_too_large_to_learn_from_whole_has_the_evidence_of_each_partner_an
 
 @pytest.mark.parametrize("side", ["lost", "state_lost"])
 def test_lost_rows_make_no_confident_row_that_the_system_lacks(side):
-    simulation = desk(600, **{side: 0.1})
-    invented = (
-        rows(linked(simulation.states, simulation.laws).dictionary, 0.9).keys()
-        - rows(desk(600).planted.dictionary).keys()
-    )
-    assert {row for row in invented if row[0] is None or row[1] is not None} == set()  # a case may seem to open later
+    simulation = desk(1500, bursts=0.2, **{side: 0.1})
+    confident = rows(linked(simulation.states, simulation.laws).dictionary, 0.9).keys()
+    true = rows(desk(1500, bursts=0.2).planted.dictionary).keys()
+    assert confident <= true
+    assert len(confident) >= 0.9 * len(true)
 
 
 def test_actions_after_a_state_log_was_cut_have_no_state():

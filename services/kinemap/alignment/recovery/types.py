@@ -57,9 +57,9 @@ class Hints:
         certain, forbidden = self.numbered(states, laws)
         law_numbers = {name: number for number, name in enumerate(laws)}
         complete = np.array([number_of("law", name, law_numbers) for name in self.complete], np.int64)
-        automatic, caused = (_keys(states, NO_LAW, *changes.T) for changes in self.changes(states))
-        kept, barred = (_keys(states, *rows.T) for rows in (certain, forbidden))
-        change, row = _keys(states, NO_LAW, source, target), _keys(states, law, source, target)
+        automatic, caused = (row_keys(states, NO_LAW, *changes.T) for changes in self.changes(states))
+        kept, barred = (row_keys(states, *rows.T) for rows in (certain, forbidden))
+        change, row = row_keys(states, NO_LAW, source, target), row_keys(states, law, source, target)
         ruled_out = np.isin(row, barred) | (np.isin(law, complete) & ~np.isin(row, kept))
         allowed: Bools = ~np.where(law == NO_LAW, np.isin(change, caused), ruled_out | np.isin(change, automatic))
         return allowed
@@ -67,9 +67,9 @@ class Hints:
     def confirm(self, states: Sequence[str], laws: Sequence[str], law: Ints, source: Ints, target: Ints) -> Bools:
         """Which rows are certain, or are changes with no law that are known to be automatic."""
         known = np.r_[
-            _keys(states, *self.numbered(states, laws)[0].T), _keys(states, NO_LAW, *self.changes(states)[0].T)
+            row_keys(states, *self.numbered(states, laws)[0].T), row_keys(states, NO_LAW, *self.changes(states)[0].T)
         ]
-        return np.isin(_keys(states, law, source, target), known)
+        return np.isin(row_keys(states, law, source, target), known)
 
     def changes(self, states: Sequence[str]) -> tuple[Ints, Ints]:
         """The automatic and the caused changes, each as distinct (source, target) rows of an n × 2 array."""
@@ -143,7 +143,7 @@ def numbers_in(vocabulary: Sequence[str], names: Sequence[str]) -> Ints:
     return np.array([numbers[name] for name in names], np.int64)
 
 
-def _keys(states: Sequence[str], law: Ints | int, source: Ints, target: Ints) -> Ints:
+def row_keys(states: Sequence[str], law: Ints | int, source: Ints, target: Ints) -> Ints:
     """One number for each row."""
     size = np.array([len(states) + 1])  # an array, so that NumPy 1 too makes the products 64 bits wide
     keys: Ints = ((law + 1) * size + source + 1) * size + target + 1

@@ -59,9 +59,10 @@ def best_fit(
     for round_ in range(MOST_ROUNDS):
         progress((1 + round_ / MOST_ROUNDS) / 2, "learning the lags")
         before = fit
-        if retime and round_ in SEASON_ROUNDS:
-            fit = sample.with_seasons(fit)
-        fit = sample.improved(fit, rng, retime)
+        tries_seasons = retime and round_ in SEASON_ROUNDS
+        fit = sample.improved(sample.with_seasons(before) if tries_seasons else before, rng, retime)
+        if tries_seasons and fit.evidence < min(before.evidence, before.evidence / 2):
+            fit = sample.improved(before, rng, retime)  # what looked like a season was a real lag of an hour
         if round_ > SEASON_ROUNDS[0] and _is_settled(before, fit):
             break
     return fit
