@@ -73,6 +73,8 @@ def _steps(values: Floats | Ints, offsets: Ints) -> tuple[int, int]:
 
 def _by_case(codes: Ints) -> Ints:
     """A stable argsort. Sorting the code and the position as one number is several times faster."""
+    if np.all(codes[:-1] <= codes[1:]):  # as in most exports
+        return np.arange(len(codes), dtype=np.int32)
     keys = codes.astype(np.int64)
     keys <<= 32
     keys |= np.arange(len(codes), dtype=np.int32)
