@@ -12,7 +12,13 @@ from made.middle import STEP
 def total(count):
     return np.arange(count).sum() + STEP
 """
-PROBE = "from made.top import total; print(total(4), len(total.stats.cache_hits))"
+PROBE = """
+from kinemap.core.progress import on_compiling
+from made.top import total
+
+on_compiling.append(lambda: print("compiling"))
+print(total(4), len(total.stats.cache_hits))
+"""
 
 
 def test_a_cached_kernel_is_reused_until_a_file_that_it_imports_changes(tmp_path):
@@ -27,4 +33,5 @@ def test_a_cached_kernel_is_reused_until_a_file_that_it_imports_changes(tmp_path
         variables = environment({"PYTHONPATH": tmp_path, "PYTHONDONTWRITEBYTECODE": 1})
         return subprocess.check_output([sys.executable, "-c", PROBE], env=variables, text=True).split()
 
-    assert [answer_and_hits(step) for step in (10, 10, 20)] == [["16", "0"], ["16", "1"], ["26", "0"]]
+    answers = [answer_and_hits(step) for step in (10, 10, 20)]
+    assert answers == [["compiling", "16", "0"], ["16", "1"], ["compiling", "26", "0"]]

@@ -14,6 +14,8 @@ import numba.cpython.hashing  # registers the one set of symbols that cached cod
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 
+from kinemap.core.progress import on_compiling
+
 # Absolute imports at the top of a module: a kernel can use no others.
 _IMPORT = re.compile(r"^(?:import ([\w.]+)|from ([\w.]+) import (\([^)]*\)|.*))", re.MULTILINE)
 
@@ -33,7 +35,10 @@ class _Cache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba would first import its whole compiler and scipy.linalg, which compiled code does not need."""
-        return self._load_overload(signature, context)
+        found = self._load_overload(signature, context)
+        for listener in on_compiling if found is None else ():
+            listener()
+        return found
 
 
 @functools.cache

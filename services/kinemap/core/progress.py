@@ -5,6 +5,9 @@ from typing import TypeAlias
 
 Progress: TypeAlias = Callable[[float, str], None]  # the share done, and what is being done
 
+# Called before each kernel that is not in the cache is compiled, which takes a second or so.
+on_compiling: list[Callable[[], None]] = []
+
 
 def silent(share: float, step: str) -> None:
     """The progress callback of a caller that does not care."""

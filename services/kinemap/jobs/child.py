@@ -1,5 +1,6 @@
 """The process that computes one attempt. It touches no SQL, and reports to its worker through a pipe."""
 
+import itertools
 import math
 import os
 import pkgutil
@@ -19,6 +20,7 @@ from google.protobuf import any_pb2, descriptor_pool, message_factory
 from kinemap.core.alignment import Verdict
 from kinemap.core.errors import KinemapError, explain
 from kinemap.core.parallel import in_parallel
+from kinemap.core.progress import on_compiling
 from kinemap.jobs.job import Job
 from kinemap.store.location import Location
 from kinemap.store.objects import Blob, Objects
@@ -56,6 +58,7 @@ def main(pipe: Connection) -> None:
     threading.Thread(target=_exit_with_worker, args=[pipe], daemon=True).start()
     os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
     reporter = _Reporter(pipe)
+    on_compiling.append(reporter.compiling)
     try:
         reporter.send(_work(order, scratch, reporter))
     except Exception as error:
@@ -94,6 +97,7 @@ class _Reporter:
         self._pipe = pipe
         self._lock = threading.Lock()  # jobs report from several threads
         self._last = -math.inf, ""
+        self._share, self._compiled = 0.0, itertools.count(1)
 
     def send(self, message: ProgressReport | Outcome | Failure) -> None:
         with self._lock:
@@ -103,7 +107,11 @@ class _Reporter:
         when, text = self._last
         if step != text or time.monotonic() - when > REPORT_SECONDS:
             self._last = time.monotonic(), step
-            self.send(ProgressReport(min(max(0.0, float(share)), 1.0), step))
+            self._share = min(max(0.0, float(share)), 1.0)
+            self.send(ProgressReport(self._share, step))
+
+    def compiling(self) -> None:
+        self.progress(self._share, f"compiling part {next(self._compiled)}, which only a first run needs")
 
 
 def _finite(verdict: Verdict) -> Verdict:
