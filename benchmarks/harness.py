@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 import psutil
 
-from kinemap.jobs.forkserver import ONE_BLAS_THREAD
+from kinemap.jobs.forkserver import KEEP_FREED_MEMORY, ONE_BLAS_THREAD
 
 KINEMAP = str(Path(sys.executable).with_name("kinemap"))
 COLUMNS = "Work", "Size", "kinemap", "Beside", "The peer", "Ratio", "Target"
@@ -71,8 +71,8 @@ def stopwatch() -> Iterator[list[float]]:
 
 
 def ours(work: Callable[..., Measured], *arguments: Any) -> Measured:
-    """As a job runs: BLAS on one thread."""
-    with patch.dict(os.environ, ONE_BLAS_THREAD):
+    """As a job runs: BLAS on one thread, and freed memory kept for reuse."""
+    with patch.dict(os.environ, KEEP_FREED_MEMORY | ONE_BLAS_THREAD):
         return peer(work, *arguments)
 
 
