@@ -44,8 +44,8 @@ def second_opinion(found: Recovery, states: Log, laws: Log) -> Recovery:
     if not evidence.passed:
         return replace(found, verdict=verdict)
     reason = (
-        f"No dictionary was found that fits the logs. {verdict.reason} They may still be of one system, as "
-        f"{1 - evidence.value:.0%} of changes come as long into a case as some action does."
+        f"No dictionary was found that fits the logs. {verdict.reason} They may still be of one system: for "
+        f"{1 - evidence.value:.0%} of changes, some action tends to come about as long after the start of a case."
     )
     verdict = replace(verdict, level="uncertain", reason=reason, advice=[SAME_CASES, KNOWN_PAIRS])
     rows = Judgement(verdict, doubted(failures(verdict)) / UNRELATED_BELIEF).applied(found.dictionary)
@@ -61,8 +61,8 @@ def schedule_evidence(states: Log, laws: Log) -> Evidence | None:
     if (share := min(shares)) == np.inf:
         return None
     meaning = (
-        "The share of changes that come over twice as early or as late in a case as the action most like them. "
-        "It uses no dictionary."
+        "In logs of one system, a change and its action come about equally long after the start of a case. This is "
+        "the share of changes with no such action, within a factor of two. It does not depend on the dictionary."
     )
     return Evidence("schedule", meaning, share, None, "Changes off schedule", "lower", DEPARTURE)
 

@@ -115,9 +115,9 @@ def doubted(failed: int = 1) -> float:
 
 
 def _settled(share: float) -> Check:
-    meaning = "The mean confidence of an event's row, if the logs are of one system."
+    meaning = "How sure each action's row would be, on average, if the logs were known to be of one system."
     reason = f"the logs fit each other, but in more than one way: only about {share:.0%} of events are settled"
-    evidence = Evidence("events_settled", meaning, share, None, "Events settled", "higher", LEAST_SETTLED)
+    evidence = Evidence("events_settled", meaning, share, None, "One clear answer", "higher", LEAST_SETTLED)
     return Check("other", evidence, "", Doubt(reason, [KNOWN_PAIRS, MORE_CASES]))
 
 
