@@ -139,7 +139,7 @@ def test_the_dictionary_downloads_as_the_export_spells_it(report, client, alignm
 def test_answers_download_as_a_file_that_the_pages_command_takes(report, kinemap, client, tmp_path, monkeypatch):
     question = report.page.locator(".question").first
     law = question.locator("h4").inner_text().split()[2]
-    question.locator("li", has_text="Twin B").locator("select").select_option("yes")
+    question.locator("li", has_text="Done → Twin B").locator("select").select_option("yes")
     question.locator("li", has_text="Anywhere else").locator("select").select_option("nowhere")
     assert report.text("#questions .status") == "2 answers so far."
     (tmp_path / "answers.csv").write_bytes(report.download("#questions", "csv", "answers.csv"))

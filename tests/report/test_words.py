@@ -34,6 +34,12 @@ def test_each_score_says_which_way_is_good_what_it_needed_and_whether_it_passed(
     assert words.GLOSSARY["rewired"] in text
 
 
+def test_a_command_in_advice_is_set_as_code_and_stays_text():
+    run = pb.Run(verdict=pb.Verdict(trust=pb.TRUST_UNCERTAIN, advice=["Give `--event <b>`"]))
+    html = render(run, Page("verdict.html", {"judged": "align", "doubt": words.Doubt(0, 0)}, {}, []))
+    assert "<dd>Give <code>--event &lt;b&gt;</code>.</dd>" in html
+
+
 @pytest.mark.parametrize("value", [0, 1e-9, 0.5, 1, 1.04, 37.5, 120_000, -0.006, -5.05])
 def test_a_bar_holds_every_mark(value):
     score = score_of(pb.Evidence(value=value, control=0.25, needed=0.9))
