@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from kinemap import Client
 from kinemap.cli.output import plain
 from kinemap.core.settings import Settings
+from kinemap.report.write import write_report
 from kinemap.store.database import Database, upgrade
 from kinemap.store.location import Location
 from kinemap.store.objects import Objects
@@ -48,6 +49,9 @@ def test_a_released_home_gives_the_same_answers_and_takes_new_work(archive, tmp_
                 client.download(run, artifact.name, tmp_path / "artifact")
         assert client.wait("unfinished").holds_name
         assert client.kb.add("family", statements=["parent(cy, di)"]).holds_name
+        aligned = next(run for run in client.list_runs(state="succeeded", include_stages=True) if run.kind == "align")
+        write_report(client, aligned, page := tmp_path / "report.html")
+        assert "Can I trust this?" in page.read_text("utf-8")
 
 
 def test_the_frozen_homes_hold_every_kind_of_run(tmp_path):
