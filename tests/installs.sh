@@ -33,7 +33,7 @@ from_a_wheel_with_the_lowest_versions() {
 # A part of the tests that reaches into each kind of dependency.
 (($#)) || set -- tests/{cli,core,formats,index,query,released} tests/{embedding,reasoning}/test_service.py \
     tests/rpc/test_{access,patience}.py tests/store/test_settings.py tests/alignment/test_silent_steps.py \
-    tests/world/test_graph_files.py
+    tests/alignment/test_precedent.py tests/world/test_graph_files.py
 cd "$scratch"
 from_git_with_the_locked_versions &
 from_a_wheel_with_the_lowest_versions "$@"

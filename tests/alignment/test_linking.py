@@ -44,6 +44,12 @@ def rows(dictionary, confidence=0.0):
     return {dictionary.named(row): dictionary.count[row] for row in kept}
 
 
+def written(cases):
+    """A log of these lists of (token, seconds), with no ids."""
+    log = Log.from_sequences([[token for token, _ in case] for case in cases])
+    return replace(log, times=1.7e9 + np.round([seconds for case in cases for _, seconds in case]))
+
+
 def one_stream(laws):
     """The law log without its cases, and where each action went."""
     order = np.argsort(laws.times, kind="stable")
@@ -156,6 +162,39 @@ def test_twins_share_their_confidence_and_each_gets_a_partner():
         own, twin = links.confidence[links.state_case == case][:2]
         assert own == twin == pytest.approx(0.5, abs=1e-3)
     assert {links.partner[0], links.partner[100]} == {simulation.planted.partner[0], 100}
+
+
+def test_near_twins_are_both_listed_though_a_batch_gives_them_many_lesser_rivals():
+    rng, states, laws = np.random.default_rng(0), [], []
+    for night in np.arange(40) * DAY:
+        handled = night + np.cumsum(rng.uniform(HOUR, 90 * HOUR, (30, 5)), axis=1)
+        handled[1] = handled[0] + rng.integers(-1, 2, 5)
+        states += [[("New", night), *zip("ABCDE", times, strict=True)] for times in handled]
+        laws += [[("open", night), *zip("abcde", times - rng.integers(4, size=5), strict=True)] for times in handled]
+    links = linked(written(states), written(laws)).links
+    twins = np.flatnonzero(np.arange(len(states)) % 30 < 2).tolist()
+    listed = set(zip(links.state_case.tolist(), links.law_case.tolist(), strict=True))
+    assert listed >= {(case, other) for case in twins for other in (case, case ^ 1)}
+    assert (links.confidence[links.state_case != links.law_case] < 0.9).all()
+
+
+def test_an_idle_action_just_before_a_change_does_not_hide_its_slow_cause():
+    rng, states, laws = np.random.default_rng(0), [], []
+    for opened in rng.uniform(0, 300 * DAY, 3000):
+        paying = opened + rng.uniform(HOUR, 90 * HOUR)
+        paid = paying + 2 * HOUR + rng.uniform(0, 20)
+        states.append([("New", opened), ("Paid", paid), ("Done", done := paid + rng.uniform(HOUR, 90 * HOUR))])
+        views = [("view", paid - rng.uniform(5, 55))] * int(rng.random() < 0.2)
+        laws.append([("open", opened), ("pay", paying), *views, ("finish", done)])
+    assert rows(linked(written(states), written(laws)).dictionary)["pay", "New", "Paid"] == 3000
+
+
+def test_a_status_that_is_written_twice_shares_a_row_with_an_idle_action():
+    times = np.cumsum(np.random.default_rng(0).uniform(HOUR, 9 * HOUR, (100, 3)) * [80, 1, 1], axis=1)
+    states = [[("New", a), ("Open", b), ("Open", b + 1), ("Done", c)] for a, b, c in times]
+    laws = [[("open", a), ("start", b), ("finish", c)] for a, b, c in times]
+    laws[0].insert(2, ("start", times[0, 1:].mean()))
+    assert rows(linked(written(states), written(laws)).dictionary, 0.9)["start", "Open", "Open"] == 101
 
 
 def test_confidence_is_about_the_share_that_is_right():

@@ -33,7 +33,7 @@ class Blob:
 
 
 class Objects:
-    """An object appears whole or not at all, and is checked against its checksum whenever it is opened."""
+    """An object is whole before any row names it, and is checked against its checksum whenever it is opened."""
 
     def __init__(self, location: Location) -> None:
         self.location = location
@@ -53,7 +53,7 @@ class Objects:
         return _sealed(key, self._folder / key, flush=True) if self._folder else _sealed(key, path, flush=False)
 
     def move(self, key: str, path: Path, *, flush: bool = True) -> Blob:
-        """As `put`, for a scratch file, which a folder takes without a copy. Only `flush` outlasts a power cut."""
+        """As `put`, for a scratch file, which a folder takes without a copy. With `flush`, waits for the disk."""
         if not self._folder:
             return self.put(key, path)
         with self._explained():

@@ -69,7 +69,7 @@ class Precedent:
 
 
 def _triples(tokens: Ints, offsets: Ints, size: int) -> Ints:
-    keys: Ints = tokens + np.int64(1)
+    keys: Ints = tokens.astype(np.int64) + 1
     for _ in range(2):
         keys = np.roll(keys, 1)
         keys[offsets[:-1]] = 0

@@ -30,10 +30,12 @@ def counted(states: Log, laws: Log, links: Links, hints: Hints) -> tuple[Diction
     certain = hints.numbered(states.vocabulary, laws.vocabulary)[0].T
 
     # The changes, the idle actions and the user's rows, end to end.
-    step = (before + np.int64(1)) * size + states.tokens + 1
-    steps, taken = numbered(np.r_[step, (met + np.int64(1)) * (size + 1), (certain[1] + 1) * size + certain[2] + 1])
+    step = (before.astype(np.int64) + 1) * size + states.tokens + 1
+    steps, taken = numbered(
+        np.r_[step, (met.astype(np.int64) + 1) * (size + 1), (certain[1] + 1) * size + certain[2] + 1]
+    )
     event_law = np.r_[np.where(cause == UNLINKED, NO_LAW, laws.tokens[cause]), laws.tokens[idle], certain[0]]
-    keys, row = numbered((event_law + np.int64(1)) * len(steps) + np.r_[taken[change], taken[len(step) :]])
+    keys, row = numbered((event_law.astype(np.int64) + 1) * len(steps) + np.r_[taken[change], taken[len(step) :]])
     change_row, idle_row, _ = np.split(row, np.cumsum([len(change), len(idle)]))
     law, row_step = keys // len(steps) - 1, keys % len(steps)
     source, target = steps[row_step] // size - 1, steps[row_step] % size - 1
@@ -84,7 +86,8 @@ def _beyond_lost_rows(rows: Dictionary, step: Ints, idle_rows: Ints, in_bursts: 
     is_change = ~is_idle & (rows.target != NO_STATE)
     _, meeting = numbered((rows.law + 1) * (len(rows.states) + 1) + rows.source + 1)
     automatic = beyond_losses(totals(step, rows.count * is_automatic), totals(step, rows.count * is_change))[step]
-    alone, met = totals(meeting, rows.count * is_idle), totals(meeting, (rows.count - in_bursts) * rows.placed)
+    alone = totals(meeting[idle_rows], rows.placed[idle_rows], meeting.max() + 1)
+    met = totals(meeting, (rows.count - in_bursts) * rows.placed)
     acts = totals(meeting, rows.placed & ~is_idle) > 0  # a law that never acts has no change to lose
     idle = np.where(acts, beyond_losses(alone, met), 1)[meeting]
     return np.where(is_automatic, automatic, np.where(is_idle, idle, 1)), loss_rate(alone, met)

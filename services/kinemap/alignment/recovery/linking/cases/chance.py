@@ -71,7 +71,7 @@ def _expected_when_alone(kinds: list[_Sorted]) -> Floats:
 
 @kernel
 def _alone_and_paired(values: Floats, reaches: Floats) -> tuple[Ints, Ints]:
-    """By reach: how many of the sorted values have no other that near, and how many have one."""
+    """By reach: how many of the sorted values have no other that near, and how many have exactly one."""
     padded = np.full(len(values) + 4, np.inf)
     padded[:2], padded[2:-2] = -np.inf, values
     alone, few = np.zeros(len(reaches), np.int64), np.zeros(len(reaches), np.int64)

@@ -21,6 +21,7 @@ RIVALS = 64  # scored for one case
 LONGEST_SEARCH = 2048  # actions; more in one window are too alike for it to tell anything
 NEAREST = 64  # actions on either side of a change that may anchor it
 HOPELESS = 15.0  # nats below a case's best pair: one in three million
+TIED = 1e-3  # nats
 
 
 @dataclass(frozen=True, eq=False)
@@ -234,7 +235,7 @@ def _propose(
                     lag = bin_of(ticks)
                     ratio = weights[k, searched[search], lag] * _against_chance(rarity, change, lag)
                     met[change] += ratio
-                    if not rivals:
+                    if not rivals or ratio <= 0:  # a vote of 0 stands for none
                         continue
                     if votes[other] == 0:
                         voted[count] = other
@@ -246,42 +247,45 @@ def _propose(
                     if other != leader:
                         runner_up = max(runner_up, min(best, votes[other]))
                     if votes[other] > best:
-                        leader, neighbour, best = other, action_case[action - 1], votes[other]
+                        leader, best = other, votes[other]
+                        neighbour = action_case[max(action - 1, kind_offsets[searched[search]])]
             if best - runner_up > decisive:
                 break
         if count == 1 and best > decisive and neighbour != leader:
             voted[1], votes[neighbour], count = neighbour, 1.0, 2
 
         # The third best and those that are not hopeless are wanted, as far as there is room.
-        second, third, hopeful = 0.0, 0.0, 0
+        hopeful, tied = 0, 0
         for place in range(count):
-            vote = votes[voted[place]]
-            hopeful += vote > best - 2 * HOPELESS
-            if vote < best:
-                second, third = max(second, vote), max(third, min(second, vote))
-        room = 2 if best - runner_up > decisive else min(max(hopeful, 3), rivals)
-        enough, too_few = (second, third * 0.999) if hopeful < 3 else (best, max(best - 2 * HOPELESS, 0.0))
-        for _ in range(16 if hopeful > rivals else 0):  # bisected until no more than fit have more than `enough`
-            middle, above = (enough + too_few) / 2, 0
-            for place in range(count):
-                above += votes[voted[place]] > middle
-            enough, too_few = (enough, middle) if above > rivals else (middle, too_few)
-        for bar in (enough, too_few):
-            for place in range(count):
-                other = voted[place]
-                if votes[other] > bar and other != also[case]:
-                    if room:
-                        state[proposed], law[proposed] = case, other
-                        proposed, room = proposed + 1, room - 1
-                    elif enough == best:
-                        unlisted[case] += 1
-                    votes[other] = 0
+            hopeful += votes[voted[place]] > best - 2 * HOPELESS
+            tied += votes[voted[place]] > best - TIED
+        room = min(2 if best - runner_up > decisive else max(hopeful, 3), rivals)
+        start, proposed = proposed, _list_leaders(votes, voted, count, room, law, proposed)
+        unlisted[case], is_listed = max(tied - room, 0), also[case] == UNLINKED
+        for pair in range(start, proposed):
+            is_listed |= law[pair] == also[case]
+        if not is_listed:
+            law[proposed], proposed = also[case], proposed + 1
+        state[start:proposed] = case
         for place in range(count):
             votes[voted[place]] = 0
-        if also[case] != UNLINKED:
-            state[proposed], law[proposed] = case, also[case]
-            proposed += 1
     return state[:proposed], law[:proposed]
+
+
+@kernel
+def _list_leaders(votes: Floats, voted: Ints, count: int, room: int, listed: Ints, start: int) -> int:
+    """Lists from `start` on as many of `voted[:count]` as there is room for, most votes first. Gives the list's end."""
+    end = start
+    for number in range(count):
+        place = end
+        while place > start and votes[listed[place - 1]] < votes[voted[number]]:
+            place -= 1
+        if place < start + room:
+            end = min(end + 1, start + room)
+            for later in range(end - 1, place, -1):
+                listed[later] = listed[later - 1]
+            listed[place] = voted[number]
+    return end
 
 
 @kernel

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinemap.alignment.recovery.linking.cases.comparison import Comparison, Pairs
+from kinemap.alignment.recovery.linking.cases.comparison import NEAREST, Comparison, Pairs
 from kinemap.alignment.recovery.linking.cases.learning import Fit, Problem
 from kinemap.alignment.recovery.linking.cases.partners import Beliefs
 from kinemap.alignment.recovery.linking.cases.sides import Actions
@@ -161,4 +161,8 @@ def _decoys(everyone: Comparison, rng: np.random.Generator) -> Actions:
     stacked = (cumulative + np.arange(changes.kinds)[:, None]).ravel()
     kind, lag = np.divmod(np.searchsorted(stacked, (changes.kind + draw)[anchored]) % cumulative.shape[1], BINS)
     time = everyone.time[anchored] - (LOW[lag] + np.floor(WIDTH[lag] * rng.random(len(lag))) + 0.5) * everyone.tick
-    return Actions.listed(changes.case[anchored], kind, time, anchored, len(changes), everyone.actions.kinds)
+    case = changes.case[anchored]
+    if np.diff(changes.offsets).max() > 2 * NEAREST:  # only so long a case is searched by time
+        order = np.lexsort((time, case))
+        kind, time, anchored = kind[order], time[order], anchored[order]
+    return Actions.listed(case, kind, time, anchored, len(changes), everyone.actions.kinds)

@@ -71,7 +71,7 @@ class Lattice:
         self._idle = np.flatnonzero(has_action)
         change, action, case = change[self._idle], action[self._idle], case[self._idle]
         state = np.where(change > changes.offsets[case], paired.steps.target[changes.token[change - 1]] + 1, 0)
-        stays, self._stay = numbered(state * np.int64(paired.laws) + actions.token[action])
+        stays, self._stay = numbered(state.astype(np.int64) * paired.laws + actions.token[action])
         self._stay_state, self._stay_law = np.divmod(stays, paired.laws)
 
         ticks = paired.lag(self._change, self._action) / paired.tick

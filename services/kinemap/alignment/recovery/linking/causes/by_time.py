@@ -29,11 +29,12 @@ class CausesByTime:
 
     def __init__(self, paired: Paired, rng: np.random.Generator) -> None:
         """Learns by EM on a sample of the cases."""
-        self._paired, self._seen = paired, paired.to_learn_from(rng)
-        self._sample = sample = paired.take(np.flatnonzero(self._seen))
+        self._paired = paired
+        self._sample = sample = paired.take(np.flatnonzero(paired.to_learn_from(rng)))
+        self._is_quick = np.ones(len(paired.steps), bool)  # by step: no cause of it is known to take an hour
         self._taken = totals(sample.changes.token, ~np.isnan(sample.changes.time), len(paired.steps))
         self._tests: list[Plausible] = []
-        change, action, key = _listed(sample, np.ones(len(sample), bool))
+        change, action, key = _listed(sample, np.zeros(len(paired.steps), bool))
         self._keys, bin_ = numbered(key)
         self._counts = np.zeros((2, len(self._keys)))  # of causes and of idle actions, by bin
         if len(change):
@@ -42,7 +43,7 @@ class CausesByTime:
     def causes(self, cases: Ints) -> tuple[Paired, Candidates]:
         """These cases, and their candidates that are not negligible."""
         part = self._paired.take(cases)
-        change, action, key = _listed(part, self._seen[cases])
+        change, action, key = _listed(part, self._is_quick)
         if not len(change):
             return part, Candidates(change, action, np.empty(0))
         keys, bin_ = numbered(np.r_[self._keys, key])
@@ -73,6 +74,9 @@ class CausesByTime:
                 found = _weighed(change, action, bins.odds(self._counts, taken)[bin_] * precedence * allowed)
                 if np.abs(found.probability - caused).sum() < SETTLED * taken.sum():
                     break
+        took_long = (found.probability > 0.5) & (sample.lag(change, action) > HOUR)
+        self._is_quick[sample.changes.token[change[took_long]]] = False
+        self._is_quick[bins.cells.step[sample.confirm(bins.cells.law, bins.cells.step)]] = False
 
     def _precedence(self, part: Paired) -> Floats:
         """By change. Of the changes of a burst, which fit its action equally well, the first takes it."""
@@ -123,22 +127,22 @@ def _grain(paired: Paired) -> float:
     return max(paired.tick, paired.noise)
 
 
-def _listed(paired: Paired, seen: Bools) -> tuple[Ints, Ints, Ints]:
+def _listed(paired: Paired, is_quick: Bools) -> tuple[Ints, Ints, Ints]:
     changes, actions = paired.changes, paired.actions
     return _candidates(
-        seen, changes.offsets, changes.time, changes.token, actions.offsets, actions.time, actions.token,
+        is_quick, changes.offsets, changes.time, changes.token, actions.offsets, actions.time, actions.token,
         paired.laws, LATE + paired.blur, _grain(paired),
     )  # fmt: skip
 
 
 @kernel
 def _candidates(
-    seen: Bools, offsets: Ints, time: Floats, step: Ints, action_offsets: Ints, action_time: Floats, law: Ints,
+    is_quick: Bools, offsets: Ints, time: Floats, step: Ints, action_offsets: Ints, action_time: Floats, law: Ints,
     laws: int, late: float, tick: float
 ) -> tuple[Ints, Ints, Ints]:  # fmt: skip
     """The change, the action and the key of the bin. The first pass counts them, and the second lists them.
 
-    Outside the cases that are `seen`, an action of the last minute rules out those of hours before, to save time.
+    For a step that `is_quick`, an action of the last minute rules out those of hours before, to save time.
     """
     found, last_offered = np.empty((3, 0), np.int64), np.empty(laws, np.int64)
     for listing in (False, True):
@@ -151,10 +155,10 @@ def _candidates(
                     continue
                 while following < stop and not action_time[following] > time[change] + tick / 2:
                     following += 1
-                has_prompt = not seen[case] and following > first and time[change] - action_time[following - 1] < MINUTE
+                has_prompt = following > first and time[change] - action_time[following - 1] < MINUTE
                 for action in range(min(following + NEAREST, stop) - 1, max(following - LOOK_BACK, first) - 1, -1):
                     lag = time[change] - action_time[action]
-                    if has_prompt and lag > HOUR:
+                    if has_prompt and lag > HOUR and is_quick[step[change]]:
                         break
                     if lag >= -late and (action >= following - NEAREST or last_offered[law[action]] != change):
                         last_offered[law[action]] = change
