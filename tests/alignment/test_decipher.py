@@ -362,6 +362,14 @@ def test_the_same_seed_gives_the_same_answer():
     assert rows_of(decipher(states, laws, seed=4)) == rows_of(decipher(states, laws, seed=4))
 
 
+def test_progress_rises_in_small_steps_through_the_search_and_the_sampling():
+    reports = []
+    decipher(*logs_of(FORK, walks=300)[:2], progress=lambda done, step: reports.append((done, step)))
+    rises = np.diff([done for done, _ in reports])
+    assert 0 <= rises.min() < rises.max() < 0.02
+    assert len({done for done, step in reports if step == "weighing each row"}) > 10
+
+
 @pytest.mark.parametrize(
     ("states", "laws"),
     [([["a", "b"]], [["x"]]), ([["a", "a"]] * 9, [["x"]] * 9), ([["a", "b"], ["c"]], [["x", "y", "z"] * 40])],

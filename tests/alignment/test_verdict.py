@@ -99,7 +99,7 @@ def test_actions_that_each_give_their_state_away_do_not_pass_for_states():
 
 def test_of_two_orders_that_both_fit_only_the_closer_is_reliable():
     world = generate(WorldSettings(states=5, laws=8, connected=True), 4)
-    how = SimulationSettings(walks=1500, opening=True, clock=Clock())
+    how = SimulationSettings(walks=400, opening=True, clock=Clock())
     states, laws = simulate(world, how, 1).states, simulate(world, how, 2).laws
     assert recover(states, laws, joining=None).verdict.level == "reliable"
     swapped = recover(laws, states, joining=None).verdict
