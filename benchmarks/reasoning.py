@@ -4,6 +4,8 @@ Times are CPU seconds over all threads, with BLAS on one thread as in a job.
 """
 
 import argparse
+import csv
+import gzip
 import json
 import re
 import subprocess
@@ -32,6 +34,9 @@ SPARSE = {
     "wiki": "graphs/Wiki_edgelist.txt",
     "celegans": "graphs/celegansneural.gml",
     "wordnet": "kg/wn18rr",
+    # Nothing was chosen on these two. Keep it so.
+    "routes": "graphs/routes.dat.gz",
+    "airlines": "graphs/routes.dat.gz",
 }
 SPARSE_TERMS = 1000
 PROBABILITY_EDGES = [0.02, 0.1, 0.3, 0.7]
@@ -93,6 +98,8 @@ def sparse_graph(data: Path, name: str, split: str) -> tuple[list[Statement], li
     path = data / SPARSE[name]
     if path.is_dir():
         triples = {(x.predicate, *map(str, x.terms)) for fact in read(path, "train") for x in atoms(fact.formula)}
+    elif path.suffix == ".gz":
+        triples = flights(path, name)
     elif path.suffix == ".gml":  # it repeats some edges, which networkx refuses
         triples = {("links", *edge) for edge in re.findall(r"source (\d+)\s+target (\d+)", path.read_text())}
     else:
@@ -104,6 +111,16 @@ def sparse_graph(data: Path, name: str, split: str) -> tuple[list[Statement], li
     part = np.random.default_rng(0).integers(20, size=len(facts))
     valid, test, train = ([fact for fact, n in zip(facts, part, strict=True) if min(n, 2) == i] for i in range(3))
     return (train, test, valid) if split == "test" else (train, valid, test)
+
+
+def flights(path: Path, name: str) -> set[tuple[str, ...]]:
+    """The routes among every third airport, or which airline leaves from which of them."""
+    with gzip.open(path, "rt") as lines:
+        rows = [(f"airline {row[0]}", row[2], row[4]) for row in csv.reader(lines)]
+    kept = set(sorted({start for _, start, _ in rows})[::3])
+    if name == "routes":
+        return {("route", start, end) for _, start, end in rows if kept.issuperset((start, end))}
+    return {("serves", airline, start) for airline, start, _ in rows if start in kept}
 
 
 def words(knowledge: KnowledgeBase, held: Sequence[Statement], others: Sequence[Statement]) -> str:
