@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from kinemap.core.space import Partition
-from kinemap.reasoning import limits
+from kinemap.reasoning import limits, replies
 from kinemap.reasoning.answers import evaluation
 from kinemap.reasoning.answers.asking import ask, rank
 from kinemap.reasoning.answers.evaluation import evaluate
@@ -78,6 +78,15 @@ def test_held_out_facts_are_ranked_first_and_found_plausible():
     assert ask(knowledge, parse_query("likes(t1, t0)"), 5).word == "implausible"
 
 
+@pytest.mark.parametrize("share", [0.1, 0.25])
+def test_the_probabilities_add_up_to_the_facts_that_are_missing(share):
+    facts = [f"likes(t{a}, t{b})" for a, b in itertools.product(range(80), repeat=2) if (b - a) % 4 == 1]
+    missing = int(share * len(facts))
+    theory = theory_of(*np.random.default_rng(0).permutation(facts).tolist()[missing:])
+    knowledge = generate(theory, replace(SMALL, epochs=60, mean_disparity=1000)).knowledge
+    assert knowledge.probabilities["likes"][1].sum() == pytest.approx(missing, rel=0.25)
+
+
 def test_on_a_sparse_graph_missing_facts_are_plausible_and_nothing_depends_on_itself():
     """Each package depends on the four that lead its group of ten, so 4% of all pairs are facts."""
     pairs = [(a, b) for a, b in itertools.permutations(range(100), 2) if a // 10 == b // 10 and b % 10 < 4]
@@ -129,6 +138,8 @@ def test_a_lead_that_no_model_holds_leaves_open_whatever_turns_on_it(citations):
         answer = ask(knowledge, parse_query(text), 5)
         assert (answer.word, len(set(answer.votes))) == ("unknown", 1)
         assert "too likely to dismiss" in answer.notes[0]
+    reply = replies._ranked_reply(knowledge, parse_query(f"cites({a}, ?)"), 40, 5, unseen=True)
+    assert "too likely to dismiss" in reply.notes[0]
 
 
 def test_evaluation_ranks_as_answers_do(citations):

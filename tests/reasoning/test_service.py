@@ -49,6 +49,7 @@ def test_ask(kinemap, kin):
     bindings = kinemap("kb", "ask", kin, "ancestor(?, cy)", "-k", 3, "--json").json["bindings"]
     assert {each["terms"][0] for each in bindings if each["answer"] == "entailed"} == {"ann", "bob"}
     assert "entailed" in kinemap("kb", "ask", kin, "parent(?who, cy)").out.splitlines()[2]
+    assert "no value is left" in kinemap("kb", "ask", kin, "? = ann", "--unseen").err
 
 
 def test_a_time_out_is_labelled(kinemap, kin):
@@ -128,6 +129,9 @@ def test_evaluate_and_prove(kinemap, kin, tmp_path):
     (valid := tmp_path / "valid.csv").write_text("ann,ancestor,bob\nann,ancestor,bea\nbob,ancestor,cy\nx,y,z\n")
     scores = kinemap("kb", "evaluate", kin, "--valid", valid, "--test", test, "--json").json
     assert (scores["mrr"], scores["hits_at_10"], scores["valid"]["unseen"]) == (1, 1, 1)
+    test.write_text("cy,parent,ann\nann,ancestor,cy\n")  # one is refuted, and the other is derived and does not count
+    printed = kinemap("kb", "evaluate", kin, "--test", test)
+    assert "100% of the test facts that rules do not derive are `implausible` or `refuted`" in printed.out
     (problem := tmp_path / "a.p").write_text("fof(a, axiom, ![X]: p(X)). fof(c, conjecture, p(a)).")
     assert kinemap("kb", "prove", problem, "--json").json["status"] == "Theorem"
 

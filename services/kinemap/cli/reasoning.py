@@ -217,9 +217,9 @@ def evaluate(
         if precision is not None:
             say(f"On the test facts, `plausible` has precision {precision:.2f} and recall {recall or 0:.2f}.")
         elif recall is not None:
-            say("No missing fact is likelier than not, so none is `plausible`. Go by the ranking and the probability.")
+            say("No missing fact is `plausible`. Go by the ranking and the probability.")
         if dismissed is not None:
-            say(f"{dismissed:.0%} of the test facts are `implausible` or `refuted`.")
+            say(f"{dismissed:.0%} of the test facts that rules do not derive are `implausible` or `refuted`.")
 
 
 @kb.command(epilog=examples("kb prove problem.p --seconds 60"))

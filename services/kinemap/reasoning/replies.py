@@ -71,6 +71,10 @@ def _ranked_reply(
             timed_out=answer.timed_out,
             probability=answer.probability,
         )
+    if any(each.answer.word == "unknown" and len(set(each.answer.votes)) == 1 for each in bindings):
+        reply.notes.append("where the models agree, `unknown` means that it turns on facts too likely to dismiss")
+    if unseen and not bindings:
+        reply.notes.append("no value is left, as each is entailed or refuted")
     if not knowledge.voters:
         reply.notes.append(
             f"the scores come from unverified models, as the knowledge base's status is {knowledge.status}"
