@@ -254,7 +254,8 @@ def _report_version(run: "Run", as_json: bool) -> None:
     for fault in ("overruled", "violated"):
         for statement in result[fault]:
             note(f"  {fault}: {_text(statement)}")
-    sizes = ", ".join(f"{result[key]:,} {key}" for key in ("terms", "predicates", "facts", "rules"))
+    counts = {noun: result[f"{noun}s"] for noun in ("term", "predicate", "fact", "rule")}
+    sizes = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
     report(result, f"{label(run)}: {sizes}; {len(result['members'])} model(s), {result['status']}", as_json=as_json)
 
 
