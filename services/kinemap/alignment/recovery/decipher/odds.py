@@ -9,12 +9,13 @@ from kinemap.core.arrays import Floats, Ints
 LOGISTIC = 1.7  # the logistic curve at 1.7 z is close to the normal one at z
 
 
-def odds(best: Fit, rival: Fit, misfit: float) -> float:
+def odds(best: Fit, rival: Fit, misfit: float, noise: float = 0.0) -> float:
     """The rival's odds against a fit of the same corpus, which is known to be wrong by `misfit` nats an event.
 
     A lead means less the more it varies between cases (Vuong 1989), and little if it is no more than the model's own
     error on the events in dispute, or than a false row could gain by patching that error. A score is also the
     height of a peak and not its mass, which leaves about half a nat open for each row that only one of the fits has.
+    `noise` is any further error of the scores, in nats.
     """
     corpus, keys = best.problem.corpus, np.union1d(best.problem.chain.keys, rival.problem.chain.keys)
     gaps = best.likelihood.astype(np.float64) - rival.likelihood
@@ -25,7 +26,7 @@ def odds(best: Fit, rival: Fit, misfit: float) -> float:
     is_material = larger > np.maximum(DEPARTURE * larger.max(axis=1, keepdims=True), 1)
     rows = np.count_nonzero(is_material & (np.minimum(ours, theirs) < DEPARTURE * larger))
     patch = patch_scale(best, misfit * corpus.events)
-    scale = np.sqrt(variance + (misfit * disputed) ** 2 + (rows / 2) ** 2 + patch**2)
+    scale = np.sqrt(variance + (misfit * disputed) ** 2 + (rows / 2) ** 2 + patch**2 + noise**2)
     return float(np.exp(min(rival.score - best.score, 0) / scale))
 
 

@@ -14,6 +14,7 @@ from kinemap.alignment.recovery.decipher.fitting import Fit
 from kinemap.alignment.recovery.decipher.island import SAME, difference
 from kinemap.alignment.recovery.decipher.lanes import LANES
 from kinemap.alignment.recovery.decipher.odds import by_key, odds, patch_scale
+from kinemap.alignment.recovery.decipher.race import unconverged
 from kinemap.alignment.recovery.decipher.reading import Paths
 from kinemap.alignment.recovery.verdict import RISK
 from kinemap.core.alignment import NO_LAW
@@ -91,7 +92,7 @@ def _rivals(best: Fit, fits: list[Fit], keys: Ints, misfit: float) -> list[Rival
     """The best fit and those that could be right instead, the likeliest first."""
     rivals = []
     for fit in sorted(fits, key=lambda one: -one.score):
-        if (chance := odds(best, fit, misfit)) >= NEGLIGIBLE:
+        if (chance := odds(best, fit, misfit, unconverged(best))) >= NEGLIGIBLE:
             counts = by_key(fit, keys)
             rivals.append(Rival(fit, chance, np.where(counts.sum(axis=1) < 0.5, UNUSED, counts.argmax(axis=1))))
     return sorted(rivals, key=lambda rival: -rival.odds)

@@ -20,6 +20,11 @@ TIE_ROWS = 100  # each so many transitions leave about GAIN nats that EM has not
 TIED = 2  # fits of each island; one could tie by luck
 
 
+def unconverged(fit: Fit) -> float:
+    """The nats that EM has typically still to gain, by which the scores of equally good fits differ."""
+    return GAIN * (len(fit.problem.chain.transitions.count) / TIE_ROWS)
+
+
 @dataclass(frozen=True, eq=False)
 class Race:
     """The islands change as they search."""
@@ -59,7 +64,7 @@ class Race:
     def agrees(self, tolerance: float = SAME) -> bool:
         """Whether both islands hold the same answer, or two that tie, as mirror images do."""
         first, second = self.pair
-        tie = GAIN * max(len(first.problem.chain.transitions.count) / TIE_ROWS, 1)
+        tie = max(unconverged(first.best), GAIN)
         scores = [found.score for island in self.pair for found in island.fits[:TIED]]
         return difference(first.best, second.best) < tolerance or max(scores) - min(scores) < tie
 
