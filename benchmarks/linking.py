@@ -19,7 +19,7 @@ from kinemap.world.simulate import simulate
 from kinemap.world.tickets import ticket_world
 
 SMALL, MAIN, LARGE = 100_000, 200_000, 1_000_000
-RUNS = 3
+RUNS = 5
 CLOCK = Clock(period_days=365)  # equal clocks and no lag, without which the votes find nothing
 
 
@@ -28,7 +28,11 @@ def rows(data: Path, scratch: Path) -> Iterator[Row]:
     _aligned(1000, files, scratch / "linking-warm")  # compiles the kernels
     ours = _aligned(MAIN, files, scratch / "linking-main")
     size = f"{MAIN:,} cases"
-    read = sorted((peer(_read, files) for _ in range(RUNS)), key=lambda measured: measured.seconds)[RUNS // 2]
+    # Timed apart from the memory, whose sampling takes a good part of a core, and in turn, as a machine's speed drifts.
+    seconds, reads = zip(
+        *((_seconds(files, scratch / "linking-main"), peer(_read, files)) for _ in range(RUNS)), strict=True
+    )
+    ours, read = replace(ours, seconds=median(seconds)), sorted(reads, key=lambda read: read.seconds)[RUNS // 2]
     yield Row("`kinemap align`", size, ours, "pandas reading both files", read, target=0.1)
     for name in VOTES:
         yield Row("`kinemap align`", size, ours, name, peer(_voted, name, files))
@@ -38,18 +42,19 @@ def rows(data: Path, scratch: Path) -> Iterator[Row]:
 
 def _aligned(cases: int, files: tuple[Path, Path], home: Path) -> Measured:
     peer(_write, cases, files)
-    align, variables = [KINEMAP, "align", *files, "--name", "large", "--force"], {"KINEMAP_HOME": str(home)}
-    measured = command(align, variables)
-    if cases == MAIN:  # sampling the memory takes a good part of a core, which pandas is spared
-        measured = replace(measured, seconds=median(_seconds(align, variables) for _ in range(RUNS)))
+    measured = command(_align(files), {"KINEMAP_HOME": str(home)})
     with Client(home) as client:
         pairs = client.cases_frame("large")
     return replace(measured, quality=_right(pairs[pairs["merged"]].set_index("state_case")["law_case"], files))
 
 
-def _seconds(arguments: list[object], variables: dict[str, str]) -> float:
+def _align(files: tuple[Path, Path]) -> list[str]:
+    return [KINEMAP, "align", *map(str, files), "--name", "large", "--force"]
+
+
+def _seconds(files: tuple[Path, Path], home: Path) -> float:
     with stopwatch() as seconds:
-        subprocess.run(list(map(str, arguments)), env=os.environ | variables, check=True, capture_output=True)
+        subprocess.run(_align(files), env=os.environ | {"KINEMAP_HOME": str(home)}, check=True, capture_output=True)
     return seconds[0]
 
 

@@ -33,7 +33,7 @@ MOST_FINDINGS = 10_000
 
 
 def align(request: pb.AlignRequest, job: Job) -> pb.AlignResult:
-    state_log, law_log = (job.input(run).load(LOG) for run in (request.states, request.laws))
+    state_log, law_log = in_parallel(lambda run: job.input(run).load(LOG), (request.states, request.laws))
     logs = {"state": state_log, "law": law_log}
     states = vectors_for(state_log, job.input(request.state_space), "state")
     laws = vectors_for(law_log, job.input(request.law_space), "law")

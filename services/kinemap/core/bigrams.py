@@ -74,6 +74,9 @@ def _counted(keys_of: Callable[[Ints, Ints], Ints], tokens: Ints, offsets: Ints)
 
     def count(first: int, beyond: int) -> tuple[Ints, Ints]:
         keys = keys_of(tokens[offsets[first] : offsets[beyond]], offsets[first + 1 : beyond + 1] - offsets[first] - 1)
+        if keys.max(initial=0) < len(keys):  # a small vocabulary needs no sort
+            counts = np.bincount(keys[keys >= 0])
+            return np.flatnonzero(counts), counts[counts > 0]
         keys.sort()
         keys = keys[np.searchsorted(keys, 0) :]
         starts = _run_starts(keys)

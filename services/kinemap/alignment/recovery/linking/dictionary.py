@@ -20,60 +20,81 @@ SUREST = 0.9999  # 1 is kept for what the user says
 
 
 def counted(states: Log, laws: Log, links: Links, hints: Hints) -> tuple[Dictionary, Machine]:
-    """A row's confidence is that of its surest event, which holds however the events' errors depend on each other."""
-    size, before = len(states.vocabulary) + 1, _states_before(states)
-    is_caused, is_change = links.cause != UNLINKED, before != states.tokens
-    change = np.flatnonzero(~np.isnan(links.cause_confidence) & (is_caused | is_change))
-    cause = links.cause[change]
-    idle = np.flatnonzero(np.bincount(links.cause[is_caused], minlength=len(laws.tokens)) == 0)
-    met = _states_met(states, laws, links, idle, hints)
-    certain = hints.numbered(states.vocabulary, laws.vocabulary)[0].T
+    count = _Count(states, laws, links, hints)
+    confidence, dictionary = together(count.confidence, count.timed)
+    confidence[
+        hints.confirm(states.vocabulary, laws.vocabulary, dictionary.law, dictionary.source, dictionary.target)
+    ] = 1
+    dictionary = replace(dictionary, confidence=confidence)
+    machine = machine_of(dictionary, states, totals(count.change_row, count.is_later, len(confidence)))
+    changes_only = bool(np.all(count.before != states.tokens) and np.any(count.met != NO_STATE))
+    return dictionary, replace(machine, changes_only=changes_only)
 
-    # The changes, the idle actions and the user's rows, end to end.
-    step = (before.astype(np.int64) + 1) * size + states.tokens + 1
-    steps, taken = numbered(
-        np.r_[step, (met.astype(np.int64) + 1) * (size + 1), (certain[1] + 1) * size + certain[2] + 1]
-    )
-    event_law = np.r_[np.where(cause == UNLINKED, NO_LAW, laws.tokens[cause]), laws.tokens[idle], certain[0]]
-    keys, row = numbered((event_law.astype(np.int64) + 1) * len(steps) + np.r_[taken[change], taken[len(step) :]])
-    change_row, idle_row, _ = np.split(row, np.cumsum([len(change), len(idle)]))
-    law, row_step = keys // len(steps) - 1, keys % len(steps)
-    source, target = steps[row_step] // size - 1, steps[row_step] % size - 1
-    count = np.bincount(row[: len(change) + len(idle)], minlength=len(keys)).astype(np.float64)
-    dictionary = Dictionary(states.vocabulary, laws.vocabulary, law, source, target, count, np.zeros(len(keys)))
 
-    is_later = (cause != UNLINKED) & (cause == links.cause[change - 1]) & (before[change] != NO_STATE)
-    is_real: Floats = np.ones(len(keys))
-    lost = 0.0
-    if links.basis != "rows":
-        in_bursts = totals(change_row, is_later | np.roll(is_later, -1), len(keys))
-        is_real, lost = _beyond_lost_rows(dictionary, row_step, idle_row, in_bursts)
-    # An action whose change was lost leaves the state unknown until the next row.
-    is_followed, after, placed = np.ones(len(states.tokens) + 1), links.action_after[idle], met != NO_STATE
-    np.minimum.at(is_followed, after[placed], is_real[idle_row[placed]])
-    of_changes = links.cause_confidence[change] * np.where(before[change] == NO_STATE, 1, is_followed[change - 1])
-    of_idle = np.where(placed, links.action_confidence[idle] * is_followed[after], 0)
-    confidence = dictionary.confidence
-    np.maximum.at(confidence, np.r_[change_row, idle_row], np.r_[of_changes * is_real[change_row], of_idle])
-    if lost:  # not every lost change leaves such an action
-        follows = before[change] != NO_STATE
-        earlier = before[change[follows] - 1], before[after[placed]]
-        exposed = _rows_at(dictionary, law[change_row[follows]], earlier[0], states.tokens[change[follows]])
-        exposed += _rows_at(dictionary, law[idle_row[placed]], earlier[1], earlier[1])
-        confidence *= beyond_gaps(count, exposed, lost)
-    confidence.clip(0, SUREST, out=confidence)
-    confidence[hints.confirm(states.vocabulary, laws.vocabulary, law, source, target)] = 1
+class _Count:
+    """The rows, and the one that each change and each idle action falls in."""
 
-    if states.times is not None and laws.times is not None:
-        acted = np.where(cause == UNLINKED, np.nan, laws.times[cause])
+    def __init__(self, states: Log, laws: Log, links: Links, hints: Hints) -> None:
+        self._states, self._laws, self._links = states, laws, links
+        size, before, is_caused = len(states.vocabulary) + 1, _states_before(states), links.cause != UNLINKED
+        change = np.flatnonzero(~np.isnan(links.cause_confidence) & (is_caused | (before != states.tokens)))
+        cause = links.cause[change]
+        idle = np.flatnonzero(np.bincount(links.cause[is_caused], minlength=len(laws.tokens)) == 0)
+        met = _states_met(states, laws, links, idle, hints)
+        self.before, self.met, self._change, self._cause, self._idle = before, met, change, cause, idle
+        self.is_later = (cause != UNLINKED) & (cause == links.cause[change - 1]) & (before[change] != NO_STATE)
+
+        # The changes, the idle actions and the user's rows, end to end.
+        told_law, told_source, told_target = hints.numbered(states.vocabulary, laws.vocabulary)[0].T
+        source, target = np.r_[before, met, told_source], np.r_[states.tokens, met, told_target]
+        steps, taken = numbered((source + 1) * size + target + 1)
+        self._step, self._steps = taken[: len(before)], len(steps)
+        law = np.r_[np.where(cause == UNLINKED, NO_LAW, laws.tokens[cause]), laws.tokens[idle], told_law]
+        keys, row = numbered((law + 1) * len(steps) + np.r_[taken[change], taken[len(before) :]])
+        self.change_row, self._idle_row, _ = np.split(row, np.cumsum([len(change), len(idle)]))
+        law, self._row_step = np.divmod(keys, len(steps))
+        source, target = np.divmod(steps[self._row_step], size)
+        count = np.bincount(row[: len(change) + len(idle)], minlength=len(keys)).astype(np.float64)
+        self._rows = Dictionary(states.vocabulary, laws.vocabulary, law - 1, source - 1, target - 1, count, 0 * count)
+
+    def confidence(self) -> Floats:
+        """That of a row's surest event, which holds however the events' errors depend on each other."""
+        rows, links, change, idle_row = self._rows, self._links, self._change, self._idle_row
+        is_real: Floats = np.ones(len(rows.law))
+        lost = 0.0
+        if links.basis != "rows":
+            in_bursts = totals(self.change_row, self.is_later | np.roll(self.is_later, -1), len(rows.law))
+            is_real, lost = _beyond_lost_rows(rows, self._row_step, idle_row, in_bursts)
+        # An action whose change was lost leaves the state unknown until the next row.
+        after, placed, follows = links.action_after[self._idle], self.met != NO_STATE, self.before[change] != NO_STATE
+        is_followed, confidence = np.ones(len(self.before) + 1), np.zeros(len(rows.law))
+        np.minimum.at(is_followed, after[placed], is_real[idle_row[placed]])
+        of_changes = links.cause_confidence[change] * np.where(follows, is_followed[change - 1], 1)
+        np.maximum.at(confidence, self.change_row, of_changes * is_real[self.change_row])
+        np.maximum.at(confidence, idle_row[placed], (links.action_confidence[self._idle] * is_followed[after])[placed])
+        if lost:  # not every lost change leaves such an action
+            source, target = self.before[change[follows] - 1], self._states.tokens[change[follows]]
+            exposed, met = (
+                _rows_at(rows, rows.law[self.change_row[follows]], source, target),
+                self.before[after[placed]],
+            )
+            confidence *= beyond_gaps(rows.count, exposed + _rows_at(rows, rows.law[idle_row[placed]], met, met), lost)
+        return confidence.clip(0, SUREST)
+
+    def timed(self) -> Dictionary:
+        """The rows with their lags and dwell times, if the logs have times."""
+        states, laws = self._states, self._laws
+        if states.times is None or laws.times is None:
+            return self._rows
+        acted = np.where(self._cause == UNLINKED, np.nan, laws.times[self._cause])
+        lags = states.times[self._change] - acted + self._links.ahead_at(acted)
         (low, lag, high), (_, dwell, _) = together(
-            partial(quartiles, change_row, states.times[change] - acted + links.ahead_at(acted), len(keys)),
-            partial(quartiles, taken[: len(step)], _dwells(states.times, before, is_change), len(steps)),
+            partial(quartiles, self.change_row, lags, len(self._rows.law)),
+            partial(
+                quartiles, self._step, _dwells(states.times, self.before, self.before != states.tokens), self._steps
+            ),
         )
-        dictionary = replace(dictionary, lag=lag, lag_spread=high - low, dwell=dwell[row_step])
-
-    machine = machine_of(dictionary, states, totals(change_row, is_later, len(keys)))
-    return dictionary, replace(machine, changes_only=bool(is_change.all() and np.any(met != NO_STATE)))
+        return replace(self._rows, lag=lag, lag_spread=high - low, dwell=dwell[self._row_step])
 
 
 def _beyond_lost_rows(rows: Dictionary, step: Ints, idle_rows: Ints, in_bursts: Floats) -> tuple[Floats, float]:

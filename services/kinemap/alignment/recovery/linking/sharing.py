@@ -1,11 +1,11 @@
 """Decides whether the logs share cases, and what shows which is which."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
 from kinemap.alignment.recovery.linking.cases import ids
-from kinemap.alignment.recovery.linking.cases.comparison import Details
 from kinemap.alignment.recovery.linking.cases.controls import FEWEST_WINNERS, Contest
 from kinemap.alignment.recovery.linking.cases.shortlist import Shortlist, shortlisted
 from kinemap.alignment.recovery.linking.cases.trial import Trial
@@ -17,6 +17,7 @@ from kinemap.alignment.recovery.linking.reasons import Reasons
 from kinemap.alignment.recovery.linking.timelines import Timeline
 from kinemap.core.arrays import Ints
 from kinemap.core.links import UNLINKED, Basis
+from kinemap.core.parallel import together
 from kinemap.core.progress import Progress, portion
 
 
@@ -53,11 +54,13 @@ def sharing_of(
         if trial.fit.evidence < -1 and not by_ids and not insist:
             return None
         progress(0.6, "trying controls")
-        contest = trial.contest(rng)
+        # Where most of the sample found a partner the controls seldom object, so the rest need not wait for them.
+        compared = cache(partial(trial.all_pairs, portion(progress, 0.7, 1)))
+        contest, _ = together(partial(trial.contest, rng), lambda: trial.fit.overlap.found > 1 / 2 and compared())
         # Shared ids need no help from the times, but those must bear them out to be of use in finding causes.
         if contest.proof or (by_ids and trial.fit.evidence > np.count_nonzero(namesake[trial.sample] >= 0) / 2):
-            details = Details.empty(2, trial.problem.changes)
-            shortlist = trial.shortlist(contest, details, portion(progress, 0.7, 1))
+            pairs, details = compared()
+            shortlist = trial.shortlist(pairs, contest)
             if by_event and len(states) == len(laws) == 1:
                 return Sharing("times", logs, Shortlist.certain(np.zeros(1, np.int64)), trial.timing, None, contest)
             basis: Basis = "events" if by_event else "ids and times" if by_ids else "times"

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from kinemap.alignment.recovery.linking.cases.comparison import Comparison, Details
+from kinemap.alignment.recovery.linking.cases.comparison import Comparison, Details, Pairs
 from kinemap.alignment.recovery.linking.cases.controls import Contest, Leaders, contest
 from kinemap.alignment.recovery.linking.cases.learning import Fit, Problem
 from kinemap.alignment.recovery.linking.cases.partners import NOBODY, RELATIVE, Beliefs, Overlap
@@ -93,11 +93,15 @@ class Trial:
     def comparison(self) -> Comparison:
         return self.problem.comparison(self.fit)
 
-    def shortlist(self, held: Contest, details: Details, progress: Progress) -> Shortlist:
-        """Of all the state cases."""
-        problem, overlap, pairs = self.problem, self.fit.overlap, self.beliefs.pairs
-        if len(self.sample) < len(problem.changes):
-            pairs = self.comparison.pairs(problem.namesake, progress=progress, final=details)
+    def all_pairs(self, progress: Progress) -> tuple[Pairs, Details]:
+        """Of all the state cases, with the details of each one's first two."""
+        problem, details = self.problem, Details.empty(2, self.problem.changes)
+        if len(self.sample) == len(problem.changes):
+            return self.beliefs.pairs, details
+        return self.comparison.pairs(problem.namesake, progress=progress, final=details), details
+
+    def shortlist(self, pairs: Pairs, held: Contest) -> Shortlist:
+        problem, overlap = self.problem, self.fit.overlap
         beliefs, _ = overlap.weigh(pairs, problem.namesake, len(problem.actions))
         grade = Leaders.of(pairs, len(problem.actions), self.owner if problem.by_event else None).grade
         unpartnered = overlap.of_cases(problem.namesake)[:, [NOBODY, RELATIVE]].sum(axis=1).mean()
