@@ -16,7 +16,8 @@ from unittest.mock import patch
 
 import psutil
 
-from kinemap.jobs.forkserver import KEEP_FREED_MEMORY, ONE_BLAS_THREAD
+from kinemap.core.memory import keep_freed_memory
+from kinemap.jobs.forkserver import ONE_BLAS_THREAD
 
 KINEMAP = str(Path(sys.executable).with_name("kinemap"))
 COLUMNS = "Work", "Size", "kinemap", "Beside", "The peer", "Ratio", "Target"
@@ -72,8 +73,13 @@ def stopwatch() -> Iterator[list[float]]:
 
 def ours(work: Callable[..., Measured], *arguments: Any) -> Measured:
     """As a job runs: BLAS on one thread, and freed memory kept for reuse."""
-    with patch.dict(os.environ, KEEP_FREED_MEMORY | ONE_BLAS_THREAD):
-        return peer(work, *arguments)
+    with patch.dict(os.environ, ONE_BLAS_THREAD):
+        return peer(_as_a_job, work, *arguments)
+
+
+def _as_a_job(work: Callable[..., Measured], *arguments: Any) -> Measured:
+    keep_freed_memory()
+    return work(*arguments)
 
 
 def peer(work: Callable[..., Measured], *arguments: Any) -> Measured:

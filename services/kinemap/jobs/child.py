@@ -19,6 +19,7 @@ from google.protobuf import any_pb2, descriptor_pool, message_factory
 
 from kinemap.core.alignment import Verdict
 from kinemap.core.errors import KinemapError, explain
+from kinemap.core.memory import keep_freed_memory
 from kinemap.core.parallel import in_parallel
 from kinemap.core.progress import on_compiling
 from kinemap.jobs.job import Job
@@ -54,6 +55,7 @@ class Failure:
 
 def main(pipe: Connection) -> None:
     """Takes an order and an empty folder, which the worker removes however this process ends."""
+    keep_freed_memory()  # before any thread has an arena of its own
     order, scratch = pipe.recv()
     threading.Thread(target=_exit_with_worker, args=[pipe], daemon=True).start()
     os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)

@@ -21,9 +21,6 @@ from typing import NoReturn, cast
 
 # Sums split over BLAS threads round differently, so results would depend on the number of cores.
 ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
-# A job makes and frees large arrays over and over. glibc would hand each back to the kernel and fault it in again,
-# which takes a fifth of the time; with these it reuses them until the job ends.
-KEEP_FREED_MEMORY = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 CHILD = "kinemap.jobs.child"
 
 _started_early: list["ForkServer"] = []
@@ -80,7 +77,7 @@ class ForkServer:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,  # standard output belongs to the command's own result
                 pass_fds=[theirs.fileno()],
-                env=KEEP_FREED_MEMORY | os.environ | ONE_BLAS_THREAD,
+                env=os.environ | ONE_BLAS_THREAD,
                 start_new_session=True,  # out of Ctrl-C's reach
             )
             self._control.send(("preload", self._modules))
