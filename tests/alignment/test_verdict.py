@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kinemap.alignment.recovery.criticism import courses, variation
+from kinemap.alignment.recovery.criticism import courses, rates_check, variation, variety_check
 from kinemap.alignment.recovery.recover import recover
 from kinemap.alignment.recovery.schedule import schedule_evidence
-from kinemap.alignment.recovery.verdict import is_sound
+from kinemap.alignment.recovery.verdict import RISK, is_sound, judge
 from kinemap.core.errors import NotFound
 from kinemap.core.log import Log
 from kinemap.world.generate import generate
@@ -78,6 +78,13 @@ def test_a_schedule_may_be_counted_from_the_first_change():
 
 def test_there_is_no_schedule_without_times():
     assert schedule_evidence(replace(loans("state", 0), times=None), loans("law", 1)) is None
+
+
+def test_a_score_that_the_reason_quotes_against_the_logs_is_not_shown_as_passed():
+    one_script = variety_check(Log.from_sequences([["a", "b"]] * 100))
+    verdict = judge([rates_check(0.24), one_script], 1, None).verdict
+    assert (verdict.level, verdict.evidence[0].needed, verdict.evidence[0].passed) == ("unrelated", RISK, False)
+    assert "24%" in verdict.reason
 
 
 def test_an_unknown_method_is_refused():

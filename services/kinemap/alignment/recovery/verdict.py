@@ -55,8 +55,11 @@ class Check:
 
     @property
     def is_against(self) -> bool:
-        bound = self.evidence.needed if self.refutes is None else self.refutes
-        return not replace(self.evidence, needed=bound).passed
+        return not self.at_refuting_bound.passed
+
+    @property
+    def at_refuting_bound(self) -> Evidence:
+        return self.evidence if self.refutes is None else replace(self.evidence, needed=self.refutes)
 
 
 class Judgement(NamedTuple):
@@ -90,6 +93,8 @@ def judge(checks: Sequence[Check], settled: float, blind: Doubt | None, warnings
     are_times_wrong = any(check.evidence.name == "times" and check.evidence.value > 1 / 2 for check in against)
     if against and (lacking or are_times_wrong) and not blind:
         reason = ", and ".join(check.failure.reason for check in (against[0], *lacking[:1]))
+        if against[0].evidence.passed:  # a fit that may be luck is allowed less, and the evidence shows that bound
+            evidence[checks.index(against[0])] = against[0].at_refuting_bound
         return Judgement(Verdict("unrelated", sentence(reason), [SAME_SYSTEM], (), evidence), UNRELATED_BELIEF)
     if failed or not settling.evidence.passed:  # unsettled rows cost no belief: their own confidence shows it
         reason, advice = blind or [*failed, settling][0].failure
