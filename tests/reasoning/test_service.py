@@ -190,3 +190,11 @@ def test_the_verifier_shares_no_code_with_the_generator():
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "kinemap.reasoning.models.semantics" in modules
     assert not [name for name in modules if name.startswith(("kinemap.reasoning.learning", "kinemap.reasoning.logic"))]
+
+
+def test_a_name_that_was_stored_with_a_no_break_space_is_found_as_it_is_typed(client):
+    stored = [r'in("Zoe\u0308", "New\u00a0York")', "in(ann, rome)", "forall x y: in(x, y) -> city(y)"]
+    run = client.kb.create(statements=stored, ensemble=pb.Ensemble(members=1, dimensions=4, epochs=1))
+    typed = 'in("Zoe\u0308", "New\xa0York")'
+    assert client.kb.ask(run, f'{typed} and city("New York")').answer == pb.KNOWLEDGE_ANSWER_ENTAILED
+    assert result_of(client.kb.retract(run, statements=[typed]), pb.KnowledgeSummary).facts == 1

@@ -75,8 +75,8 @@ def check_models(request: pb.CheckModelsRequest, job: Job) -> pb.ModelCheck:
 
 def evaluate(request: pb.EvaluateKnowledgeBaseRequest, job: Job) -> pb.LinkPrediction:
     knowledge = job.input(request.knowledge_base).load(KNOWLEDGE)
-    test = _held_out(job, request.test)
-    valid = _held_out(job, request.valid) if request.HasField("valid") else []
+    test = knowledge.told.all_as_spelled(_held_out(job, request.test))
+    valid = knowledge.told.all_as_spelled(_held_out(job, request.valid)) if request.HasField("valid") else []
     scores = evaluation.evaluate(knowledge, test, valid, portion(job.progress, 0, 0.5))
     if scores.unseen == scores.facts:
         raise InvalidInput(
@@ -100,7 +100,7 @@ def prove(request: pb.ProveRequest, job: Job) -> pb.ProofSummary:
 
 
 def _theory(request: pb.CreateKnowledgeBaseRequest, job: Job, notes: list[str]) -> Theory:
-    base = job.input(request.base).load(KNOWLEDGE).told.statements if request.base else []
+    base = job.input(request.base).load(KNOWLEDGE).told if request.base else Theory([])
     added = _statements(job, request.files, request.statements, "taught", notes)
     if request.alignment:
         run = job.input(request.alignment)
@@ -108,7 +108,8 @@ def _theory(request: pb.CreateKnowledgeBaseRequest, job: Job, notes: list[str]) 
         added += statements_of(run.load(DICTIONARY), least, f"alignment {run.record.name or run.record.id}")
         if (verdict := run.record.verdict) and verdict.level != "reliable":
             notes.append(f"the alignment's verdict is {verdict.level}, so its facts may be wrong. {verdict.reason}")
-    return revised(base, added, _statements(job, request.retract_files, request.retract_statements, "retracted", notes))
+    retracted = _statements(job, request.retract_files, request.retract_statements, "retracted", notes)
+    return revised(base.statements, base.all_as_spelled(added), base.all_as_spelled(retracted))
 
 
 def _statements(job: Job, files: Iterable[File], lines: Sequence[str], label: str, notes: list[str]) -> list[Statement]:

@@ -28,7 +28,7 @@ def answer_reply(knowledge: KnowledgeBase, request: pb.AskRequest) -> pb.AskResp
     count = request.limit if request.HasField("limit") else BINDINGS
     within("solver_seconds", seconds, limits.LEAST_SOLVER_SECONDS, limits.SOLVER_SECONDS)
     within("limit", count, 1, limits.RESULTS)
-    formula = parse_query(request.formula)
+    formula = knowledge.told.as_spelled(parse_query(request.formula))
     if not free_variables(formula):
         reply = _closed_reply(knowledge, formula, seconds, request.counter_model)
     elif request.counter_model:

@@ -1,7 +1,7 @@
 """Function-free first-order formulas with equality."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 
@@ -172,3 +172,14 @@ def substitute(formula: Formula, value: Callable[[Variable], Term]) -> Formula:
                 return type(part)(tuple(visit(child, bound) for child in part.parts))
 
     return visit(formula, frozenset())
+
+
+def renamed(formula: Formula, names: Mapping[str, str]) -> Formula:
+    """Replaces the constants and the predicates that `names` has."""
+    if isinstance(formula, Atom | Closed):
+        formula = replace(formula, predicate=names.get(formula.predicate, formula.predicate))
+    if isinstance(formula, Atom | Equal):
+        return replace(formula, terms=tuple(names.get(t, t) if isinstance(t, str) else t for t in formula.terms))
+    if isinstance(formula, Not | ForAll | Exists):
+        return replace(formula, body=renamed(formula.body, names))
+    return replace(formula, parts=tuple(renamed(part, names) for part in formula.parts))

@@ -1,13 +1,14 @@
 """Statements, and the theory that a knowledge base holds."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kinemap.core.errors import InvalidInput, unknown
 from kinemap.core.limits import at_most
+from kinemap.formats.cells import respelled
 from kinemap.reasoning import limits
-from kinemap.reasoning.language.formula import Atom, Closed, Formula, atoms, constants
+from kinemap.reasoning.language.formula import Atom, Closed, Formula, atoms, constants, renamed
 from kinemap.reasoning.language.writing import written
 
 
@@ -84,6 +85,20 @@ class Theory:
                         f"in {source}; give a predicate the same number everywhere"
                     )
         return {name: first[name][0] for name in sorted(first)}
+
+    def as_spelled(self, formula: Formula) -> Formula:
+        """With this theory's own names, where those have a no-break space or a separate accent that reading removes."""
+        return renamed(formula, self._spellings) if self._spellings else formula
+
+    def all_as_spelled(self, statements: Sequence[Statement]) -> list[Statement]:
+        if not self._spellings:
+            return list(statements)
+        return [replace(statement, formula=self.as_spelled(statement.formula)) for statement in statements]
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        names = self.terms | self.arities
+        return {respelled(name): name for name in names if not name.isascii() and respelled(name) not in names}
 
     def without(self, statements: Iterable[Statement]) -> "Theory":
         dropped = set(statements)
