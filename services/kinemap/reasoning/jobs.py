@@ -100,16 +100,17 @@ def prove(request: pb.ProveRequest, job: Job) -> pb.ProofSummary:
 
 
 def _theory(request: pb.CreateKnowledgeBaseRequest, job: Job, notes: list[str]) -> Theory:
-    base = job.input(request.base).load(KNOWLEDGE).told if request.base else Theory([])
-    added = _statements(job, request.files, request.statements, "taught", notes)
+    base = job.input(request.base).load(KNOWLEDGE).told.statements if request.base else []
+    taught, aligned = _statements(job, request.files, request.statements, "taught", notes), []
     if request.alignment:
         run = job.input(request.alignment)
         least = request.min_confidence if request.HasField("min_confidence") else CONFIDENT
-        added += statements_of(run.load(DICTIONARY), least, f"alignment {run.record.name or run.record.id}")
+        aligned = statements_of(run.load(DICTIONARY), least, f"alignment {run.record.name or run.record.id}")
         if (verdict := run.record.verdict) and verdict.level != "reliable":
             notes.append(f"the alignment's verdict is {verdict.level}, so its facts may be wrong. {verdict.reason}")
     retracted = _statements(job, request.retract_files, request.retract_statements, "retracted", notes)
-    return revised(base.statements, base.all_as_spelled(added), base.all_as_spelled(retracted))
+    stored = Theory([*base, *aligned])
+    return revised(base, stored.all_as_spelled(taught) + aligned, stored.all_as_spelled(retracted))
 
 
 def _statements(job: Job, files: Iterable[File], lines: Sequence[str], label: str, notes: list[str]) -> list[Statement]:

@@ -47,10 +47,10 @@ class _Count:
         # The changes, the idle actions and the user's rows, end to end.
         told_law, told_source, told_target = hints.numbered(states.vocabulary, laws.vocabulary)[0].T
         source, target = np.r_[before, met, told_source], np.r_[states.tokens, met, told_target]
-        steps, taken = numbered((source + 1) * size + target + 1)
+        steps, taken = numbered((source.astype(np.int64) + 1) * size + target + 1)
         self._step, self._steps = taken[: len(before)], len(steps)
         law = np.r_[np.where(cause == UNLINKED, NO_LAW, laws.tokens[cause]), laws.tokens[idle], told_law]
-        keys, row = numbered((law + 1) * len(steps) + np.r_[taken[change], taken[len(before) :]])
+        keys, row = numbered((law.astype(np.int64) + 1) * len(steps) + np.r_[taken[change], taken[len(before) :]])
         self.change_row, self._idle_row, _ = np.split(row, np.cumsum([len(change), len(idle)]))
         law, self._row_step = np.divmod(keys, len(steps))
         source, target = np.divmod(steps[self._row_step], size)

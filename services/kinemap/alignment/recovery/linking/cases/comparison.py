@@ -92,7 +92,7 @@ class Comparison:
         """`also` has, by state case, a law case to list whatever its evidence, or UNLINKED.
 
         The `final` pass fills in those details, and ends a case's search once one law case is beyond doubt. The case
-        then has one rival: the best so far or, if none was met, the case that did the same just before.
+        then has one rival: the best so far or, if none was met, the case that did the same just before, if any.
         """
         decisive = np.log(len(self.actions)) + 2 * HOPELESS if final else np.inf
         details = final or Details.empty(0, self.changes)

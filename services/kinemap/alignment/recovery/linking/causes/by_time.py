@@ -31,7 +31,7 @@ class CausesByTime:
         """Learns by EM on a sample of the cases."""
         self._paired = paired
         self._sample = sample = paired.take(np.flatnonzero(paired.to_learn_from(rng)))
-        self._is_quick = np.ones(len(paired.steps), bool)  # by step: no cause of it is known to take an hour
+        self._is_quick = np.ones(len(paired.steps), bool)  # by step: no cause took an hour, and the user named none
         self._taken = totals(sample.changes.token, ~np.isnan(sample.changes.time), len(paired.steps))
         self._tests: list[Plausible] = []
         change, action, key = _listed(sample, np.zeros(len(paired.steps), bool))
