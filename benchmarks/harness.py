@@ -71,6 +71,11 @@ def stopwatch() -> Iterator[list[float]]:
     seconds.append(time.perf_counter() - began)
 
 
+def middle(runs: Sequence[Measured]) -> Measured:
+    """The run that took the median time."""
+    return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
+
+
 def ours(work: Callable[..., Measured], *arguments: Any) -> Measured:
     """As a job runs: BLAS on one thread, and freed memory kept for reuse."""
     with patch.dict(os.environ, ONE_BLAS_THREAD):

@@ -10,19 +10,21 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Measured, Row, ours, peer, stopwatch
+from benchmarks.harness import Measured, Row, middle, ours, peer, stopwatch
 from kinemap.core.arrays import Ints
 
 EVENTS_A_CASE = 10
 ACTIVITIES = 1000
 YEAR_2024, YEAR, HOUR = 1_704_067_200, 365 * 86_400, 3600
 BATCH_ROWS = 1 << 16
+RUNS = 5
 
 
 def rows(data: Path, scratch: Path) -> Iterator[Row]:
     for events, target in (1_000_000, None), (10_000_000, 1.5):
         write_csv(path := scratch / "events.csv", events)
-        own, theirs = ours(with_kinemap, path), peer(with_pandas, path)
+        turns = [(ours(with_kinemap, path), peer(with_pandas, path)) for _ in range(RUNS)]
+        own, theirs = map(middle, zip(*turns, strict=True))
         if own.quality != theirs.quality:
             raise RuntimeError("the readers disagree about the log")
         yield Row(

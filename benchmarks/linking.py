@@ -9,7 +9,7 @@ from statistics import median
 
 import pandas as pd
 
-from benchmarks.harness import KINEMAP, Measured, Row, command, peer, stopwatch
+from benchmarks.harness import KINEMAP, Measured, Row, command, middle, peer, stopwatch
 from benchmarks.votes import VOTES
 from examples.generate import SETTINGS
 from kinemap import Client
@@ -32,7 +32,7 @@ def rows(data: Path, scratch: Path) -> Iterator[Row]:
     seconds, reads = zip(
         *((_seconds(files, scratch / "linking-main"), peer(_read, files)) for _ in range(RUNS)), strict=True
     )
-    ours, read = replace(ours, seconds=median(seconds)), sorted(reads, key=lambda read: read.seconds)[RUNS // 2]
+    ours, read = replace(ours, seconds=median(seconds)), middle(reads)
     yield Row("`kinemap align`", size, ours, "pandas reading both files", read, target=0.1)
     for name in VOTES:
         yield Row("`kinemap align`", size, ours, name, peer(_voted, name, files))

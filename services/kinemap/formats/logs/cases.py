@@ -72,14 +72,13 @@ def _steps(values: Floats | Ints, offsets: Ints) -> tuple[int, int]:
 
 
 def _by_case(codes: Ints) -> Ints:
-    """A stable argsort. Sorting the code and the position as one number is several times faster."""
+    """A stable argsort. Turning a sparse matrix from columns to rows is a counting sort, and ten times faster."""
     if np.all(codes[:-1] <= codes[1:]):  # as in most exports
         return np.arange(len(codes), dtype=np.int32)
-    keys = codes.astype(np.int64)
-    keys <<= 32
-    keys |= np.arange(len(codes), dtype=np.int32)
-    keys.sort()
-    return keys.astype(np.int32)
+    from scipy import sparse
+
+    matrix = sparse.csc_array((np.ones(len(codes), bool), codes, np.arange(len(codes) + 1, dtype=np.int32)))
+    return np.asarray(matrix.tocsr().sorted_indices().indices, np.int32)
 
 
 def _by_time(
