@@ -1,6 +1,7 @@
 """Headless Chromium on a local file, with a record of everything that a report must not do."""
 
 import shutil
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -28,7 +29,11 @@ def chromium():
 
 
 class Viewer:
-    """`faults` gathers console messages, errors, dialogs and requests."""
+    """`faults` gathers console messages, errors, dialogs and requests.
+
+    Tables, panels and the machine change within the event that asks for it. A plot may be drawn later, so a test
+    reaches one only through `plot`, and again after each action.
+    """
 
     def __init__(self, browser, path, **device):
         self.faults, self.path = [], path
@@ -47,11 +52,13 @@ class Viewer:
         self.page.wait_for_selector("main[aria-busy=false]")
 
     def reset(self):
-        """Empties the boxes, and fails if the page has done anything that it must not."""
-        for box in self.page.locator("input").all():
-            if box.input_value():
-                box.fill("")
-        self.settle()
+        """Returns to the top with every control as it began. Fails if the page has done anything that it must not."""
+        self.page.mouse.move(0, 0)
+        self.page.evaluate("""async () => {
+            document.activeElement.blur();
+            scrollTo(0, 0);
+            for (const control of controls) if (control.value !== control.initial) await control.set(control.initial);
+        }""")
         faults, self.faults[:] = list(self.faults), []
         assert faults == []
 
@@ -73,15 +80,36 @@ class Viewer:
         read = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent.trim()))"
         return self.page.locator(f"{table} tbody tr").evaluate_all(read)
 
+    def plot(self, figure):
+        """Scrolls to a figure's plot and waits until it is up to date."""
+        plot = self.page.locator(f"{figure} .plot")
+        plot.evaluate("plot => plot.scrollIntoView({block: 'center'})")
+        self.page.locator(f"{figure} .plot[aria-busy=false]").wait_for()
+        return plot
+
     def labels(self, figure):
-        return self.texts(f"{figure} .annotation-text")
+        return self.plot(figure).locator(".annotation-text").all_text_contents()
+
+    def back(self):
+        """Goes back within the page. Its own listener is older than this one, so it has run on return."""
+        self.page.evaluate("""() => new Promise(done => {
+            addEventListener("popstate", () => done(), {once: true});
+            history.back();
+        })""")
+
+    def swipe(self, x, y, right, down):
+        """Returns when the page has stopped scrolling. The finger rests before it lifts, so there is no fling."""
+        session, start = self.page.context.new_cdp_session(self.page), time.time() - 1
+        self.page.evaluate("window.hasScrolled = false; onscrollend = () => (hasScrolled = true); null")
+        path = [[{"x": x + right * step / 5, "y": y + down * step / 5}] for step in range(6)]
+        touches = [("touchStart", path[0]), *(("touchMove", points) for points in path[1:]), ("touchEnd", [])]
+        for i, (kind, points) in enumerate(touches):
+            when = start + (0.02 * i if points else 1)
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points, "timestamp": when})
+        self.page.wait_for_function("() => hasScrolled")
 
     def download(self, part, format, name=""):
         with self.page.expect_download() as started:
             self.page.click(f"{part} [data-format={format}]")
         assert started.value.suggested_filename.endswith(name or f"-{part[1:]}.{format}")
         return Path(started.value.path()).read_bytes()
-
-    def settle(self):
-        """Waits for plotly, which draws a moment after it is asked to."""
-        self.page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")

@@ -77,7 +77,6 @@ def test_clicking_a_state_shows_its_surroundings(report):
 def test_fewer_arrows_keep_the_most_frequent(report):
     report.page.select_option("#machine select", "10")
     count, drawn, status = report.page.locator(ARROWS).count(), arrows(report), report.texts("#machine .status")[0]
-    report.page.select_option("#machine select", "30")
     assert count == 10
     assert "back" not in drawn
     assert "10 of 11 transitions" in status
@@ -153,14 +152,11 @@ def test_answers_download_as_a_file_that_the_pages_command_takes(report, kinemap
 
 def test_each_figure_draws_its_tokens_as_text(report):
     for figure, tokens in zip(FIGURES, (STATES, LAWS, [*STATES, *LAWS], [*STATES, *LAWS]), strict=True):
-        hovered = report.page.locator(f"{figure} .plot").evaluate(
-            "plot => plot.data.slice(0, 2).flatMap(trace => trace.hovertext)"
-        )
+        hovered = report.plot(figure).evaluate("plot => plot.data.slice(0, 2).flatMap(trace => trace.hovertext)")
         assert len(hovered) == len(tokens)
         assert set(report.labels(figure)) <= set(tokens)
     for law in LAWS:
         report.page.fill("#token", f"{law} (law)")
-        report.settle()
         assert law in report.labels("#space-after")
     assert report.page.locator("main a, main img, main script").count() == 0
 
@@ -170,25 +166,23 @@ def test_clicking_a_law_shows_its_neighbours_and_its_triangle(report, client, al
         const trace = plot.data.find(trace => trace.name === "law");
         const point = [...plot.querySelectorAll(".trace")][plot.data.indexOf(trace)].querySelectorAll(".point")[
             trace.customdata.indexOf(pointOf("law", law).number)];
-        point.scrollIntoView({block: "center"});
         const box = point.getBoundingClientRect();
         return [box.x + box.width / 2, box.y + box.height / 2];
     }"""
-    plot = report.page.locator("#space-after .plot")
-    x, y = plot.evaluate(position, SCRIPT)
+    x, y = report.plot("#space-after").evaluate(position, SCRIPT)
     report.page.mouse.move(x, y)
+    # Plotly finds the point under the mouse by a timer, and a click goes to the point that it last found.
     assert report.page.text_content("#space-after .hovertext") == SCRIPT
     report.page.mouse.click(x, y)
     assert report.page.text_content("#chosen h4") == SCRIPT
-    report.settle()
 
     assert report.texts("#chosen ul:nth-of-type(1) li > :first-child") == [f"New → {CLOSER}"]
     nearest = client.nearest(alignment, SCRIPT, token_kind="law", kind="state", k=5)
     listed = report.texts("#chosen h5:has-text('Nearest states') + ul button")
     assert listed == [neighbour.token for neighbour in nearest]
-    corners = plot.evaluate("plot => plot.data.find(trace => trace.name === 'triangle').x.slice(0, 3)")
+    corners = report.plot("#space-after").evaluate("plot => plot.data.find(trace => trace.name === 'triangle').x")
     tokens = [("law", SCRIPT), ("state", "New"), ("state", CLOSER)]
-    assert corners == report.page.evaluate(
+    assert corners[:3] == report.page.evaluate(
         "keys => keys.map(key => pointOf(...key)).map(p => figures.after.xy[p.side][p.rank][0])", tokens
     )
 
@@ -197,28 +191,26 @@ def test_clicking_a_law_shows_its_neighbours_and_its_triangle(report, client, al
 
 
 def test_dragging_zooms_and_a_choice_keeps_the_zoom(report):
-    plot = report.page.locator("#space-after .plot")
-    plot.scroll_into_view_if_needed()
-    box, width = plot.bounding_box(), "plot => plot.layout.xaxis.range[1] - plot.layout.xaxis.range[0]"
-    whole = plot.evaluate(width)
+    def width():
+        return report.plot("#space-after").evaluate("({layout: {xaxis}}) => xaxis.range[1] - xaxis.range[0]")
+
+    whole, box = width(), report.plot("#space-after").bounding_box()
     report.page.mouse.move(box["x"] + 35, box["y"] + 15)
     report.page.mouse.down()
     report.page.mouse.move(box["x"] + 400, box["y"] + 400, steps=3)
     report.page.mouse.up()
-    report.page.wait_for_function(f"([plot, whole]) => ({width})(plot) < whole", arg=[plot.element_handle(), whole])
-    report.settle()
-    report.page.locator("#space-after .annotation-text-g").first.click()
-    report.settle()
+    zoomed = width()
+    assert zoomed < whole / 2
+    report.plot("#space-after").locator(".annotation-text-g").first.click()
     assert report.texts("#chosen h4")
-    assert plot.evaluate(width) < whole / 2
+    assert width() == zoomed
     report.page.mouse.dblclick(box["x"] + 35, box["y"] + 15)
-    report.page.wait_for_function(f"([plot, whole]) => ({width})(plot) === whole", arg=[plot.element_handle(), whole])
+    assert width() == whole
 
 
 @pytest.mark.parametrize("part", ["#machine", "#space-after"])
 def test_pictures_download_as_svg_and_png(report, part):
     report.page.fill("#token", f"{SCRIPT} (law)")
-    report.settle()
     drawing = ElementTree.fromstring(report.download(part, "svg"))
     assert SCRIPT in {"".join(text.itertext()).strip() for text in drawing.iter(f"{SVG}text")}
     assert not {f"{SVG}script", f"{SVG}a", f"{SVG}image"} & {node.tag for node in drawing.iter()}

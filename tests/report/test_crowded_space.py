@@ -7,6 +7,7 @@ from kinemap.core.space import Partition
 from kinemap.formats.vectors.write import write_vectors
 from kinemap.report import bounds
 from tests.report.awkward import SCRIPT
+from tests.report.browser import DESKTOP
 
 LONG = ("long " * 100).strip()
 BELL = "bell\a"
@@ -48,15 +49,13 @@ def test_it_shows_the_token_that_moved_and_pages_through_the_rest(report):
 def test_odd_tokens_get_a_label(report):
     for token, label in ("zero", "zero"), (LONG, LONG[:27] + "…"), (BELL, "bell\ufffd"):
         report.page.fill("#token", f"{token} (source)")
-        report.settle()
         assert label in report.labels("#space-after")
 
 
 def test_clicking_a_label_chooses_its_own_token(report):
-    report.page.locator("#space-after").scroll_into_view_if_needed()
-    labels = report.page.locator("#space-after svg text", has_text="word")
     for i in 10, 25, 40:
-        token, box = labels.nth(i).text_content(), labels.nth(i).bounding_box()
+        label = report.plot("#space-after").locator(".annotation-text", has_text="word").nth(i)
+        token, box = label.text_content(), label.bounding_box()
         report.page.mouse.click(box["x"] + 0.85 * box["width"], box["y"] + box["height"] / 2)
         assert report.page.text_content("#chosen h4") == token
         report.reset()
@@ -65,20 +64,34 @@ def test_clicking_a_label_chooses_its_own_token(report):
 @pytest.mark.parametrize("token", ["word7", "word985"])
 def test_every_listed_neighbour_is_drawn_with_its_label(report, token):
     report.page.fill("#token", f"{token} (source)")
-    report.settle()
     listed = report.texts("#chosen h5:has-text('Nearest') + ul li > :first-child")
     assert (len(listed), listed[5]) == (10, token)
     assert sorted(report.labels("#space-after")) == sorted([token, *listed])
 
 
 def test_a_figure_outside_the_window_catches_up_when_it_is_scrolled_to(report):
-    report.page.fill("#token", "word985")
-    report.page.evaluate("scrollTo(0, 0)")
     report.page.locator("#token").evaluate("box => (box.value = 'word986', box.dispatchEvent(new Event('input')))")
-    report.settle()
-    assert "word986" not in report.labels("#space-first")
-    report.page.locator("#space-first").scroll_into_view_if_needed()
-    report.page.wait_for_selector("#space-first .annotation-text:text-is('word986')")
+    assert report.page.get_attribute("#space-after .plot", "aria-busy") == "true"
+    assert "word986" not in report.texts("#space-after .annotation-text")
+    assert "word986" in report.labels("#space-after")
+
+
+def test_a_figure_that_leaves_the_window_for_less_than_a_frame_catches_up(report):
+    report.plot("#space-after").evaluate("""async plot => {
+        await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
+        scrollTo(0, 0);
+        await spaces.text.set("word987");
+        plot.scrollIntoView();
+    }""")
+    assert "word987" in report.labels("#space-after")
+
+
+def test_a_figure_follows_the_width_of_the_window(report):
+    for size in {"width": 1000, "height": 900}, DESKTOP["viewport"]:
+        report.page.set_viewport_size(size)
+        plot = report.plot("#space-after")
+        plot.locator(f".main-svg[width='{plot.evaluate('plot => plot.clientWidth')}']").first.wait_for()
+        assert report.page.evaluate("document.documentElement.scrollWidth") == size["width"]
 
 
 def test_a_name_is_found_without_its_kind_its_case_or_its_accents(report):
@@ -104,7 +117,6 @@ def test_typing_past_a_shorter_name_finds_the_longer_and_then_says_there_is_none
 def test_a_rare_token_in_a_table_leads_to_its_point(report):
     report.page.fill("#dictionary input", "word999")
     report.page.locator("#dictionary tbody button").nth(1).click()
-    report.settle()
     assert (report.texts("#chosen .kind"), report.texts("#chosen h4")) == (["target"], ["word999"])
     assert report.is_in_window("#chosen h4")
     assert "word999" in report.labels("#space-after")
@@ -116,19 +128,16 @@ def test_following_a_neighbour_by_keyboard_keeps_the_focus_and_back_returns(repo
     token = neighbour.text_content()
     neighbour.press("Enter")
     assert report.focused() == ["H4", token]
-    report.page.go_back()
-    report.page.wait_for_selector("#chosen h4:text-is('word7')")
-    assert report.page.input_value("#token") == "word7 (source)"
+    report.back()
+    assert (report.texts("#chosen h4"), report.page.input_value("#token")) == (["word7"], "word7 (source)")
 
 
 def test_the_buttons_zoom_about_the_chosen_point(report):
     report.page.fill("#token", "word7")
     read = """plot => [plot.layout.xaxis.range, plot.data.find(trace => trace.marker?.symbol === "circle-open").x[0]]"""
-    plot = report.page.locator("#space-after .plot")
-    whole, x = plot.evaluate(read)
+    whole, x = report.plot("#space-after").evaluate(read)
     report.page.click("#space-after [aria-label='Zoom in']")
-    report.settle()
-    assert plot.evaluate(read)[0] == pytest.approx([x - np.ptp(whole) / 4, x + np.ptp(whole) / 4])
+    zoomed, _ = report.plot("#space-after").evaluate(read)
+    assert zoomed == pytest.approx([x - np.ptp(whole) / 4, x + np.ptp(whole) / 4])
     report.page.click("#space-after [aria-label='Zoom out']")
-    report.settle()
-    assert plot.evaluate(read)[0] == whole
+    assert report.plot("#space-after").evaluate(read)[0] == whole

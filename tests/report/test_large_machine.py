@@ -45,8 +45,14 @@ def report(loaded):
 
 
 @pytest.fixture(scope="module")
-def phone(opened):
+def loaded_on_phone(opened):
     return opened(PHONE)
+
+
+@pytest.fixture
+def phone(loaded_on_phone):
+    yield loaded_on_phone
+    loaded_on_phone.reset()
 
 
 def test_small_rows_are_summed_before_a_transition_is_left_out(report):
@@ -76,7 +82,6 @@ def test_clicking_a_state_low_in_a_tall_picture_keeps_the_picture_in_the_window(
     lowest = max(report.page.locator("#machine [id^=state].node").all(), key=lambda node: node.bounding_box()["y"])
     lowest.evaluate("node => node.scrollIntoView({block: 'center'})")
     lowest.click()
-    report.settle()
     assert report.is_in_window("#machine .drawing")
 
 
@@ -117,7 +122,6 @@ def test_no_count_is_shown_as_0_and_no_doubtful_row_as_settled(report):
     report.page.fill("#dictionary input", "L2")
     report.page.select_option("#dictionary select", "doubtful")
     assert {row[4] for row in report.rows("#dictionary")} == {"0.899", "0.200"}
-    report.page.select_option("#dictionary select", "")
 
 
 def test_the_download_holds_the_rows_as_they_are_searched_sorted_and_rounded(report):
@@ -145,7 +149,6 @@ def test_after_back_the_controls_and_the_results_agree(report):
     assert [row[0] for row in report.rows("#dictionary")] == [LONG_LAW]
     report.page.fill("#state", "")
     assert report.page.locator("#machine [id^=arrow]").count() == 10
-    report.page.select_option("#machine select", "30")
 
 
 def test_on_a_phone_no_word_breaks_and_every_number_is_on_screen(phone):
@@ -176,26 +179,16 @@ def test_on_a_phone_a_picture_that_is_cut_says_so(phone):
     phone.page.evaluate("document.querySelector('.drawing svg').style.minWidth = '600px'")
     phone.page.evaluate("dispatchEvent(new Event('resize'))")
     assert phone.page.is_visible("#machine .overflow")
-    phone.reset()
 
 
 def test_on_a_phone_a_swipe_scrolls_and_a_tap_chooses(phone):
-    plot = phone.page.locator("#space-after .plot")
-    plot.evaluate("plot => plot.scrollIntoView({block: 'center'})")
+    plot = phone.plot("#space-after")
     box, view = plot.bounding_box(), "plot => [plot.layout.xaxis.range, plot.layout.yaxis.range]"
     before, top = plot.evaluate(view), phone.page.evaluate("scrollY")
-    x, y, session = box["x"] + 100, box["y"] + 60, phone.page.context.new_cdp_session(phone.page)
-    for kind, step in [("touchStart", 0), *(("touchMove", step) for step in range(1, 6))]:
-        point = {"x": x + 8 * step, "y": y + 30 * step}
-        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
-    phone.settle()
-    scrolled = top - phone.page.evaluate("scrollY")
-    session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
-    phone.settle()
-    assert scrolled > 50
-    assert (plot.evaluate(view), phone.texts("#chosen h4")) == (before, [])
-    label = phone.page.locator("#space-after .annotation-text-g").first
+    phone.swipe(box["x"] + 100, box["y"] + 60, right=40, down=150)
+    assert top - phone.page.evaluate("scrollY") > 50
+    assert (phone.plot("#space-after").evaluate(view), phone.texts("#chosen h4")) == (before, [])
+    label = plot.locator(".annotation-text-g").first
     token = label.text_content()
     label.tap()
     assert phone.page.text_content("#chosen h4") == token
-    assert phone.faults == []

@@ -22,13 +22,12 @@ def test_a_knowledge_base_shows_rules_and_clouds(view, client, alignment):
     clouds = client.kb.clouds(base)
     assert report.rows("#vagueness") == [[cloud.term, f"{cloud.vagueness:.3f}"] for cloud in clouds]
     report.page.locator("#vagueness td button", has_text=SCRIPT).click()
-    report.settle()
     assert report.labels("#clouds")[0] == SCRIPT
-    singled = report.page.locator("#clouds .plot").evaluate("plot => plot.data[4].x")
+    singled = report.plot("#clouds").evaluate("plot => plot.data[4].x")
     [cloud] = [cloud for cloud in clouds if cloud.term == SCRIPT]
     np.testing.assert_allclose(singled, cloud.points[:, 0], atol=1e-4)
-    report.page.go_back()
-    report.page.wait_for_function("!document.querySelector('#clouds .plot').data[4].x.length")
+    report.back()
+    assert report.plot("#clouds").evaluate("plot => plot.data[4].x") == []
     assert report.download("#clouds", "png").startswith(b"\x89PNG")
     assert report.faults == []
 

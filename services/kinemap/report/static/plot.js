@@ -2,7 +2,8 @@
 "use strict";
 
 const MARGIN = { l: 30, r: 10, t: 6, b: 30 };
-const PLOT_SETTINGS = { displayModeBar: false, responsive: true, showTips: false, doubleClick: false };
+// Plotly follows a resize and counts clicks by timers of its own. The browser's events do both here.
+const PLOT_SETTINGS = { displayModeBar: false, showTips: false, doubleClick: false, doubleClickDelay: 0 };
 const LABEL_RADIUS = 5; // a label stands this far off its point
 const ruler = element("canvas", {}).getContext("2d");
 
@@ -27,6 +28,7 @@ function paths(lists, style) {
   return { type: "scatter", mode: "lines", x: along(0), y: along(1), hoverinfo: "skip", ...style };
 }
 
+/** Its area is `aria-busy` from a change until the drawing shows it. */
 class Plot {
   /** `extent` has every position that may be drawn, and `variance` each axis's share, or null. */
   constructor(id, extent, variance, choose) {
@@ -53,21 +55,26 @@ class Plot {
     this.ready = Plotly.newPlot(this.area, [], layout, PLOT_SETTINGS).then(() => {
       this.area.on("plotly_click", (event) => choose(event.points[0].customdata));
       this.area.on("plotly_clickannotation", (event) => choose(Number(event.annotation.name)));
-      this.area.on("plotly_doubleclick", () => this.zoom(Infinity));
       this.area.on("plotly_relayout", () => this.redraw());
     });
     const catchUp = () => this.isStale && this.paint();
-    new IntersectionObserver((changes) => changes.at(-1).isIntersecting && catchUp()).observe(this.area);
+    this.watcher = new IntersectionObserver((changes) => changes.at(-1).isIntersecting && catchUp());
     addEventListener("beforeprint", catchUp);
+    const isResized = () => Object.entries(this.size).some(([side, pixels]) => this.area.layout[side] !== pixels);
+    new ResizeObserver(() => this.area.data.length && isResized() && this.redraw()).observe(this.area);
+    this.area.addEventListener("click", ({ detail: clicks }) => clicks === 2 && this.zoom(Infinity));
     // Plotly would take a swipe for a drag. Without the touch the page scrolls, and a tap arrives as a click.
     this.area.addEventListener("touchstart", (event) => event.stopPropagation(), { capture: true, passive: true });
     for (const button of figure.querySelectorAll("[data-zoom]"))
       button.addEventListener("click", () => this.zoom(Number(button.dataset.zoom)));
     offerPictures(figure, async () => {
       await catchUp();
-      const size = { width: this.area.clientWidth, height: this.area.clientHeight };
-      return Plotly.toImage(this.area, { format: "svg", imageDataOnly: true, ...size });
+      return Plotly.toImage(this.area, { format: "svg", imageDataOnly: true, ...this.size });
     });
+  }
+
+  get size() {
+    return { width: this.area.clientWidth, height: this.area.clientHeight };
   }
 
   get axes() {
@@ -81,6 +88,7 @@ class Plot {
    */
   async draw(traces, labelled, centre) {
     Object.assign(this, { traces, labelled, centre });
+    this.area.ariaBusy = "true";
     await this.ready;
     const isOutside = ({ range: [low, high] }, i) => centre[i] < low || centre[i] > high;
     await (centre && this.axes.some(isOutside) ? this.zoom(Infinity) : this.redraw());
@@ -100,16 +108,22 @@ class Plot {
   redraw() {
     const { top, bottom } = this.area.getBoundingClientRect();
     this.isStale = this.area.data.length > 0 && (bottom < 0 || top > innerHeight);
-    return this.isStale || this.paint();
+    this.area.ariaBusy = "true";
+    if (!this.isStale) return this.paint();
+    // Observing afresh also reports a plot that leaves the window and returns within one frame.
+    this.watcher.disconnect();
+    this.watcher.observe(this.area);
   }
 
-  paint() {
+  async paint() {
     this.isStale = false;
     const placed = this.placedLabels();
     const named = placed.map(({ point }) => point).filter((point) => point.isPale);
     const solid = { size: 6, color: named.map((point) => point.colour), symbol: named.map((point) => point.symbol) };
     const traces = [...this.traces, markers(named, solid)];
-    return Plotly.react(this.area, traces, { ...this.area.layout, annotations: placed.map(annotation) }, PLOT_SETTINGS);
+    const layout = { ...this.area.layout, ...this.size, autosize: false, annotations: placed.map(annotation) };
+    await Plotly.react(this.area, traces, layout, PLOT_SETTINGS);
+    this.area.ariaBusy = String(this.isStale);
   }
 
   placedLabels() {
