@@ -21,6 +21,14 @@ class Row(NamedTuple):
         return self.cells[column] if column is not None and column < len(self.cells) else ""
 
 
+def is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
 def escaped(text: str) -> str:
     """Puts an apostrophe before what a spreadsheet would run."""
     return "'" + text if FORMULA.match(text) and not NUMBER.fullmatch(text) else text

@@ -13,6 +13,7 @@ from kinemap.core import limits
 from kinemap.core.arrays import Floats
 from kinemap.core.errors import InvalidInput
 from kinemap.core.world import World
+from kinemap.formats.cells import is_number
 from kinemap.formats.text import check_names, look_alikes, shown
 
 HEAVIEST = 1e100  # sums of weights stay finite, even after drift
@@ -76,11 +77,7 @@ def world_of(drawing: Drawing, name: str) -> tuple[World, list[str]]:
 
 def number_in(text: str) -> float | None:
     """Finite numbers only, since `NAN` and `INF` are names."""
-    try:
-        value = float(text)
-    except ValueError:
-        return None
-    return value if math.isfinite(value) and "_" not in text else None
+    return float(text) if is_number(text) and math.isfinite(float(text)) and "_" not in text else None
 
 
 def _weight(edge: Edge, name: str) -> float:

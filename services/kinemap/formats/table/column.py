@@ -29,12 +29,10 @@ class Column:
     @classmethod
     def joined(cls, parts: list[pa.DictionaryArray]) -> Self:
         """Parts that each have a dictionary of their own, end to end. The list is emptied."""
-        whole = pa.concat_arrays([part.dictionary.cast(pa.large_string()) for part in parts]).dictionary_encode()
-        numbers = np.split(to_numpy(whole.indices, np.int32), np.cumsum([len(part.dictionary) for part in parts]))
-        codes = [own.take(to_numpy(part.indices, np.int32)) for own, part in zip(numbers, parts, strict=False)]
+        whole = pa.chunked_array(parts).cast(pa.dictionary(pa.int32(), pa.large_string())).combine_chunks()
         parts.clear()
         pa.default_memory_pool().release_unused()  # Python cannot reuse what Arrow's allocator holds back
-        return cls(np.concatenate(codes), whole.dictionary.to_pylist())
+        return cls(to_numpy(whole.indices, np.int32), whole.dictionary.to_pylist())
 
     def __getitem__(self, row: int) -> str:
         return self.values[int(self.codes[row])]

@@ -10,7 +10,7 @@ from kinemap.core import limits
 from kinemap.core.arrays import Floats
 from kinemap.core.errors import InvalidInput
 from kinemap.core.space import Partition, Space
-from kinemap.formats.cells import TOTALS, heading, respelled
+from kinemap.formats.cells import TOTALS, heading, is_number, respelled
 from kinemap.formats.text import check_names, shown
 from kinemap.formats.vectors.names import NO_KIND
 
@@ -62,14 +62,6 @@ def _vector(row: Entry, dimensions: int, name: str) -> Floats:
 def single_precision(numbers: Sequence[str] | Floats) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):  # what overflows is refused as infinite
         return np.ascontiguousarray(numbers, np.float32)
-
-
-def is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
 
 
 def check_shape(count: int, dimensions: int, name: str) -> None:

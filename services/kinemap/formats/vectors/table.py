@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from kinemap.core.errors import InvalidInput
-from kinemap.formats.cells import Row, cleaned, heading
+from kinemap.formats.cells import Row, cleaned, heading, is_number
 from kinemap.formats.table.batches import is_filled
 from kinemap.formats.table.delimited import likely_separators, split_rows
 from kinemap.formats.table.rows import TITLE_ROWS, find_header, position, trimmed
 from kinemap.formats.text import Text, shown
-from kinemap.formats.vectors.entries import Entry, is_number
+from kinemap.formats.vectors.entries import Entry
 from kinemap.formats.vectors.names import NO_KIND
 
 TOKEN_HEADINGS = ("token", "word", "term", "name", "label", "id", "key")

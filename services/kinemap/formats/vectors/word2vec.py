@@ -8,8 +8,9 @@ import numpy as np
 
 from kinemap.core import limits
 from kinemap.core.errors import InvalidInput
+from kinemap.formats.cells import is_number
 from kinemap.formats.text import numbered_lines
-from kinemap.formats.vectors.entries import Entries, Entry, check_shape, is_number, parse_entries
+from kinemap.formats.vectors.entries import Entries, Entry, check_shape, parse_entries
 
 HEADER = r"[ \t]*([0-9]{1,18})[ \t]+([0-9]{1,18})[ \t\r]*\n"
 BLANKS = re.compile(r"[ \t]+")
