@@ -144,6 +144,21 @@ def test_columns_by_name_by_number_and_joined(tmp_path):
 def test_doubtful_case_ids_are_pointed_out(tmp_path):
     assert "rounded by a spreadsheet" in read(tmp_path, "case,event\n1.2E+11,a\n1.2E+11,b\n")[1].notes[0]
     assert "every case has one event" in read(tmp_path, "case,event\n1,a\n2,b\n")[1].notes[0]
+    assert "'NULL' were read as one case" in read(tmp_path, "case,event\n1,a\nNULL,a\nNULL,b\n")[1].notes[0]
+
+
+@pytest.mark.parametrize("other", ["1003.0", "1003,00", "1,003", "1.003", "1 003"])
+def test_a_number_written_in_two_ways_is_kept_apart_and_pointed_out(tmp_path, other):
+    log, report = read(tmp_path, f"case;event\n1003;a\n1003;b\n{other};c\n")
+    assert log.cases == ["1003", other]
+    assert report.notes == [f"case ids such as '1003' and '{other}' look alike, and were kept apart"]
+    _, report = read(tmp_path, f"case;state\nA;1003\nA;{other}\n")
+    assert report.notes == [f"'1003' and '{other}' look alike, and were kept apart"]
+    assert read(tmp_path, f"case;event\n{other};1.1\n{other};1.10\n7.0;11\n")[1].notes == []
+
+
+def test_curly_and_straight_punctuation_are_pointed_out(tmp_path):
+    assert "look alike" in read(tmp_path, "case,state\n1,Won't fix\n1,Won’t fix\n")[1].notes[0]
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,11 @@ def test_bad_triples_are_refused(name, content, message, tmp_path):
         read_statements(tmp_path / name, name)
 
 
+def test_an_empty_file_of_formulas_is_pointed_out(tmp_path):
+    (tmp_path / "rules.kb").write_text("")
+    assert read_statements(tmp_path / "rules.kb", "rules.kb") == ([], ["rules.kb holds no formula"])
+
+
 def test_what_was_assumed_of_triples_is_pointed_out(tmp_path):
     (tmp_path / "t.csv").write_text("a,likes,b\nB,Likes,c\n")
     order, relations, terms = read_statements(tmp_path / "t.csv", "t.csv")[1]

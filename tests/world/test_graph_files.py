@@ -140,6 +140,7 @@ def test_xml_entities_are_never_expanded(read, tmp_path):
         ("e.csv", "from,to,weight\nb,c,nan\n", {}, "line 2: the weight 'nan'"),
         ("e.csv", "a;b;1,250\n", {}, "line 1: the weight '1,250'"),
         ("e.csv", "x,a,y,b,z\n", {}, "give --source and --target"),
+        ("e.csv", "source,law,weight\na,x,1\nb,y,2\n", {}, "give --source and --target"),
         ("e.csv", "from,to\na,b\n", {"law": "kind"}, "no column 'kind'.*'from', 'to'"),
         ("e.csv", "a,b\n", {"source": "1", "target": "1"}, "different columns"),
         ("e.csv", "a,b\n", {"source": "1"}, "together"),

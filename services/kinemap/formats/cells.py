@@ -9,6 +9,7 @@ NO_BREAK_SPACE = re.compile("[\xa0\u2007\u202f]")
 # Text that already looks escaped is escaped again, so that `unescaped` gives every token back.
 FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
 NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+FORMATTED = re.compile(r"([1-9]\d{0,2}(?:[,. ]\d{3})+)|(-?\d+)[.,]0+")
 TOTALS = ("total", "totals", "grandtotal", "sum", "count", "summe", "gesamt", "totale", "totaal")
 
 
@@ -46,6 +47,12 @@ def respelled(text: str, plain_spaces: bool = True) -> str:
 def cleaned(cell: str, plain_spaces: bool = True) -> str:
     """The name that a cell holds: respelled, and without stray spaces or a formula escape."""
     return unescaped((cell if cell.isascii() else respelled(cell.strip().strip(PADDING), plain_spaces)).strip())
+
+
+def bare_number(text: str) -> str:
+    """`1003` for `1003.0` and `1,003`, as pandas and spreadsheets may write it. Any other text stays."""
+    found = FORMATTED.fullmatch(text)
+    return re.sub("[,. ]", "", found[1] or found[2]) if found else text
 
 
 def heading(cell: str) -> str:

@@ -17,6 +17,7 @@ from charset_normalizer import from_path
 
 from kinemap.core import limits
 from kinemap.core.errors import InvalidInput, LimitExceeded
+from kinemap.formats.cells import bare_number
 
 GZIP_MAGIC = b"\x1f\x8b"
 BLOCK_BYTES = 1 << 20
@@ -27,6 +28,7 @@ OTHER_ENCODING = "save it as UTF-8, or give a log's --encoding"
 SHOWN_CHARACTERS = 60
 SHOWN_ITEMS = 40
 LOOK_ALIKE_NAMES = 1000  # among more than this, some differ only in letter case on purpose
+TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 LINE = re.compile("^.*", re.MULTILINE)
 NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # XML 1.0 cannot hold these, even escaped
 HALF_CHARACTER = re.compile("[\ud800-\udfff]")
@@ -187,8 +189,8 @@ def look_alikes(names: Collection[str]) -> list[str]:
     """A note on the first two names that may be one name, typed in two ways."""
     spellings: dict[str, str] = {}
     for token in names if len(names) <= LOOK_ALIKE_NAMES else ():
-        other = spellings.setdefault(unicodedata.normalize("NFKC", token).casefold().strip().rstrip("."), token)
-        if other != token:
+        plain = unicodedata.normalize("NFKC", token).translate(TYPOGRAPHY).casefold().strip().rstrip(".")
+        if (other := spellings.setdefault(bare_number(plain), token)) != token:
             return [f"{shown(other)} and {shown(token)} look alike, and were kept apart"]
     return []
 

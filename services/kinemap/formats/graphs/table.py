@@ -1,6 +1,5 @@
 """Edge lists: one edge a row, with or without a header."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -74,24 +73,22 @@ def _columns(rows: Sequence[Row], header: Sequence[str], name: str, options: Gra
             columns[role] = usual
     if not {"source", "target"} <= columns.keys():
         by_place = _by_place(rows, width)
-        if by_place is None:
-            raise InvalidInput(
-                f"cannot tell which columns of {name} hold the states: {seen}; give --source and --target"
-            )
         columns = {role: i for role, i in by_place.items() if role not in given and i not in columns.values()} | columns
-    if not {"source", "target"} <= columns.keys() or max(Counter(columns.values()).values()) > 1:
+    if not {"source", "target"} <= columns.keys():
+        raise InvalidInput(f"cannot tell which columns of {name} hold the states: {seen}; give --source and --target")
+    if len(set(columns.values())) < len(columns):
         raise InvalidInput(f"{name}: --source, --target, --law and --weight must be different columns; {seen}")
     return {role: columns[role] for role in ROLES if role in columns}
 
 
-def _by_place(rows: Sequence[Row], width: int) -> dict[str, int] | None:
-    """Two states, then at most one column of names for laws and one of numbers for weights."""
+def _by_place(rows: Sequence[Row], width: int) -> dict[str, int]:
+    """Two states, then at most one column of names for laws and one of numbers for weights. Empty if there are more."""
     columns = {"source": 0, "target": 1}
     for i in range(2, width):
         numeric = [number_in(row.cells[i].replace(",", "")) is not None for row in rows if i < len(row.cells)]
         role = "weight" if 2 * sum(numeric) > len(numeric) else "law"
         if role in columns:
-            return None
+            return {}
         columns[role] = i
     return columns
 

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.log import Log
 from kinemap.core.source import NO_CASE, NO_ROW, Source
-from kinemap.formats.cells import heading
+from kinemap.formats.cells import FORMATTED, bare_number, heading
 from kinemap.formats.logs.columns import FRACTION
 from kinemap.formats.logs.events import Events, latest
 from kinemap.formats.logs.history import chained
@@ -19,6 +20,7 @@ from kinemap.formats.table.column import Column
 from kinemap.formats.text import shown
 
 ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")
+NO_ID = frozenset(["NULL", "null", "None", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "\\N"])
 MOSTLY = 9  # steps one way for each step the other way; a few go astray where clocks or pages were changed
 
 
@@ -55,8 +57,15 @@ def log_of(events: Events, reading: Reading) -> tuple[Log, Source]:
 
 
 def _note_doubtful_cases(log: Log, reading: Reading) -> None:
-    if "E+" in "".join(ids := log.cases or ()) and (rounded := next(filter(ROUNDED_ID.fullmatch, ids), None)):
+    text = "".join(ids := log.cases or ())  # searched first, as there may be millions of ids
+    if "E+" in text and (rounded := next(filter(ROUNDED_ID.fullmatch, ids), None)):
         reading.note(f"case ids such as {shown(rounded)} look rounded by a spreadsheet, which merges cases")
+    if any(mark in text for mark in ",. "):
+        bare = {bare_number(case): case for case in filter(FORMATTED.fullmatch, ids)}
+        for case in islice(filter(bare.__contains__, ids), 1):
+            reading.note(f"case ids such as {shown(case)} and {shown(bare[case])} look alike, and were kept apart")
+    for case in sorted(NO_ID.intersection(ids))[:1]:
+        reading.note(f"the rows with the id {shown(case)} were read as one case; leave it blank if they have none")
     if len(log) == len(log.tokens) > 1:
         reading.note("every case has one event; if the case is in another column, give --case")
     elif len(log) > 1 and not any(_steps(log.tokens, log.offsets)):

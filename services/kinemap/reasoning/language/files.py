@@ -32,7 +32,8 @@ def read_statements(path: Path, name: str) -> tuple[list[Statement], list[str]]:
         goals = [*problem.conjectures, *problem.negated_conjectures]
         return problem.axioms, [f"{name}: only its axioms were read; `kb prove` tries its conjecture"] if goals else []
     if extension(name) == ".kb":
-        return read_kb(read_text(path, name), name), []
+        statements = read_kb(read_text(path, name), name)
+        return statements, [] if statements else [f"{name} holds no formula"]
     raise InvalidInput(f"cannot tell what {name} holds; name formulas .kb, TPTP .p, and triples .tsv, .txt or .csv")
 
 
