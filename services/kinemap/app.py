@@ -49,8 +49,10 @@ class Server:
         self._cleanup = ExitStack()
         self.store = Store(settings)
         self._cleanup.callback(self.store.close)
-        work = {kind.name: kind.work for service in served for kind in service.kinds}
-        duties = Duties([service.name for service in served if service.kinds], private, work)
+        kinds = [kind for service in served for kind in service.kinds]
+        work = {kind.name: kind.work for kind in kinds}
+        late_imports = [module for kind in kinds for module in kind.late_imports]
+        duties = Duties([service.name for service in served if service.kinds], private, work, late_imports)
         self._worker = Engine(self.store, duties) if private else Launcher(self.store, duties)
         self._submitter = Submitter(self.store, {service.name: service.kinds for service in known}, self._worker)
         self.address = ""

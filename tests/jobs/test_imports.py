@@ -16,7 +16,8 @@ def test_the_modules_of_a_head_start_exist_and_need_nothing_of_the_server_s():
 
 def test_importing_the_jobs_starts_no_python_thread():
     """The fork server imports them, and a forked child would inherit a thread's locks without the thread."""
-    modules = {kind.work.partition(":")[0] for service in all_services() for kind in service.kinds}
-    modules.update(*MODULES.values())
+    kinds = [kind for service in all_services() for kind in service.kinds]
+    modules = {kind.work.partition(":")[0] for kind in kinds}
+    modules.update(*MODULES.values(), *(kind.late_imports for kind in kinds))
     script = f"import threading, kinemap.jobs.child, {', '.join(modules)}; print(threading.active_count())"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1"]

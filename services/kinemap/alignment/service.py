@@ -90,6 +90,12 @@ KINDS = [
         "kinemap.alignment.jobs:align",
         inputs={"states": LOG, "laws": LOG, "state_space": SPACE, "law_space": SPACE},
         check=check_align,
+        late_imports=[
+            "kinemap.alignment.recovery.linking.link",
+            "kinemap.alignment.recovery.decipher.solve",
+            "kinemap.alignment.decoding.check",
+            "numba.np.arraymath",  # which reading a cached kernel imports
+        ],
     ),
     Kind(
         "check-log", pb.CheckLogRequest, "kinemap.alignment.jobs:check_log", inputs={"alignment": MACHINE, "log": LOG}

@@ -52,6 +52,7 @@ KINDS = [
         "kinemap.embedding.jobs:train_space",
         inputs={"log": LOG},
         check=lambda request: settings_of(request.training),
+        late_imports=["kinemap.embedding.cooccurrence", "kinemap.embedding.word2vec"],
     ),
     Kind("import-space", pb.ImportSpaceRequest, "kinemap.embedding.jobs:import_space", files=["file"]),
     TRAIN_BATCH,

@@ -47,7 +47,7 @@ class Engine:
                 threading.Thread(target=self._take_runs, args=[self._forks], name="claims", daemon=True).start()
 
     def expect(self, work: Iterable[str]) -> None:
-        """Runs of these job functions have been submitted."""
+        """Runs will soon need these job functions or modules."""
         if self._forks:
             self._forks.preload(function.partition(":")[0] for function in work)
         self._woken.set()

@@ -21,3 +21,5 @@ class Kind:
     optional_inputs: Mapping[str, Product[Any]] = field(default_factory=dict)
     files: Sequence[str] = ()  # request fields that must hold a file
     check: Callable[[Any], object] = lambda request: None  # refuses a bad request before it is stored
+    # Modules that the job imports only when it needs them. A server imports them once, for all its jobs.
+    late_imports: Sequence[str] = ()

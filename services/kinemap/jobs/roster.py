@@ -23,6 +23,7 @@ class Duties:
     services: Sequence[str]
     private: bool
     work: Mapping[str, str]  # the job function of each kind of run
+    late_imports: Sequence[str] = ()
     id: str = field(default_factory=new_worker_id)
 
     def queue_for(self, service: str) -> str:

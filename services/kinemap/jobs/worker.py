@@ -24,7 +24,7 @@ def main() -> None:
     try:
         engine = Engine(Store(settings), duties)
         engine.ensure_started()
-        engine.expect(duties.work.values())
+        engine.expect([*duties.work.values(), *duties.late_imports])
     except Exception:
         logging.getLogger(__name__).exception("the worker could not start")
         os._exit(1)

@@ -99,16 +99,37 @@ def log_options(request: pb.ImportLogRequest) -> LogOptions:
 
 
 KINDS = [
-    Kind("generate-world", pb.GenerateWorldRequest, "kinemap.world.jobs:generate_world", check=world_settings),
-    Kind("import-world", pb.ImportWorldRequest, "kinemap.world.jobs:import_world", files=["file"], check=graph_options),
+    Kind(
+        "generate-world",
+        pb.GenerateWorldRequest,
+        "kinemap.world.jobs:generate_world",
+        check=world_settings,
+        late_imports=["kinemap.world.generate"],
+    ),
+    Kind(
+        "import-world",
+        pb.ImportWorldRequest,
+        "kinemap.world.jobs:import_world",
+        files=["file"],
+        check=graph_options,
+        late_imports=["kinemap.formats.graphs.read", "pydot.dot_parser"],
+    ),
     Kind(
         "simulate-log",
         pb.SimulateLogRequest,
         "kinemap.world.jobs:simulate_log",
         inputs={"world": WORLD},
         check=simulation_settings,
+        late_imports=["kinemap.world.simulate"],
     ),
-    Kind("import-log", pb.ImportLogRequest, "kinemap.world.jobs:import_log", files=["file"], check=log_options),
+    Kind(
+        "import-log",
+        pb.ImportLogRequest,
+        "kinemap.world.jobs:import_log",
+        files=["file"],
+        check=log_options,
+        late_imports=["kinemap.formats.logs.read", "scipy.sparse"],
+    ),
     SIMULATE_BATCH,
 ]
 SERVICE = Service("world", "kinemap.v1.WorldService", WorldServicer, rpc.add_WorldServiceServicer_to_server, KINDS)
