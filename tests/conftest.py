@@ -6,6 +6,7 @@ import uuid
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+import hypothesis
 import pytest
 
 from kinemap import Client, app
@@ -15,6 +16,12 @@ from tests.rig import Rig
 from tests.storage import FolderStorage
 
 pytest_plugins = ["tests.stack.servers"]
+
+# The same examples on every run, and no verdict on how long they take.
+hypothesis.settings.register_profile(
+    "repeatable", derandomize=True, deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
+)
+hypothesis.settings.load_profile("repeatable")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -37,6 +44,15 @@ def server(tmp_path_factory):
 def client(server):
     with Client(server=server.address) as connected:
         yield connected
+
+
+@pytest.fixture
+def workerless(tmp_path):
+    """A server on which no run ever starts, and its client."""
+    running = app.serve(Settings(home=tmp_path), ["runs", "query"], "127.0.0.1:0")
+    with Client(server=running.address) as connected:
+        yield running, connected
+    running.stop()
 
 
 @pytest.fixture

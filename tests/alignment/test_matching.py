@@ -233,7 +233,7 @@ def test_degenerate_logs():
 CASES = st.lists(st.lists(st.sampled_from("abcde"), min_size=1, max_size=5), min_size=1, max_size=8)
 
 
-@settings(derandomize=True, deadline=None, max_examples=15)
+@settings(max_examples=15)
 @given(CASES, CASES, st.booleans())
 def test_any_logs_give_a_well_formed_answer(some, others, opening):
     states = Log.from_sequences([*some, ["a", "b"]])

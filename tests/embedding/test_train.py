@@ -83,7 +83,7 @@ def test_another_process_gives_the_same_vectors():
     assert printed.strip() == str([train(log, TrainSettings(trainer, 4), 5).vectors.tolist() for trainer in TRAINERS])
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(max_examples=40)
 @given(st.lists(st.lists(st.sampled_from("abcd"), min_size=1, max_size=9), min_size=1, max_size=9), st.integers(1, 6))
 def test_window_counts_equal_a_plain_loop_across_chunks(sequences, window):
     log = Log.from_sequences(sequences)

@@ -27,7 +27,7 @@ def test_a_killed_process_costs_one_attempt(shared, victim):
     (psutil.Process(first) if victim == "job" else shared.server.worker).kill()
 
     second = held.started(attempt=2)
-    assert is_gone(first)
+    eventually(lambda: is_gone(first))
     held.release()
     run = shared.client.wait(held.run)
     assert (run.attempt, publisher(run)) == (2, second)
@@ -58,7 +58,7 @@ def test_a_claim_that_its_worker_never_heard_of_is_queued_again(rig):
     held = rig.hold()
     held.started()
     queued = rig.trick(wait=False)
-    (worker,) = roster.alive(rig.store)
+    (worker,) = eventually(lambda: roster.alive(rig.store))
     with rig.store.database.exclusive() as connection:
         assert queues.claim(rig.store.database, connection, "runs", worker).id == queued.id
 

@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from kinemap.core.errors import InvalidInput, LimitExceeded, NotFound, WrongStat
 from kinemap.store.objects import Objects
 from kinemap.v1 import query_pb2 as pb
 from kinemap.v1.query_pb2_grpc import QueryServiceStub
+from tests.processes import eventually
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 RNG = np.random.default_rng(0)
@@ -160,8 +160,7 @@ def test_a_warm_query_needs_no_storage_and_a_moved_name_is_noticed(client, serve
         patch.setattr(server.store.resolver, "_look_up", server.store.resolver._records.__getitem__)
         assert client.nearest(name, "a")[0].token == "old"
     imported(client, tmp_path, name, token={"a": [1, 0], "new": [1, 1]})
-    time.sleep(1)
-    assert client.nearest(name, "a")[0].token == "new"
+    eventually(lambda: client.nearest(name, "a")[0].token == "new")
 
 
 def test_a_large_space_is_indexed_and_a_damaged_index_is_rebuilt(client, server, tmp_path):

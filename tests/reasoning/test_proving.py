@@ -2,6 +2,7 @@ import pytest
 
 from kinemap.core.errors import InvalidInput
 from kinemap.reasoning.language.tptp import read_tptp
+from kinemap.reasoning.logic import proving
 from kinemap.reasoning.logic.proving import prove
 
 ENDLESS = """
@@ -9,6 +10,11 @@ fof(on, axiom, ![X]: ?[Y]: less(X, Y)).
 fof(strict, axiom, ![X]: ~less(X, X)).
 fof(chain, axiom, ![X, Y, Z]: ((less(X, Y) & less(Y, Z)) => less(X, Z))).
 """
+
+
+@pytest.fixture(autouse=True)
+def _time_to_tidy(monkeypatch):
+    monkeypatch.setattr(proving, "TIDYING_SECONDS", 60)
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,18 @@
 """The commands and the client, through a real server."""
 
+import itertools
 import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from kinemap.client.runs import result_of
 from kinemap.core.errors import InvalidInput, NotFound, WrongState
+from kinemap.reasoning.logic import solver
 from kinemap.v1 import reasoning_pb2 as pb
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -52,7 +55,8 @@ def test_ask(kinemap, kin):
     assert "no value is left" in kinemap("kb", "ask", kin, "? = ann", "--unseen").err
 
 
-def test_a_time_out_is_labelled(kinemap, kin):
+def test_a_time_out_is_labelled(kinemap, kin, monkeypatch):
+    monkeypatch.setattr(solver, "time", SimpleNamespace(monotonic=itertools.count(0, 0.01).__next__))
     printed = kinemap("kb", "ask", kin, "forall x y: parent(x, y) -> not parent(y, x)", "--seconds", 0.001)
     assert printed.out.startswith("plausible (solver timed out)")
 

@@ -89,6 +89,7 @@ def test_a_figure_that_leaves_the_window_for_less_than_a_frame_catches_up(report
 def test_a_figure_follows_the_width_of_the_window(report):
     for size in {"width": 1000, "height": 900}, DESKTOP["viewport"]:
         report.page.set_viewport_size(size)
+        report.page.wait_for_function("width => innerWidth === width", arg=size["width"])
         plot = report.plot("#space-after")
         plot.locator(f".main-svg[width='{plot.evaluate('plot => plot.clientWidth')}']").first.wait_for()
         assert report.page.evaluate("document.documentElement.scrollWidth") == size["width"]

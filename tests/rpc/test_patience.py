@@ -10,7 +10,7 @@ import grpc
 import pytest
 import sqlalchemy as sa
 
-from kinemap import Client, app
+from kinemap import Client
 from kinemap.client import channel, health
 from kinemap.core.errors import NotFound, Unavailable
 from kinemap.core.settings import Settings
@@ -43,12 +43,9 @@ def relay(address):
 
 
 @pytest.fixture
-def waiting(tmp_path):
-    """A server with no worker, and a run that therefore never starts."""
-    server = app.serve(Settings(home=tmp_path), ["runs", "query"], "127.0.0.1:0")
-    with Client(server=server.address) as client:
-        yield server, client, client.align([["a"]], [["b"]], wait=False)
-    server.stop()
+def waiting(workerless):
+    server, client = workerless
+    return server, client, client.align([["a"]], [["b"]], wait=False)
 
 
 @pytest.mark.timeout(60)

@@ -48,7 +48,8 @@ def test_a_seed_repeats_a_pipeline_exactly(client):
     assert first.artifacts == again.artifacts != other.artifacts
 
 
-def test_the_papers_method_trains_as_the_paper_did(client):
+def test_the_papers_method_trains_as_the_paper_did(workerless):
+    _, client = workerless
     run = client.align(planted.state_log(), planted.law_log(), method="paper", wait=False)
     request = TrainSpaceRequest()
     client.get_run(run.inputs["law_space"]).request.Unpack(request)
@@ -88,6 +89,7 @@ def test_moving_a_name_under_load_fails_no_query(client, name):
     with ThreadPoolExecutor(4) as pool:
         askers = [pool.submit(ask) for _ in range(4)]
         try:
+            eventually(lambda: answers)
             shouted = [[law.upper() for law in sequence] for sequence in planted.law_log()]
             client.align(planted.state_log(), shouted, name=name)
             eventually(lambda: "ASSIGN" in answers)

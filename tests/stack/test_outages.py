@@ -19,8 +19,8 @@ def team(team_storage, tmp_path_factory):
     """Two workers, either of which might take the other for dead."""
     with ExitStack() as cleanup:
         rig = Rig(team_storage.fresh(), tmp_path_factory.mktemp("team"), cleanup)
-        rig.serve()
-        rig.serve()
+        for _ in range(2):
+            rig.serve(KINEMAP_WORKER_TIMEOUT_SECONDS=10)  # a commit on a busy disk can hold up a heartbeat
         yield rig
 
 

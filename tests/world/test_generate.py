@@ -13,7 +13,7 @@ def edges_of(world):
     return list(zip(world.source.tolist(), world.target.tolist(), strict=True))
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(max_examples=60)
 @given(st.data(), st.integers(2, 12), st.booleans(), st.sampled_from([0, 0.5, 1]))
 def test_any_allowed_settings_give_the_stated_graph(data, states, connected, two_way):
     sinks = data.draw(st.integers(0, states - 1))
