@@ -70,6 +70,7 @@ def test_every_listed_neighbour_is_drawn_with_its_label(report, token):
 
 
 def test_a_figure_outside_the_window_catches_up_when_it_is_scrolled_to(report):
+    report.plot("#space-after").evaluate("() => scrollTo(0, 0)")
     report.page.locator("#token").evaluate("box => (box.value = 'word986', box.dispatchEvent(new Event('input')))")
     assert report.page.get_attribute("#space-after .plot", "aria-busy") == "true"
     assert "word986" not in report.texts("#space-after .annotation-text")
