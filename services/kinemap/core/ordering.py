@@ -43,7 +43,10 @@ def _by_value(values: Floats) -> Ints:
             order[known], keys[known] = i, ~bits[i] + np.uint64(1) if bits[i] & SIGN else bits[i] | SIGN
             varying |= keys[known] ^ keys[0]
             known += 1
-    order[known:] = np.flatnonzero(np.isnan(values))
+    last = known
+    for i in range(len(values) if known < len(values) else 0):
+        if np.isnan(values[i]):
+            order[last], last = i, last + 1
     next_order, next_keys, shift, mask = order.copy(), np.empty_like(keys), np.uint64(0), np.uint64((1 << DIGIT) - 1)
     while shift < 64 and varying >> shift:
         while not varying >> shift & np.uint64(1):  # bits that all values share need no pass
@@ -51,7 +54,8 @@ def _by_value(values: Floats) -> Ints:
         places = np.zeros((1 << DIGIT) + 1, np.uint32)
         for key in keys[:known]:
             places[(key >> shift & mask) + np.uint64(1)] += 1
-        places = np.cumsum(places).astype(np.uint32)
+        for place in range(1, len(places)):
+            places[place] += places[place - 1]
         for i in range(known):
             digit = keys[i] >> shift & mask
             next_order[places[digit]], next_keys[places[digit]] = order[i], keys[i]

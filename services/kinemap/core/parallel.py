@@ -34,7 +34,10 @@ def together(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[I
 
 
 def kernel(function: Function) -> Function:
-    """Compiles on first use, keeps the machine code on disk, and releases the GIL for `in_parallel`."""
+    """Compiles on first use, keeps the machine code on disk, and releases the GIL for `in_parallel`.
+
+    Copy into a slice by a loop: assigning an array to one takes Numba three seconds to compile, for its error message.
+    """
     from kinemap.core.kernels import compiled
 
     return cast(Function, compiled(function))

@@ -73,7 +73,8 @@ def _expected_when_alone(kinds: list[_Sorted]) -> Floats:
 def _alone_and_paired(values: Floats, reaches: Floats) -> tuple[Ints, Ints]:
     """By reach: how many of the sorted values have no other that near, and how many have exactly one."""
     padded = np.full(len(values) + 4, np.inf)
-    padded[:2], padded[2:-2] = -np.inf, values
+    for i in range(len(values) + 2):
+        padded[i] = values[i - 2] if i >= 2 else -np.inf
     alone, few = np.zeros(len(reaches), np.int64), np.zeros(len(reaches), np.int64)
     for i in range(2, len(values) + 2):
         left, right = padded[i] - padded[i - 1], padded[i + 1] - padded[i]
