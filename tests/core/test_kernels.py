@@ -30,8 +30,8 @@ def test_a_cached_kernel_is_reused_until_a_file_that_it_imports_changes(tmp_path
 
     def answer_and_hits(step):
         (package / "bottom.py").write_text(f"STEP = {step}\n")
-        variables = environment({"PYTHONPATH": tmp_path, "PYTHONDONTWRITEBYTECODE": 1})
+        variables = environment({"PYTHONPATH": tmp_path})
         return subprocess.check_output([sys.executable, "-c", PROBE], env=variables, text=True).split()
 
-    answers = [answer_and_hits(step) for step in (10, 10, 20)]
-    assert answers == [["compiling", "16", "0"], ["16", "1"], ["compiling", "26", "0"]]
+    answers = [answer_and_hits(step) for step in (10, 10, 200)]  # of another length, or bytecode may seem fresh
+    assert answers == [["compiling", "16", "0"], ["16", "1"], ["compiling", "206", "0"]]
