@@ -19,6 +19,7 @@ from kinemap.cli import main
 from kinemap.core.alignment import Verdict
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
+from kinemap.core.progress import on_compiling
 from kinemap.jobs.kind import Kind
 from kinemap.runs import service as runs
 from kinemap.store.products import LOG
@@ -29,6 +30,11 @@ def perform(request, job):
     trick, _, argument = request.format.partition(" ")
     if trick == "hold":
         _hold(Path(argument), job)
+    elif trick == "compile":
+        job.progress(0.5, "linking")
+        for listener in on_compiling * 2:
+            listener()
+        _wait_for_go(Path(argument))
     elif trick == "refuse":
         raise InvalidInput(argument)
     elif trick == "raise":
@@ -58,6 +64,10 @@ def _hold(folder, job):
     job.progress(0.25, "holding")
     (folder / "temporary").write_text(tempfile.mkdtemp())
     (folder / f"{os.getpid()}.pid").touch()
+    _wait_for_go(folder)
+
+
+def _wait_for_go(folder):
     while not (folder / "go").exists():
         time.sleep(0.02)
 

@@ -15,6 +15,7 @@ from kinemap.v1 import runs_pb2 as pb
 from kinemap.v1.common_pb2 import RUN_STATE_SUCCEEDED
 from kinemap.v1.embedding_pb2 import ImportSpaceRequest, TrainSpaceRequest
 from tests import tricks
+from tests.processes import eventually
 
 
 def test_a_run_records_how_it_was_made(shared, name):
@@ -48,6 +49,14 @@ def test_watch_streams_progress_to_the_end(shared):
         assert next(run for run in updates if run.step == "holding").progress == 0.25
         held.release()
         assert list(updates)[-1].state == RUN_STATE_SUCCEEDED
+
+
+def test_a_job_that_compiles_says_so_and_keeps_its_progress(shared, tmp_path):
+    run = shared.trick(f"compile {tmp_path}", wait=False)
+    eventually(lambda: shared.client.get_run(run).step == "compiling part 2, which only a first run needs")
+    assert shared.client.get_run(run).progress == 0.5
+    (tmp_path / "go").touch()
+    assert shared.client.wait(run).state == RUN_STATE_SUCCEEDED
 
 
 def test_lists_are_filtered_and_paged_even_as_runs_arrive(shared, name):
