@@ -11,7 +11,7 @@ demo: install
 	$(BIN)/kinemap demo
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # Needs the servers that tests/stack/install.sh installs.
 test-stack: install

@@ -23,6 +23,13 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("repeatable")
 
+# The manual's examples take longest, and compile most kernels. Meanwhile the other process runs tests that need few.
+FIRST = "tests/test_docs.py", "tests/jobs/", "tests/store/", "tests/reasoning/", "tests/formats/"
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [*map(item.nodeid.startswith, FIRST), True].index(True))
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _no_outside_settings(tmp_path_factory):
