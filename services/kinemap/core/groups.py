@@ -1,4 +1,4 @@
-"""Numbering the distinct keys of a large array."""
+"""Groups of a large array's items: numbering them by key, and laying them end to end."""
 
 import numpy as np
 
@@ -12,3 +12,15 @@ def numbered(keys: Ints) -> tuple[Ints, Ints]:
     is_used = np.zeros(keys.max() + 1, bool)
     is_used[keys] = True
     return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[keys]
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    """Where each group starts, and then where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """The numbers from each start, as many as its length, end to end."""
+    numbers: Ints = np.repeat(starts - offsets_of(lengths)[:-1], lengths)
+    numbers += np.arange(len(numbers))
+    return numbers

@@ -11,6 +11,7 @@ import numpy as np
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.bigrams import count_bigrams
 from kinemap.core.blocks import by_blocks, over_groups
+from kinemap.core.groups import offsets_of, ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,14 +67,13 @@ class Log:
     def take(self, sequences: Ints) -> Self:
         """The given sequences in the given order, with the same vocabulary."""
         lengths = self.lengths[sequences]
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        offsets = offsets_of(lengths)
         tokens = np.empty(offsets[-1], self.tokens.dtype)
         times = None if self.times is None else np.empty(offsets[-1], self.times.dtype)
 
         def copy(first: int, beyond: int) -> None:
             own, here = slice(first, beyond), slice(offsets[first], offsets[beyond])
-            events = np.repeat(self.offsets[sequences[own]] - offsets[own], lengths[own])
-            events += np.arange(here.start, here.stop)
+            events = ranges(self.offsets[sequences[own]], lengths[own])
             tokens[here] = self.tokens.take(events)
             if times is not None and self.times is not None:
                 times[here] = self.times.take(events)

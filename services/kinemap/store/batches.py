@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kinemap.core.groups import offsets_of
 from kinemap.core.log import Log
 from kinemap.core.space import Space
 from kinemap.core.world import WalkedWorld
@@ -30,7 +31,7 @@ def _flatten_log(log: Log) -> dict[str, Any]:
 
 
 def _rebuild_log(parts: dict[str, Any]) -> Log:
-    offsets = np.concatenate([[0], np.cumsum(parts["lengths"], dtype=np.int64)])
+    offsets = offsets_of(parts["lengths"])
     return Log(parts["tokens"].astype(np.int32), offsets, parts["vocabulary"])
 
 

@@ -11,6 +11,7 @@ from numpy.random import SeedSequence, default_rng
 from kinemap.core.alignment import NO_LAW, NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.errors import InvalidInput
+from kinemap.core.groups import offsets_of
 from kinemap.core.log import Log
 from kinemap.core.parallel import kernel
 from kinemap.core.world import World
@@ -115,7 +116,7 @@ def simulate(world: World, settings: SimulationSettings, seed: int) -> Simulatio
     """Walks the world. For logs of independent walks, take the states from one seed and the laws from another."""
     system, seeds = system_of(world, settings), Seeds(*SeedSequence(seed).spawn(len(Seeds._fields)))
     steps, lengths = walk(system, settings, seeds.walks)
-    walks = Log(steps, np.concatenate([[0], np.cumsum(lengths)]), ())
+    walks = Log(steps, offsets_of(lengths), ())
     history = History(system, walks, None)
     states = laws = replace(walks, tokens=np.arange(len(steps), dtype=np.int32))
     rng = default_rng(seeds.times)
@@ -175,7 +176,7 @@ def _within(log: Log, begin: float, end: float) -> Log:
 def _only(log: Log, kept: Bools) -> Log:
     """The kept events, without the sequences that this empties."""
     counts = np.add.reduceat(kept, log.offsets[:-1], dtype=np.int64)
-    offsets = np.concatenate([[0], np.cumsum(counts[counts > 0])])
+    offsets = offsets_of(counts[counts > 0])
     return Log(log.tokens[kept], offsets, log.vocabulary, times=None if log.times is None else log.times[kept])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from kinemap.core.arrays import Bools, Ints
 from kinemap.core.errors import LimitExceeded
+from kinemap.core.groups import ranges
 from kinemap.reasoning import limits
 from kinemap.reasoning.language.formula import (
     And,
@@ -148,8 +149,8 @@ class Tables:
         order = np.flatnonzero(agree)[np.argsort(offered[agree], kind="stable")]
         first = np.searchsorted(offered[order], wanted, "left")
         counts = np.searchsorted(offered[order], wanted, "right") - first
-        _check_rows(total := int(counts.sum()))
-        chosen = order[np.arange(total) + np.repeat(first - (np.cumsum(counts) - counts), counts)]
+        _check_rows(int(counts.sum()))
+        chosen = order[ranges(first, counts)]
         return rows.take(np.repeat(np.arange(rows.count), counts)).plus({v: new[v][chosen] for v in new})
 
     def _equal(self, left: Term, right: Term, rows: Bindings) -> Bindings:

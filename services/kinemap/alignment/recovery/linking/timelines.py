@@ -9,6 +9,7 @@ import numpy as np
 from kinemap.alignment.recovery.transitions import count_transitions
 from kinemap.core.alignment import NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.groups import offsets_of, ranges
 from kinemap.core.log import Log
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
@@ -126,17 +127,6 @@ def steps_of(states: Log) -> tuple[Steps, Ints]:
     taken[states.offsets[:-1]] = len(counted.count) + opening
     source = np.concatenate([counted.source, np.full(len(opened), NO_STATE)])
     return Steps(source, np.concatenate([counted.target, opened])), taken
-
-
-def ranges(starts: Ints, lengths: Ints) -> Ints:
-    """The numbers from each start, as many as its length, end to end."""
-    ends = np.cumsum(lengths)
-    numbers: Ints = np.arange(lengths.sum()) + np.repeat(starts - (ends - lengths), lengths)
-    return numbers
-
-
-def offsets_of(lengths: Ints) -> Ints:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
 def _resolution(times: Floats) -> float:

@@ -11,8 +11,9 @@ import numpy as np
 from kinemap.alignment.recovery.linking.cases.sides import Actions
 from kinemap.alignment.recovery.linking.counts import dense_shares, totals
 from kinemap.alignment.recovery.linking.lags import BINS, LOW, WIDTH
-from kinemap.alignment.recovery.linking.timelines import DAY, offsets_of
+from kinemap.alignment.recovery.linking.timelines import DAY
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.groups import offsets_of
 
 FIRST_REACH = 30 * DAY  # of the first guess; anchors further off are learned from the cases that nearer ones link
 BELIEVED = 0.5

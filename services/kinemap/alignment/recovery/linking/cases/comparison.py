@@ -10,8 +10,8 @@ from kinemap.alignment.recovery.linking.cases.anchoring import Anchoring, Search
 from kinemap.alignment.recovery.linking.cases.paths import path_evidence
 from kinemap.alignment.recovery.linking.cases.sides import Actions, Changes
 from kinemap.alignment.recovery.linking.lags import DOUBLINGS, bin_of
-from kinemap.alignment.recovery.linking.timelines import offsets_of
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.groups import offsets_of
 from kinemap.core.links import UNLINKED
 from kinemap.core.parallel import in_parallel, kernel
 from kinemap.core.progress import Progress, silent

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from kinemap.alignment.recovery.linking.cases.chance import rarity_of
-from kinemap.alignment.recovery.linking.timelines import Timeline, offsets_of, ranges
+from kinemap.alignment.recovery.linking.timelines import Timeline
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.groups import offsets_of, ranges
 from kinemap.core.ordering import ordering_of
 from kinemap.core.parallel import kernel
 

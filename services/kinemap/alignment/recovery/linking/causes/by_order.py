@@ -10,10 +10,9 @@ from kinemap.alignment.recovery.linking.causes.laws import SPEEDS, Cells, speed_
 from kinemap.alignment.recovery.linking.causes.paired import Candidates, Paired
 from kinemap.alignment.recovery.linking.counts import STANDS_OUT, shares, totals
 from kinemap.alignment.recovery.linking.lags import BINS, LOW, WIDTH, bins_of
-from kinemap.alignment.recovery.linking.timelines import offsets_of, ranges
 from kinemap.core.alignment import NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
-from kinemap.core.groups import numbered
+from kinemap.core.groups import numbered, offsets_of, ranges
 from kinemap.core.links import UNLINKED
 from kinemap.core.parallel import kernel
 

@@ -4,9 +4,8 @@ import numpy as np
 
 from kinemap.alignment.recovery.linking.causes.paired import Paired
 from kinemap.alignment.recovery.linking.counts import totals
-from kinemap.alignment.recovery.linking.timelines import offsets_of, ranges
 from kinemap.core.arrays import Floats, Ints
-from kinemap.core.groups import numbered
+from kinemap.core.groups import numbered, offsets_of, ranges
 from kinemap.core.links import UNLINKED
 
 MOST_PLACES = 64
