@@ -219,10 +219,11 @@ def test_shared_ids_are_used(clock, renamed, basis):
     assert causes >= 0.99
 
 
-def test_ids_are_shared_whatever_their_prefix_and_show_a_clock_that_is_days_off():
+@pytest.mark.parametrize("spelling", ["INC{:07}", "{:.1f}"])
+def test_ids_are_shared_however_their_number_is_written_and_show_a_clock_that_is_days_off(spelling):
     simulation = desk(clock={"offset": 30 * DAY})
     numbers = np.argsort(simulation.planted.partner)
-    states = replace(simulation.states, cases=[f"INC{number:07}" for number in range(300)])
+    states = replace(simulation.states, cases=[spelling.format(number) for number in range(300)])
     links = linked(states, replace(simulation.laws, cases=[str(number) for number in numbers])).links
     assert (links.basis, links.clock_offset, right(simulation, links)) == ("ids and times", 30 * DAY, (1, 1))
 

@@ -25,7 +25,7 @@ def namesakes(states: Sequence[str], laws: Sequence[str], exactly: bool, rng: np
     """By state case: the law case with its id, or UNLINKED.
 
     If few ids are equal, they are compared without what all of a log's begin with, leading zeros and capitals, so
-    that `INC0042` is `42`.
+    that `INC0042` is `42`. So is `42.0`, as pandas writes a column of numbers that has a gap.
     """
     exact = _positions(states, laws)
     if exactly or np.count_nonzero(exact != UNLINKED) >= min(len(states), len(laws)) / 2:
@@ -90,7 +90,7 @@ def _some(ids: Sequence[str], rng: np.random.Generator) -> list[str]:
 
 def _stems(ids: Sequence[str]) -> list[str]:
     start = len(os.path.commonprefix(list(ids)).rstrip("0123456789"))  # noqa: RUF071
-    return [name[start:].lstrip("0").casefold() for name in ids]
+    return [name[start:].removesuffix(".0").lstrip("0").casefold() for name in ids]
 
 
 def _features(cases: Timeline) -> Floats:
