@@ -191,6 +191,16 @@ def test_twins_share_their_confidence():
     assert rows["bill", ("Checked", "Billed")][1] > 0.95
 
 
+def test_a_tie_in_a_large_world_is_not_broken_by_which_fit_was_searched_longer():
+    world, twin = world_of(2, states=50, laws=12), {"Paid": "Voided", "Voided": "Paid"}
+    names, fork = world.states, world.states[0]
+    edges = [(names[a], world.laws[x], names[b]) for a, x, b in zip(world.source, world.law, world.target, strict=True)]
+    states, laws, _ = logs_of(drawn(*edges, (fork, "pay", "Paid"), (fork, "void", "Voided"), start=fork))
+    mirrored = Log.from_sequences([*states, *([twin.get(state, state) for state in case] for case in states)])
+    rows = rows_of(decipher(mirrored, laws))
+    assert [rows["pay", (fork, end)][1] for end in twin] == pytest.approx([0.5, 0.5], abs=0.12)
+
+
 @pytest.mark.parametrize(
     ("hints", "end"),
     [
@@ -294,6 +304,14 @@ def test_an_idle_action_is_not_confidently_put_on_an_automatic_change():
     assert found.verdict.level == "reliable"
     assert [law for law, _ in confidently_wrong(found, truth) if law] == []
     assert sum(count for count, sure in rows_of(found).values() if sure >= 0.9) > 0.9 * truth.total()
+
+
+def test_idling_is_found_though_automatic_changes_make_the_cases_shorter():
+    how = {**EXPORTED, "idle": 0.08, "automatic": 0.25, "clock": Clock()}
+    states, laws, truth = logs_of(world_of(3, states=8, laws=6), walks=800, **how)
+    found = decipher(states, laws)
+    assert found.machine.changes_only
+    assert [law for law, _ in confidently_wrong(found, truth) if law and law.startswith("idle")] == []
 
 
 def test_the_first_action_of_a_cut_case_is_not_confidently_an_opening():

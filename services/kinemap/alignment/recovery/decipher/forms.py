@@ -3,7 +3,7 @@
 import numpy as np
 
 from kinemap.alignment.recovery.decipher.chain import Form
-from kinemap.alignment.recovery.decipher.clues import Clues
+from kinemap.alignment.recovery.decipher.clues import FEW_REPEATS, Clues
 from kinemap.alignment.recovery.decipher.island import Island, best_of
 from kinemap.alignment.recovery.decipher.odds import odds
 from kinemap.alignment.recovery.decipher.race import BUDGET, Race
@@ -35,13 +35,27 @@ def silent_winners(clues: Clues, tried: list[Island], is_complete: bool, rng: np
     form = best.problem.chain.form._replace(silent=True)
     is_complete = is_complete and not best.problem.chain.choices.drift_of(best.usage)
     others = [form._replace(opening=True), *[Form(opening=True, idle=False, silent=True)] * clues.has_few_laws()]
-    forms = dict.fromkeys([form] if is_complete else [form, *others])
-    known = {island.form for island in tried}
-    islands = [Island(clues.problem(one, best.problem.corpus), rng.spawn(1)[0]) for one in forms if one not in known]
+    return _winners(clues, tried, [form] if is_complete else [form, *others], rng, afresh=not is_complete)
+
+
+def idle_winners(clues: Clues, tried: list[Island], rng: np.random.Generator) -> list[Island]:
+    """The best form with idling, if that clearly beats it. Silent changes hide the length that idle actions add."""
+    form = best_of(tried).form
+    is_hidden = form.silent and clues.steps.repeats < FEW_REPEATS
+    return _winners(clues, tried, [form._replace(idle=True)], rng, afresh=False) if is_hidden else []
+
+
+def _winners(
+    clues: Clues, tried: list[Island], forms: list[Form], rng: np.random.Generator, *, afresh: bool
+) -> list[Island]:
+    """Starts the untried forms from the best fit, and keeps those that beat it at odds of 1 to RISK."""
+    best, known = best_of(tried).best, {island.form for island in tried}
+    untried = [form for form in dict.fromkeys(forms) if form not in known]
+    islands = [Island(clues.problem(form, best.problem.corpus), rng.spawn(1)[0]) for form in untried]
 
     def begin(island: Island) -> None:
         island.carry(best)
-        if not is_complete and island.work < BUDGET / 50:
+        if afresh and island.work < BUDGET / 50:
             island.restart()
             island.improve()
 

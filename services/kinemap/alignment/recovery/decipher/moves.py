@@ -66,14 +66,19 @@ def changed(best: Fit, others: Sequence[Fit], rng: np.random.Generator) -> Guess
 
 def prunings(best: Fit) -> list[Guess]:
     """Lowers minor laws to their level elsewhere, all together and a few at a time. EM restores those it needs."""
-    emission = best.emission
-    lowered = np.minimum(emission, np.quantile(emission, 0.4, axis=1, keepdims=True))
+    emission, low = best.emission, lowered(best.emission)
     share = emission / (emission.max(axis=0) + 1e-30)
     masks = [share < bound for bound in PRUNED_SHARES]
     minor = (share > PRUNED_SHARES[1] / 2) & (share < PRUNED_SHARES[-2]) & (best.counts > 1)
     turn = np.cumsum(minor).reshape(minor.shape) % SINGLE_PRUNINGS
     masks += [minor & (turn == number) for number in np.unique(turn[minor])]
-    return [Guess(np.where(mask, lowered, emission), best.chances) for mask in masks]
+    return [Guess(np.where(mask, low, emission), best.chances) for mask in masks]
+
+
+def lowered(emission: Floats) -> Floats:
+    """Each law at no more than its level on a row that it does not serve."""
+    low: Floats = np.minimum(emission, np.quantile(emission, 0.4, axis=1, keepdims=True))
+    return low
 
 
 def shifted(best: Fit, state: int, *, earlier: bool) -> Floats:

@@ -92,7 +92,8 @@ def _rivals(best: Fit, fits: list[Fit], keys: Ints, misfit: float) -> list[Rival
     """The best fit and those that could be right instead, the likeliest first."""
     rivals = []
     for fit in sorted(fits, key=lambda one: -one.score):
-        if (chance := odds(best, fit, misfit, unconverged(best))) >= NEGLIGIBLE:
+        is_level = fit.problem.chain.form == best.problem.chain.form
+        if (chance := odds(best, fit, misfit, 0 if is_level else unconverged(best))) >= NEGLIGIBLE:
             counts = by_key(fit, keys)
             rivals.append(Rival(fit, chance, np.where(counts.sum(axis=1) < 0.5, UNUSED, counts.argmax(axis=1))))
     return sorted(rivals, key=lambda rival: -rival.odds)

@@ -8,8 +8,9 @@ import numpy as np
 from kinemap.alignment.recovery.decipher.challenge import challenge
 from kinemap.alignment.recovery.decipher.clues import Clues
 from kinemap.alignment.recovery.decipher.fitting import Fit
-from kinemap.alignment.recovery.decipher.forms import rigid_lead, silent_winners, with_forms
+from kinemap.alignment.recovery.decipher.forms import idle_winners, rigid_lead, silent_winners, with_forms
 from kinemap.alignment.recovery.decipher.island import PASSES, Island, best_of
+from kinemap.alignment.recovery.decipher.levelling import levelled
 from kinemap.alignment.recovery.decipher.race import CLEAR, FIRST_ROUNDS, Race
 from kinemap.alignment.recovery.decipher.reference import Reference, memory_of, reference_of
 from kinemap.alignment.recovery.verdict import LUCK
@@ -64,6 +65,7 @@ def search(clues: Clues, rng: np.random.Generator, say: Say, *, hurried: bool) -
         race.run(FIRST_ROUNDS)
     if not hurried and race.spent < 1 / 4:
         islands = _with_more_forms(clues, race, islands, reference, rng)
+        islands += idle_winners(clues, islands, rng)
     # A form that is only level with the leader stays a rival, and catches up at the end.
     if (other := best_of(islands)).score > race.leader.score + LEVEL_FORM * corpus.events * (not other.form.silent):
         race = Race.against(clues, other, rng)
@@ -148,7 +150,10 @@ def _finish(clues: Clues, race: Race, others: list[Island], is_strong: bool, say
     for island in others:
         if island.score > leader.score:
             challengers += challenge(island)
-    return [*challengers, *race.fits, *(found for island in others for found in island.fits)]
+    fits = [*challengers, *race.fits, *(found for island in others for found in island.fits)]
+    winner = best_of([leader, *others])
+    own = levelled(winner, [found for found in fits if found.problem.chain.form == winner.form])
+    return [*own, *(found for found in fits if found.problem.chain.form != winner.form)]
 
 
 def _adapt(island: Island, drift: float) -> None:
