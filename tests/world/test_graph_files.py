@@ -11,8 +11,6 @@ from kinemap.formats.graphs.read import read_world
 from kinemap.formats.graphs.write import write_world
 from kinemap.world.tickets import ticket_world
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pydot")
-
 LABELLED = {("a", "go", "b"): 2.5, ("b", "back", "a"): 1}
 PLAIN = {("a", "a->b", "b"): 1, ("b", "b->a", "a"): 1}
 AWKWARD = [
