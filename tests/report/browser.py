@@ -63,8 +63,8 @@ class Viewer:
         assert faults == []
 
     def text(self, selector):
-        """As it reads, on one line."""
-        return " ".join(" ".join(self.page.locator(selector).all_inner_texts()).split())
+        """As it reads, on one line. What is hidden is left out."""
+        return " ".join(" ".join(self.page.locator(selector).filter(visible=True).all_inner_texts()).split())
 
     def focused(self):
         return self.page.evaluate("[document.activeElement.tagName, document.activeElement.textContent.trim()]")
