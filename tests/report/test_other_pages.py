@@ -14,6 +14,8 @@ def test_a_knowledge_base_shows_rules_and_clouds(view, client, alignment):
 
     assert report.texts(".verdict strong") == ["Verified"]
     assert len(report.rows("#members")) == 2
+    assert set(report.texts("#members th.number")) == {"Mean distortion", "Largest distortion", "Corrections"}
+    assert {"Distortion", "Corrections"} <= set(report.texts(".terms dt"))
     rows = report.rows("#statements")
     assert [row[1] for row in rows[:3]] == ["overruled"] * 3
     assert all(rule in row[5] for row in rows[:3])
