@@ -137,6 +137,7 @@ def test_the_dictionary_downloads_as_the_export_spells_it(report, client, alignm
 
 def test_answers_download_as_a_file_that_the_pages_command_takes(report, kinemap, client, tmp_path, monkeypatch):
     question = report.page.locator(".question").first
+    assert "Events that an answer may correct: about " in question.inner_text()
     law = question.locator("h4").inner_text().split()[2]
     question.locator("li", has_text="Done → Twin B").locator("select").select_option("yes")
     question.locator("li", has_text="Anywhere else").locator("select").select_option("nowhere")
@@ -148,6 +149,25 @@ def test_answers_download_as_a_file_that_the_pages_command_takes(report, kinemap
     assert (program, kinemap(*arguments).code) == ("kinemap", 0)
     settled = client.dictionary("answered", law=law, min_confidence=0.9)
     assert [(row.source, row.target) for row in settled] == [("Done", "Twin B")]
+
+
+def test_a_command_wraps_only_at_its_spaces_and_is_copied_whole(report):
+    read = """command => {
+        const [broken, walker] = [new Set(), document.createTreeWalker(command, NodeFilter.SHOW_TEXT)];
+        while (walker.nextNode())
+            for (const word of walker.currentNode.data.matchAll(/\\S+/g)) {
+                const range = new Range();
+                range.setStart(walker.currentNode, word.index);
+                range.setEnd(walker.currentNode, word.index + word[0].length);
+                for (let letters = 26; letters < 50; letters++) {
+                    command.style.width = `${letters}ch`;
+                    if (new Set([...range.getClientRects()].map(box => box.top)).size > 1) broken.add(word[0]);
+                }
+            }
+        getSelection().selectAllChildren(command);
+        return [[...broken], getSelection().toString()];
+    }"""
+    assert report.page.locator("#align-again").evaluate(read) == [[], report.page.text_content("#align-again")]
 
 
 def test_each_figure_draws_its_tokens_as_text(report):

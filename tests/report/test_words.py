@@ -49,6 +49,11 @@ def test_a_bar_holds_every_mark(value):
     assert places == pytest.approx({mark: 100 * (mark - low) / (high - low) for mark in places}, abs=0.06)
 
 
+def test_a_bar_has_room_for_what_would_have_passed():
+    score = score_of(pb.Evidence(value=3.8, better=pb.BETTER_HIGHER, needed=4, passed=False))
+    assert float(score.place(4)[:-1]) <= 80
+
+
 def test_the_amount_in_doubt_never_rounds_to_all_or_nothing():
     assert words.Doubt(58, 59, 0.9991).sentences().endswith("with over 99% of the actions. The other one is in doubt.")
     assert words.Doubt(1, 59, 0.001).sentences().endswith("with under 1% of the actions. The other 58 are in doubt.")
@@ -76,6 +81,7 @@ def test_align_lists_only_settled_rows_and_counts_the_rest(kinemap, client, alig
 
 def test_review_ends_with_the_command_that_takes_its_file(kinemap, client, alignment, tmp_path):
     printed = kinemap("review", alignment.id, "--out", answers := tmp_path / "my answers.csv").out
+    assert "Events that an answer may correct: about " in printed and "at stake" not in printed
     logs = alignment.inputs["states"], alignment.inputs["laws"]
     again = ["kinemap", "align", *logs, "--known", str(answers), "--name", alignment.name, "--force"]
     assert shlex.split(printed.splitlines()[-1]) == [*again, "--method", "matching"]

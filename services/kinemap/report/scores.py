@@ -68,6 +68,7 @@ class Score:
     def ends(self) -> tuple[float, float]:
         """Of the bar: round numbers around 0, 1 and every mark. A bound far below 1 sets a finer scale."""
         unit = 4 * self.needed if self.needed and 0 < self.needed < 0.1 else 1
+        unit = max(unit, 1.25 * self.needed) if self.needed and self.needed > 1 else unit  # room beyond the bound
         marks = [mark for mark in (self.value, self.control, self.needed) if mark is not None and math.isfinite(mark)]
         low, high = min([0, *marks]), max([unit, *marks])
         step = 10 ** math.floor(math.log10(high - low)) / 2

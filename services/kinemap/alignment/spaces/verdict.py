@@ -103,7 +103,7 @@ def held_out_evidence(selection: Selection, pairs: str = "pairs") -> list[Eviden
     return [
         Evidence(
             "held_out_found",
-            f"share of held-out {pairs} whose target is among the {k} nearest to what source_to_target gives, of "
+            f"share of held-out {pairs} whose target is among the {k} nearest to what the map gives, of "
             f"{selection.rivals:,} targets; the control shuffles the pairs",
             float(np.mean(scores.rank <= k)),
             float(np.mean(control.rank <= k)),
@@ -142,8 +142,7 @@ def judge_pairs(selection: Selection) -> Verdict:
         replace(overlap, needed=(overlap.control or 0) + LUCK * float(lead.std() / np.sqrt(held))),
     ]
     reason = (
-        f"for {held:,} held-out pairs, source_to_target puts the right target first of {selection.rivals:,} in "
-        f"{first.value:.0%}"
+        f"for {held:,} held-out pairs, the map puts the right target first of {selection.rivals:,} in {first.value:.0%}"
     )
     if selection.rivals > 2 * NEIGHBOURHOOD:  # among fewer, any vector finds half
         reason += f", and finds {overlap.value:.0%} of its {NEIGHBOURHOOD} nearest"
