@@ -228,6 +228,14 @@ def test_ids_are_shared_however_their_number_is_written_and_show_a_clock_that_is
     assert (links.basis, links.clock_offset, right(simulation, links)) == ("ids and times", 30 * DAY, (1, 1))
 
 
+@pytest.mark.parametrize("spelling", ["{}", "INC{:07}", "{:.1f}"])
+def test_a_few_scattered_ids_are_shared_however_their_number_is_written(spelling):
+    simulation, numbers = desk(40, clock=None), np.random.default_rng(0).choice(10_000, 40, replace=False)
+    states = replace(simulation.states, cases=[spelling.format(number) for number in numbers])
+    laws = replace(simulation.laws, cases=[str(number) for number in numbers[np.argsort(simulation.planted.partner)]])
+    assert right(simulation, linked(states, laws).links)[0] == 1
+
+
 def test_ids_that_are_shared_in_some_cases_and_collide_in_the_rest_are_told_apart_without_times():
     simulation = desk(600, ids="shared", clock=None)
     ids = np.array(simulation.laws.cases)

@@ -55,6 +55,8 @@ def go_together(states: Timeline, laws: Timeline, namesake: Ints, ids: Sequence[
 
 def are_no_accident(states: Sequence[str], laws: Sequence[str]) -> bool:
     """Whether more ids are equal than would be if the state log had counted one step further."""
+    if set(laws).isdisjoint(states):
+        states, laws = _stems(states), _stems(laws)
     theirs, ours = set(laws), states[:MOST_PAIRS]
     numbered = [found for found in map(LAST_NUMBER.fullmatch, ours) if found]
     numbers = np.unique([int(found[2]) for found in numbered])
@@ -89,8 +91,9 @@ def _some(ids: Sequence[str], rng: np.random.Generator) -> list[str]:
 
 
 def _stems(ids: Sequence[str]) -> list[str]:
-    start = len(os.path.commonprefix(list(ids)).rstrip("0123456789"))  # noqa: RUF071
-    return [name[start:].removesuffix(".0").lstrip("0").casefold() for name in ids]
+    whole = [name.removesuffix(".0") for name in ids]
+    start = len(os.path.commonprefix(whole).rstrip("0123456789"))  # noqa: RUF071
+    return [name[start:].lstrip("0").casefold() for name in whole]
 
 
 def _features(cases: Timeline) -> Floats:
