@@ -306,6 +306,13 @@ def test_an_idle_action_is_not_confidently_put_on_an_automatic_change():
     assert sum(count for count, sure in rows_of(found).values() if sure >= 0.9) > 0.9 * truth.total()
 
 
+def test_two_changes_with_one_action_between_them_share_it():
+    line = ("New", "finish", "Closed"), ("Closed", "release", "Released"), ("Released", "bill", "Billed")
+    world = drawn(*line, ("Released", "reopen", "New"), ("New", "delete", "Deleted"), start="New")
+    rows = rows_of(decipher(*logs_of(world, walks=1000, automatic_laws=["release"], clock=Clock(), **EXPORTED)[:2]))
+    assert all(0.1 < rows["finish", change][1] < 0.9 for change in [("New", "Closed"), ("Closed", "Released")])
+
+
 def test_idling_is_found_though_automatic_changes_make_the_cases_shorter():
     how = {**EXPORTED, "idle": 0.08, "automatic": 0.25, "clock": Clock()}
     states, laws, truth = logs_of(world_of(3, states=8, laws=6), walks=800, **how)

@@ -6,13 +6,14 @@ import numpy as np
 
 from kinemap.alignment.recovery.decipher.chain import Chain
 from kinemap.alignment.recovery.decipher.fitting import Fit, Guess, Problem
+from kinemap.alignment.recovery.decipher.lanes import LANES
 from kinemap.alignment.recovery.decipher.symmetry import exchange, exchanged
 from kinemap.core.alignment import NO_LAW, NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
 
 BLUR = 0.03  # the share of flat emission mixed into a changed fit, so that its other rows can follow
 PRUNED_SHARES = 0.0, 0.1, 0.3, 0.6, 1.0  # of a row's commonest law
-SINGLE_PRUNINGS = 11
+SINGLE_PRUNINGS = LANES - len(PRUNED_SHARES)
 MOVED_SILENCES = 8
 LARGEST_PATCH = 12  # states
 
@@ -65,7 +66,10 @@ def changed(best: Fit, others: Sequence[Fit], rng: np.random.Generator) -> Guess
 
 
 def prunings(best: Fit) -> list[Guess]:
-    """Lowers minor laws to their level elsewhere, all together and a few at a time. EM restores those it needs."""
+    """Lowers minor laws to their level elsewhere, all together and a few at a time. EM restores those it needs.
+
+    The first guess lowers none.
+    """
     emission, low = best.emission, lowered(best.emission)
     share = emission / (emission.max(axis=0) + 1e-30)
     masks = [share < bound for bound in PRUNED_SHARES]
@@ -76,7 +80,7 @@ def prunings(best: Fit) -> list[Guess]:
 
 
 def lowered(emission: Floats) -> Floats:
-    """Each law at no more than its level on a row that it does not serve."""
+    """Each law no likelier than it is on a row that it does not serve."""
     low: Floats = np.minimum(emission, np.quantile(emission, 0.4, axis=1, keepdims=True))
     return low
 

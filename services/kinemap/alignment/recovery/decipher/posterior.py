@@ -4,7 +4,7 @@ A chain explores the fits near its start, but cannot cross to one in which two s
 start from every rival that could be right, and on each row the rivals' answers share the weight by their odds.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from kinemap.alignment.recovery.decipher.lanes import LANES
 from kinemap.alignment.recovery.decipher.odds import by_key, odds, patch_scale
 from kinemap.alignment.recovery.decipher.race import unconverged
 from kinemap.alignment.recovery.decipher.reading import Paths
+from kinemap.alignment.recovery.decipher.search import Outcome
 from kinemap.alignment.recovery.verdict import RISK
 from kinemap.core.alignment import NO_LAW
 from kinemap.core.arrays import Floats, Ints
@@ -53,15 +54,13 @@ class Rival(NamedTuple):
     answer: Ints  # by key: the commonest law
 
 
-def posterior(
-    best: Fit, fits: list[Fit], paths: Paths, misfit: float, rng: np.random.Generator, *, hurried: bool
-) -> Posterior:
+def posterior(outcome: Outcome, paths: Paths, misfit: float, rng: np.random.Generator, *, hurried: bool) -> Posterior:
     """`paths` are drawn from the best fit, which is wrong by `misfit` nats an event.
 
     `hurried` is for when no row will be believed anyway.
     """
-    keys = np.unique(np.concatenate([one.problem.chain.keys for one in fits]))
-    rivals = _rivals(best, [best] if hurried else fits, keys, misfit)
+    best, keys = outcome.best, np.unique(np.concatenate([one.problem.chain.keys for one in outcome.rivals]))
+    rivals = _rivals(replace(outcome, rivals=[best], variants=[]) if hurried else outcome, keys, misfit)
     forms = list(dict.fromkeys(rival.fit.problem.chain.form for rival in rivals))
     groups = [[rival for rival in rivals if rival.fit.problem.chain.form == form] for form in forms]
     starts = [_starts(group, keys) for group in groups]
@@ -88,12 +87,11 @@ def posterior(
     return Posterior(law, keys[key], share, cases, mean, low, high, events, patch)
 
 
-def _rivals(best: Fit, fits: list[Fit], keys: Ints, misfit: float) -> list[Rival]:
+def _rivals(outcome: Outcome, keys: Ints, misfit: float) -> list[Rival]:
     """The best fit and those that could be right instead, the likeliest first."""
-    rivals = []
-    for fit in sorted(fits, key=lambda one: -one.score):
-        is_level = fit.problem.chain.form == best.problem.chain.form
-        if (chance := odds(best, fit, misfit, 0 if is_level else unconverged(best))) >= NEGLIGIBLE:
+    best, rivals = outcome.best, []
+    for fit in sorted(outcome.rivals + outcome.variants, key=lambda one: -one.score):
+        if (chance := odds(best, fit, misfit, 0 if fit in outcome.variants else unconverged(best))) >= NEGLIGIBLE:
             counts = by_key(fit, keys)
             rivals.append(Rival(fit, chance, np.where(counts.sum(axis=1) < 0.5, UNUSED, counts.argmax(axis=1))))
     return sorted(rivals, key=lambda rival: -rival.odds)

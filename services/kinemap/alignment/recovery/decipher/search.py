@@ -10,9 +10,9 @@ from kinemap.alignment.recovery.decipher.clues import Clues
 from kinemap.alignment.recovery.decipher.fitting import Fit
 from kinemap.alignment.recovery.decipher.forms import idle_winners, rigid_lead, silent_winners, with_forms
 from kinemap.alignment.recovery.decipher.island import PASSES, Island, best_of
-from kinemap.alignment.recovery.decipher.levelling import levelled
 from kinemap.alignment.recovery.decipher.race import CLEAR, FIRST_ROUNDS, Race
 from kinemap.alignment.recovery.decipher.reference import Reference, memory_of, reference_of
+from kinemap.alignment.recovery.decipher.variants import variants_of
 from kinemap.alignment.recovery.verdict import LUCK
 from kinemap.core.parallel import in_parallel
 
@@ -38,6 +38,7 @@ class Outcome:
 
     best: Fit
     rivals: list[Fit]
+    variants: list[Fit]  # further rivals; see `variants_of`
     explained: float  # see `Reference.explained`
     control: float  # the same for the best fit to a rewired chain
     lead: float  # nats an event over that fit, times included
@@ -74,15 +75,17 @@ def search(clues: Clues, rng: np.random.Generator, say: Say, *, hurried: bool) -
         race.control.improve()
 
     others, lead, fits = [island for island in islands if island.form != race.leader.form], race.lead, race.fits
+    variants: list[Fit] = []
     if not hurried:
         if lead < STRONG_LEAD:
             lead = max(lead, rigid_lead(clues, others, race.leader.score, rng))
         if lead > STRONG_LEAD or _has_signal(race, reference) or len(clues.told_keys()):
             fits = _finish(clues, race, others, _has_strong_signal(race, reference), say)
-    best, control = max(fits, key=lambda found: found.score), reference.explained(race.control.best)
+            variants = variants_of(max(fits, key=lambda found: found.score), fits, rng)
+    best, control = max(fits + variants, key=lambda found: found.score), reference.explained(race.control.best)
     if best.problem.corpus is not corpus:
         reference = reference_of(best.problem.corpus, memory)
-    return Outcome(best, fits, reference.explained(best), control, lead, reference)
+    return Outcome(best, fits, variants, reference.explained(best), control, lead, reference)
 
 
 def _has_signal(race: Race, reference: Reference) -> bool:
@@ -150,10 +153,7 @@ def _finish(clues: Clues, race: Race, others: list[Island], is_strong: bool, say
     for island in others:
         if island.score > leader.score:
             challengers += challenge(island)
-    fits = [*challengers, *race.fits, *(found for island in others for found in island.fits)]
-    winner = best_of([leader, *others])
-    own = levelled(winner, [found for found in fits if found.problem.chain.form == winner.form])
-    return [*own, *(found for found in fits if found.problem.chain.form != winner.form)]
+    return [*challengers, *race.fits, *(found for island in others for found in island.fits)]
 
 
 def _adapt(island: Island, drift: float) -> None:

@@ -54,7 +54,7 @@ def decipher(
     form = paths.chain.form
     # With idling, a false row can also patch a step on which the logs disagree, for about a nat.
     misfit = paths.misfit + form.idle * departure([check.evidence for check in checks])
-    found = posterior(outcome.best, outcome.rivals, paths, misfit, rng, hurried=hurried or is_hopeless)
+    found = posterior(outcome, paths, misfit, rng, hurried=hurried or is_hopeless)
     dictionary, later = dictionary_of(clues, found, may_idle=form.idle, are_cut=cuts.starts)
     changes = dictionary.count * (dictionary.source != dictionary.target if form.idle else 1)
     settled = float(changes @ dictionary.confidence / max(changes.sum(), 1))

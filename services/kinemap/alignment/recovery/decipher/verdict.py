@@ -75,11 +75,10 @@ def opening_check(cuts: Cuts) -> Check:
 def blindness(clues: Clues, outcome: Outcome) -> Doubt | None:
     """Why a failure to fit would show nothing."""
     transitions = len(clues.steps.count)
-    events = min(clues.steps.count.sum(), len(clues.laws.tokens))
-    if events < ENOUGH_EVENTS * max(transitions, 1 / RISK):
-        return Doubt(
-            f"{events:,.0f} events are too few to check {transitions:,} transitions", [MORE_CASES, KNOWN_PAIRS]
-        )
+    steps = min(clues.steps.count.sum(), len(clues.laws.tokens))
+    if steps < ENOUGH_EVENTS * max(transitions, 1 / RISK):
+        reason = f"the smaller log's {steps:,.0f} steps are too few to check {transitions:,} transitions"
+        return Doubt(reason, [MORE_CASES, KNOWN_PAIRS])
     if outcome.reference.order < FAINT:
         return Doubt("the actions follow each other in no order that could show their transitions", [KNOWN_PAIRS])
     if transitions > SEARCHABLE and outcome.explained < 1 - DEPARTURE:
