@@ -1,4 +1,4 @@
-"""Looks for answers that tie with the best fit, since a search that has converged no longer meets them."""
+"""Looks for distant answers that tie with the best fit, since a search that has converged no longer meets them."""
 
 import numpy as np
 
