@@ -7,6 +7,7 @@ import pytest
 from kinemap import Client
 from kinemap.client.runs import result_of
 from kinemap.core.errors import Unavailable
+from kinemap.jobs import roster
 from kinemap.v1.embedding_pb2 import SpaceSummary
 from tests.processes import ServerProcess, eventually, is_gone
 from tests.rig import Rig, publisher
@@ -21,6 +22,7 @@ def team(team_storage, tmp_path_factory):
         rig = Rig(team_storage.fresh(), tmp_path_factory.mktemp("team"), cleanup)
         for _ in range(2):
             rig.serve(KINEMAP_WORKER_TIMEOUT_SECONDS=10)  # a commit on a busy disk can hold up a heartbeat
+        eventually(lambda: len(roster.alive(rig.store)) == 2)  # a server answers before its worker has started
         yield rig
 
 
