@@ -228,12 +228,20 @@ def test_ids_are_shared_however_their_number_is_written_and_show_a_clock_that_is
     assert (links.basis, links.clock_offset, right(simulation, links)) == ("ids and times", 30 * DAY, (1, 1))
 
 
-@pytest.mark.parametrize("spelling", ["{}", "INC{:07}", "{:.1f}"])
+@pytest.mark.parametrize("spelling", ["{}", "INC{:07}", "{:.1f}", "{:04}"])
 def test_a_few_scattered_ids_are_shared_however_their_number_is_written(spelling):
-    simulation, numbers = desk(40, clock=None), np.random.default_rng(0).choice(10_000, 40, replace=False)
+    simulation, numbers = desk(40, clock=None), np.random.default_rng(0).choice(1100, 40, replace=False)
     states = replace(simulation.states, cases=[spelling.format(number) for number in numbers])
     laws = replace(simulation.laws, cases=[str(number) for number in numbers[np.argsort(simulation.planted.partner)]])
     assert right(simulation, linked(states, laws).links)[0] == 1
+
+
+@pytest.mark.parametrize("prefix", ["INC", "REQ"])
+@pytest.mark.parametrize("spelling", ["-{}", "-{}/2024", "{:03}-A"])
+def test_a_few_ids_of_two_counters_link_nothing(spelling, prefix):
+    simulation, numbers = desk(40, overlap=0, clock=None), [spelling.format(number) for number in range(1, 41)]
+    states = replace(simulation.states, cases=["INC" + number for number in numbers])
+    assert linked(states, replace(simulation.laws, cases=[prefix + number for number in numbers])) is None
 
 
 def test_ids_that_are_shared_in_some_cases_and_collide_in_the_rest_are_told_apart_without_times():

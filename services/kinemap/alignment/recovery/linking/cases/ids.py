@@ -18,7 +18,8 @@ COMMON_TOKENS = 12
 SHIFTS = 32
 SAMPLED_NAMESAKES = 1000  # so that 1% of ids in common are missed once in e¹⁰
 SIGNIFICANCE = 1e-3
-LAST_NUMBER = re.compile(r"(.*?)(\d{1,18})", re.DOTALL)
+NUMBER = re.compile(r"\d{1,18}(?!\d)")
+COUNTER_PLACES = 3
 
 
 def namesakes(states: Sequence[str], laws: Sequence[str], exactly: bool, rng: np.random.Generator) -> Ints:
@@ -54,16 +55,8 @@ def go_together(states: Timeline, laws: Timeline, namesake: Ints, ids: Sequence[
 
 
 def are_no_accident(states: Sequence[str], laws: Sequence[str]) -> bool:
-    """Whether more ids are equal than would be if the state log had counted one step further."""
-    if set(laws).isdisjoint(states):
-        states, laws = _stems(states), _stems(laws)
-    theirs, ours = set(laws), states[:MOST_PAIRS]
-    numbered = [found for found in map(LAST_NUMBER.fullmatch, ours) if found]
-    numbers = np.unique([int(found[2]) for found in numbered])
-    step = int(np.gcd.reduce(np.diff(numbers))) if len(numbers) > 1 else 1
-    control = sum(f"{found[1]}{int(found[2]) + step:0{len(found[2])}}" in theirs for found in numbered)
-    equal = sum(name in theirs for name in ours)
-    return binomial_tail(equal, equal + control, 0.5) < SIGNIFICANCE
+    """Whether more ids are equal, as written or loosened, than would be if the state log had counted a step further."""
+    return _beat_counting(states, laws) or _beat_counting(_stems(states), _stems(laws))
 
 
 def can_be_tested(states: Timeline, laws: Timeline, namesake: Ints) -> bool:
@@ -72,6 +65,25 @@ def can_be_tested(states: Timeline, laws: Timeline, namesake: Ints) -> bool:
     if len(cases) < (2 * SURE) ** 2:  # a perfect correlation is √n standard errors
         return False
     return bool(_features(states.take(cases)).size and _features(laws.take(namesake[cases])).size)
+
+
+def _beat_counting(states: Sequence[str], laws: Sequence[str]) -> bool:
+    """Any of an id's last numbers may be the counter, as in `17/2024`, so the control is the best of them."""
+    theirs, ours = set(laws), states[:MOST_PAIRS]
+    control = max(sum(name in theirs for name in _stepped(ours, place)) for place in range(1, COUNTER_PLACES + 1))
+    equal = sum(name in theirs for name in ours)
+    return binomial_tail(equal, equal + control, 0.5) < SIGNIFICANCE
+
+
+def _stepped(ids: Sequence[str], place: int) -> list[str]:
+    """The ids with the number at this place from the end one step further. A number that never changes gives none."""
+    found = [numbers[-place] for name in ids if len(numbers := list(NUMBER.finditer(name))) >= place]
+    step = int(np.gcd.reduce(np.diff(np.unique([int(one[0]) for one in found]).astype(np.int64))))
+    return [
+        f"{one.string[: one.start()]}{int(one[0]) + step:0{len(one[0])}}{one.string[one.end() :]}"
+        for one in found
+        if step
+    ]
 
 
 def _positions(states: Sequence[str], laws: Sequence[str]) -> Ints:
