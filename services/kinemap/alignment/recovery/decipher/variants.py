@@ -31,7 +31,7 @@ FILLS = 2, 3  # the fewest and the most times that a round fills the lanes
 def variants_of(best: Fit, rivals: list[Fit], rng: np.random.Generator) -> list[Fit]:
     """The best fit with regions taken from rivals of its form, look-alike states exchanged, or minor laws dropped.
 
-    The first has no change. Scores are moved so that its score stays what it was.
+    A round starts from the last one's winner. Scores are moved so that its unchanged copy keeps its score.
     """
     problem = best.problem
     most = min(MOST_EXCHANGES, LANES * (1 + len(problem.chain.source) // 50))
