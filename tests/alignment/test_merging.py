@@ -103,7 +103,8 @@ def merged(states, laws, links=LINKS):
         level: pa.table({"ref": pa.array([f"{level[0]}{row}" for row in range(side.source.rows)], pa.large_string())})
         for level, side in (("state", states), ("law", laws))
     }
-    batches = tables.event_batches(states, laws, links, linked_rows(states, laws, links), cells)
+    columns = tables.events_schema(states, laws).names
+    batches = tables.event_batches(states, laws, links, linked_rows(states, laws, links), cells, columns)
     found = pa.concat_tables(batches).drop_columns(["link_confidence", "log"]).to_pylist()
     return [tuple((row | {"time": row["time"] and row["time"].timestamp()}).values()) for row in found]
 

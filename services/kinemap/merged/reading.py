@@ -43,6 +43,10 @@ class MergedLog:
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """A case's rows come together and in order, and may run on into the next batch."""
         wanted = self.schema.names if columns is None else list(columns)
+        return (rows.cast(pa.schema(map(self.schema.field, wanted))) for rows in self.coded_batches(wanted))
+
+    def coded_batches(self, wanted: Sequence[str]) -> Iterator[pa.Table]:
+        """`batches` with text that may be dictionary-encoded, by any dictionary in each batch: see `merged.coding`."""
         if unknown := [name for name in wanted if name not in self.schema.names]:
             raise NotFound(f"the merged log has no column {unknown[0]!r}")
         cells = {}
@@ -52,7 +56,7 @@ class MergedLog:
                     cells[level] = read_cells(path, names)
         states, laws, links = self._states, self._laws, self._links
         events = linked_rows(states, laws, links) if links else decoded_rows(laws, *self._decoded)
-        return (rows.select(wanted) for rows in tables.event_batches(states, laws, links, events, cells))
+        return tables.event_batches(states, laws, links, events, cells, wanted)
 
 
 def side_of(run: StoredRun, log: Log | None = None) -> Side:

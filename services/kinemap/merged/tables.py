@@ -1,13 +1,14 @@
 """The merged log and the links between cases as tables, with names in place of numbers."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import compress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kinemap.core.arrays import Floats, Ints
+from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.links import UNLINKED, Links, ValueTable
 from kinemap.core.log import Log
 from kinemap.formats.table.write import BATCH_CELLS, TEXT, TIME, joined, timestamps
@@ -49,38 +50,54 @@ def event_batches(
     links: Links | None,
     events: Iterable[MergedRows],
     cells: Mapping[str, pa.Table],
+    columns: Sequence[str],
 ) -> Iterator[pa.Table]:
-    """The rows of `events` and those with no event, a case's together. Source columns not in `cells` are null."""
+    """The rows of `events` and those with no event, a case's together. Text is dictionary-encoded where it can be.
+
+    Source columns not in `cells` are null.
+    """
     others = other_rows(states, laws, links)
     batches = with_others(events, others, len(states.ids))
     if links and links.logs[0].basis == "rows":
         batches = on_both_sides(batches, states, laws)
     names = Names(laws, links)
-    state_ids, law_ids, state_names, law_names, files = map(
-        _texts, (states.ids, names.ids, states.log.vocabulary, laws.log.vocabulary, [part.name for part in laws.parts])
+    state_ids, law_ids = cache(lambda: _texts(states.ids)), cache(lambda: _texts(names.ids))
+    state_names, law_names, files = map(
+        _texts, (states.log.vocabulary, laws.log.vocabulary, [part.name for part in laws.parts])
     )
-    prefix = _prefix(states, names, links, others) if links else ""
-    ids = pa.concat_arrays([state_ids, joined(prefix, law_ids if len(laws.parts) == 1 else _texts(names.distinct))])
-    schema = events_schema(states, laws)
-    for rows in _at_most(max(BATCH_CELLS // len(schema), 1), batches):
-        columns = [
-            _take(ids, rows.case(len(state_ids))),
-            _take(state_ids, rows.state_case),
-            _take(law_ids, rows.law_case),
-            timestamps(rows.time),
-            _take(law_names, rows.law),
-            _take(state_names, rows.source),
-            _take(state_names, rows.target),
-            _numbers(rows.lag),
-            _numbers(rows.confidence),
-            _numbers(rows.link_confidence),
-            _take(files, laws.part_of(rows.law_row)),
-        ]
-        for level, side, row in ("state", states, rows.state_row), ("law", laws, rows.law_row):
-            read = cells[level].column_names if level in cells else []
-            absent = pa.nulls(len(row), TEXT)
-            columns += [_take(cells[level][name], row) if name in read else absent for name in side.source.columns]
-        yield pa.table(columns, names=schema.names).cast(schema)
+
+    @cache
+    def ids() -> pa.Array:
+        if links and not (shown := _unlinked_cases(names, links, others)).any():
+            return state_ids()
+        prefix = _prefix(states, names, shown, others) if links else ""
+        own = law_ids() if len(laws.parts) == 1 else _texts(names.distinct)
+        return pa.concat_arrays([state_ids(), joined(prefix, own)])
+
+    makers: dict[str, Callable[[MergedRows], pa.Array]] = {
+        "case": lambda rows: _coded(ids(), rows.case(len(states.ids))),
+        "state_case": lambda rows: _coded(state_ids(), rows.state_case),
+        "law_case": lambda rows: _coded(law_ids(), rows.law_case),
+        "time": lambda rows: timestamps(rows.time),
+        "law": lambda rows: _coded(law_names, rows.law),
+        "from": lambda rows: _coded(state_names, rows.source),
+        "to": lambda rows: _coded(state_names, rows.target),
+        "lag": lambda rows: _numbers(rows.lag),
+        "confidence": lambda rows: _numbers(rows.confidence),
+        "link_confidence": lambda rows: _numbers(rows.link_confidence),
+        "log": lambda rows: _coded(files, laws.part_of(rows.law_row)),
+    }
+
+    def column(heading: str, rows: MergedRows) -> pa.Array:
+        if heading in makers:
+            return makers[heading](rows)
+        level, _, name = heading.partition(":")
+        if level not in cells:
+            return pa.nulls(len(rows.time), TEXT)
+        return _take(cells[level][name], rows.state_row if level == "state" else rows.law_row)
+
+    for rows in _at_most(max(BATCH_CELLS // len(columns), 1), batches):
+        yield pa.table([column(heading, rows) for heading in columns], names=list(columns))
 
 
 def activities(rows: pa.Table) -> pa.Array:
@@ -112,12 +129,18 @@ def _at_most(size: int, batches: Iterable[MergedRows]) -> Iterator[MergedRows]:
             yield rows.take(slice(start, start + size))
 
 
-def _prefix(states: Side, names: Names, links: Links, others: MergedRows) -> str:
+def _unlinked_cases(names: Names, links: Links, others: MergedRows) -> Bools:
+    """By law case: the `case` column shows its id."""
+    shown = np.zeros(len(names.ids) + 1, bool)  # UNLINKED indexes the spare last place
+    shown[links.action_law_case[links.action_case[: len(links.action_law_case)] == UNLINKED]] = True
+    shown[others.law_case[others.state_case == UNLINKED]] = True
+    return shown[:-1]
+
+
+def _prefix(states: Side, names: Names, of_laws: Bools, others: MergedRows) -> str:
     """Only the ids that the `case` column will show can clash."""
-    of_states, of_laws = np.arange(len(states.ids) + 1) < len(states.log), np.zeros(len(names.ids) + 1, bool)
-    of_states[others.state_case] = True  # UNLINKED indexes the spare last place
-    of_laws[links.action_law_case[links.action_case[: len(links.action_law_case)] == UNLINKED]] = True
-    of_laws[others.law_case[others.state_case == UNLINKED]] = True
+    of_states = np.arange(len(states.ids) + 1) < len(states.log)
+    of_states[others.state_case] = True
     return law_prefix(compress(states.ids, of_states.tolist()), list(compress(names.distinct, of_laws.tolist())))
 
 
@@ -127,6 +150,10 @@ def _texts(names: Sequence[str]) -> pa.Array:
 
 def _take(values: pa.Array | pa.Table, positions: Ints) -> pa.Array | pa.Table:
     return values.take(pa.array(positions, mask=positions < 0))
+
+
+def _coded(values: pa.Array, positions: Ints) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(positions.astype(np.int32), values, mask=positions < 0, safe=False)
 
 
 def _numbers(values: Floats) -> pa.Array:

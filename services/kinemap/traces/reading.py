@@ -1,17 +1,19 @@
 """From a stored alignment to its Traces."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kinemap.core.arrays import Ints
+from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import InvalidInput, WrongState, unknown
 from kinemap.core.parallel import read_ahead
 from kinemap.formats.cells import respelled
 from kinemap.formats.table.write import TEXT
+from kinemap.merged.coding import CaseStarts, CellCodes, Codes, on_one_vocabulary, seconds
 from kinemap.merged.reading import MergedLog
 from kinemap.store.store import Store
 from kinemap.traces.traces import NONE, Column, Traces
@@ -51,8 +53,8 @@ class TraceReader:
     def _load(self, names: Sequence[str]) -> Traces:
         sources = {name: self._headings_of(name) for name in names}
         headings = sorted({heading for some in sources.values() for heading in some})
-        batches = self._merged.batches(["case", "time", *NAMES, *NUMBERS, *headings])
-        return traces_of(pa.concat_tables(map(_encoded, read_ahead(batches))), sources)
+        batches = self._merged.coded_batches(["case", "time", *NAMES, *NUMBERS, *headings])
+        return traces_of(read_ahead(batches), sources)
 
     def _headings_of(self, name: str) -> list[str]:
         spellings = {name, *(f"{level}:{name}" for level in LEVELS)}
@@ -61,62 +63,61 @@ class TraceReader:
         raise unknown("column", name, [heading.partition(":")[2] for heading in self.headings])
 
 
-def traces_of(rows: pa.Table, sources: dict[str, list[str]]) -> Traces:
+def traces_of(batches: Iterable[pa.Table], sources: dict[str, list[str]]) -> Traces:
     """`sources` has the one or two headings of each source column."""
-    (law, laws), (log, logs) = _codes(rows["law"]), _codes(rows["log"])
-    both, states = _codes(pa.chunked_array([*rows["from"].chunks, *rows["to"].chunks]))
-    source, target = np.split(both, 2)
-    count = len(rows) - rows["case"].null_count  # rows of no case come last
-    if not count:
+    cases, names, caseless = CaseStarts(), {name: Codes() for name in NAMES}, Counter[str]()
+    cells = {heading: CellCodes() for headings in sources.values() for heading in headings}
+    numbers: dict[str, list[Floats]] = {name: [] for name in ("time", *NUMBERS)}
+    for rows in batches:
+        if rows["case"].null_count:
+            lost = rows["log"].filter(pc.and_(rows["case"].is_null(), rows["law"].is_valid()))
+            caseless.update({each["values"]: each["counts"] for each in lost.cast(TEXT).value_counts().to_pylist()})
+            rows = rows.filter(rows["case"].is_valid())
+        cases.add(rows["case"])
+        for name, codes in (names | cells).items():
+            codes.add(rows[name])
+        for name, parts in numbers.items():
+            parts.append(seconds(rows[name]) if name == "time" else rows[name].to_numpy())
+    ids, offsets = cases.finish()
+    if not len(ids):
         raise WrongState("the merged log has no case")
-    caseless = np.bincount(log[count:][law[count:] != NONE], minlength=len(logs))
-    case = rows["case"][:count]
-    starts = np.r_[0, np.flatnonzero(pc.not_equal(case[1:], case[:-1]).to_numpy()) + 1]
+    (laws, law), (logs, log) = names["law"].finish(), names["log"].finish()
+    states, (source, target) = on_one_vocabulary([names["from"].finish(), names["to"].finish()])
 
     # A history of old and new values has no row for a case's first state. Give it one, of unknown time and cause.
-    known = np.flatnonzero(target[:count] != NONE)
-    owner = np.asarray(np.searchsorted(known, starts))
+    known = np.flatnonzero(target != NONE)
+    owner = np.asarray(np.searchsorted(known, offsets[:-1]))
     first = known[owner[np.diff(owner, append=len(known)) > 0]]
     implied = first[source[first] != NONE]
 
     def filled(values: np.ndarray, entry: float | Ints) -> np.ndarray:
-        return np.insert(values[:count], implied, entry) if len(implied) else values[:count]
+        return np.insert(values, implied, entry) if len(implied) else values
 
-    lag, confidence, link_confidence = (rows[name].to_numpy() for name in NUMBERS)
-    columns = {name: _column(name, rows.select(headings)) for name, headings in sources.items()}
+    time, lag, confidence, link_confidence = (filled(np.concatenate(parts), np.nan) for parts in numbers.values())
+    coded = {heading: codes.finish() for heading, codes in cells.items()}
+    columns = {name: _column(name, {each: coded[each] for each in headings}) for name, headings in sources.items()}
     return Traces(
-        ids=case.take(starts),
-        offsets=np.r_[starts + np.searchsorted(implied, starts), count + len(implied)],
+        ids=ids,
+        offsets=offsets + np.searchsorted(implied, offsets),
         states=states.to_pylist(),
         laws=laws.to_pylist(),
-        time=filled(rows["time"].cast(pa.int64()).to_numpy() / 1e6, np.nan),
+        time=time,
         law=filled(law, NONE),
         source=filled(source, NONE),
         target=filled(target, source[implied]),
-        lag=filled(lag, np.nan),
-        confidence=filled(confidence, np.nan),
-        link_confidence=filled(link_confidence, np.nan),
+        lag=lag,
+        confidence=confidence,
+        link_confidence=link_confidence,
         log=filled(log, NONE),
-        caseless=caseless,
+        caseless=np.array([caseless[name] for name in dict.fromkeys([*logs.to_pylist(), *caseless])], int),
         columns={name: column._replace(codes=filled(column.codes, NONE)) for name, column in columns.items()},
     )
 
 
-def _encoded(batch: pa.Table) -> pa.Table:
-    """Names take less room as codes."""
-    columns = [batch[name].dictionary_encode() if name in NAMES else batch[name] for name in batch.column_names]
-    return pa.table(columns, names=batch.column_names)
-
-
-def _codes(cells: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
-    encoded = cells.dictionary_encode().combine_chunks()
-    return encoded.indices.fill_null(NONE).to_numpy(), encoded.dictionary
-
-
-def _column(name: str, cells: pa.Table) -> Column:
+def _column(name: str, sides: Mapping[str, tuple[pa.Array, Ints]]) -> Column:
     """A name that both logs have means one column if they never disagree, as when they are one table."""
-    trimmed = [pc.utf8_trim_whitespace(column.cast(TEXT)) for column in cells.columns]
-    sides = [pc.if_else(pc.equal(side, ""), None, side) for side in trimmed]
-    if pc.any(pc.not_equal(sides[0], sides[-1])).as_py():
+    values, codes = on_one_vocabulary(list(sides.values()))
+    first, last = codes[0], codes[-1]
+    if ((first != last) & (first != NONE) & (last != NONE)).any():
         raise InvalidInput(f"the two logs differ in their column {name!r}; write state:{name} or law:{name}")
-    return Column(*_codes(pc.coalesce(*sides)), is_of_actions=cells.column_names[0].startswith("law:"))
+    return Column(np.maximum(first, last), values, is_of_actions=next(iter(sides)).startswith("law:"))

@@ -12,9 +12,10 @@ from kinemap.core.errors import WrongState
 from kinemap.core.log import Log
 from kinemap.core.parallel import read_ahead
 from kinemap.core.source import Source
-from kinemap.embedding.cases.coding import Codes, ColumnCodes
+from kinemap.embedding.cases.coding import ColumnCodes
 from kinemap.formats.table.kept import CELLS_FILE, read_cells
 from kinemap.formats.table.write import TEXT, timestamps
+from kinemap.merged.coding import CaseStarts, Codes, seconds
 from kinemap.merged.ids import case_ids
 from kinemap.merged.reading import MergedLog
 from kinemap.moments.histories import NONE, Histories, carried_forward, latest
@@ -40,7 +41,7 @@ def read_merged(alignment: StoredRun, states: StoredRun, laws: StoredRun) -> His
         }
     columns = dict(list(columns.items())[:MOST_COLUMNS])
     wanted = ["case", "time", "law", "to", *(name for names in columns.values() for name in names)]
-    return _histories(read_ahead(MergedLog(alignment, states, laws).batches(wanted)), columns)
+    return _histories(read_ahead(MergedLog(alignment, states, laws).coded_batches(wanted)), columns)
 
 
 def read_alone(run: StoredRun) -> Histories:
@@ -70,49 +71,43 @@ def _batches(log: Log, cells: pa.Table | None) -> Iterator[pa.Table]:
     case = np.repeat(np.arange(len(log), dtype=np.int32), log.lengths)
     for start in range(0, len(case), BATCH_ROWS):
         rows = slice(start, start + BATCH_ROWS)
-        events = names.take(log.tokens[rows])
+        events = pa.DictionaryArray.from_arrays(log.tokens[rows], names)
         times = timestamps(np.full(len(events), np.nan) if log.times is None else log.times[rows])
         columns = {f"state:{name}": cells[name][rows] for name in cells.column_names} if cells else {}
-        yield pa.table({"case": ids.take(case[rows]), "time": times, "law": events, "to": events, **columns})
+        cases = pa.DictionaryArray.from_arrays(case[rows], ids)
+        yield pa.table({"case": cases, "time": times, "law": events, "to": events, **columns})
 
 
 def _histories(batches: Iterable[pa.Table], columns: Mapping[str, Sequence[str]]) -> Histories:
     """`columns` has, for each of the result's, those of the batches that may hold its cells."""
-    cases: list[str] = []
-    starts, times, rows = [], [], 0
+    starts, times = CaseStarts(), []
     states, laws, attributes = Codes(), Codes(), {name: ColumnCodes() for name in columns}
     for batch in batches:
         if batch["case"].null_count:
             batch = batch.filter(batch["case"].is_valid())
-        if not len(batch):
-            continue
-        ids = batch["case"].combine_chunks()
-        first = np.flatnonzero(np.append(cases[-1:] != [ids[0].as_py()], pc.not_equal(ids[1:], ids[:-1])))
-        cases += ids.take(first).to_pylist()
-        starts.append(rows + first)
-        rows += len(batch)
-        times.append(batch["time"].cast(pa.int64()).to_numpy() / 1e6)
+        starts.add(batch["case"])
+        times.append(seconds(batch["time"]))
         states.add(batch["to"])
         laws.add(batch["law"])
         for name, codes in attributes.items():
-            codes.add(pc.coalesce(*(batch[source].cast(TEXT) for source in columns[name])))
-    offsets = np.append(np.concatenate(starts), rows)
+            codes.add(_either(batch.select(columns[name]).columns))
+    cases, offsets = starts.finish()
     (state_names, state), (law_names, law) = states.finish(), laws.finish()
     limits.at_most("the number of states in a space of cases", len(state_names), limits.CASE_STATES)
     limits.at_most("the number of actions in a space of cases", len(law_names), limits.CASE_LAWS)
     values: dict[str, list[str]] = {}
-    value = np.empty((rows, len(columns)), np.int16)
+    value = np.empty((offsets[-1], len(columns)), np.int16)
     for name, codes in attributes.items():
         texts, code = codes.finish()
-        if texts:
-            value[:, len(values)], values[name] = carried_forward(code, offsets), texts
+        if len(texts):
+            value[:, len(values)], values[name] = carried_forward(code, offsets), texts.to_pylist()
     time = np.concatenate(times)
     by_steps = bool(np.isnan(time[state != NONE]).mean() > 0.5)
     time = _steps(offsets) if by_steps else _in_order(time, offsets)
     log = Histories(
-        cases=cases,
-        states=state_names,
-        laws=law_names,
+        cases=cases.to_pylist(),
+        states=state_names.to_pylist(),
+        laws=law_names.to_pylist(),
         columns=list(values),
         values=list(values.values()),
         rounded=[name for name in values if attributes[name].is_rounded],
@@ -127,6 +122,12 @@ def _histories(batches: Iterable[pa.Table], columns: Mapping[str, Sequence[str]]
     if not log.cases:
         raise WrongState("no case has both a state and a time, so there is nothing to learn from")
     return log
+
+
+def _either(sides: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """A column of one table, from whichever log has the row."""
+    first, last = sides[0], sides[-1]
+    return first if first is last or not first.null_count else pc.coalesce(first.cast(TEXT), last.cast(TEXT))
 
 
 def _steps(offsets: Ints) -> Floats:
