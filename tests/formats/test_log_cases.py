@@ -21,7 +21,7 @@ def sourced(folder, text, **options):
 def test_timed_actions_need_no_case(tmp_path):
     log, report = read(tmp_path, CLICKS, level="law")
     assert (list(log), log.cases) == ([["search", "buy", "pay"]], None)
-    assert "one sequence" in report.notes[0]
+    assert "will find a case for each action" in report.notes[0]
     for text, level in (CLICKS, "state"), (CLICKS, ""), ("action,page\nbuy,x\npay,y\n", "law"):
         with pytest.raises(InvalidInput, match="cannot tell which column holds the case"):
             read(tmp_path, text, level=level)

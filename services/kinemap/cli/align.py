@@ -14,7 +14,7 @@ from kinemap.cli.output import note
 from kinemap.cli.reproduction import Norm, StateOrder, Ties, paper_choices
 from kinemap.cli.session import connect
 from kinemap.cli.verdicts import report_alignment
-from kinemap.cli.world import log_remarks, log_sentence
+from kinemap.cli.world import log_remarks, log_sentence, with_queries
 from kinemap.core.durations import seconds_in
 from kinemap.core.errors import InvalidInput
 
@@ -45,15 +45,21 @@ def _switch(flag: str, description: str) -> Any:
         "align history.xlsx audit.csv --name tickets --event 'New status' --event Operation",
         "align states.csv actions.csv --name tickets --known confirmed.csv",
         "align statuses.csv audit.csv --name tickets --clock-offset 2h",
+        "align postgresql://me@db/desk audit/ --query 'select * from history' --name tickets",
         "align history.csv --name tickets",
     )
 )
 def align(
     states: Annotated[
-        str, typer.Argument(help="The state log: a file, or an imported log. Or one table with both levels.")
+        str,
+        typer.Argument(
+            help="The state log: a file, folder, glob, - for standard input, database URL or imported log."
+            " Or one table with both levels."
+        ),
     ],
-    laws: Annotated[list[str] | None, typer.Argument(help="The action logs: files, or imported logs.")] = None,
+    laws: Annotated[list[str] | None, typer.Argument(help="The action logs, given in the same ways.")] = None,
     name: Name = "",
+    query: Annotated[list[str] | None, _for_each_log("The SQL to run, for a log that is a SQLAlchemy URL.")] = None,
     known: Annotated[
         Path | None,
         typer.Option(help="Rows (law, from, to) and links (state_case, law_case) that are certain or forbidden."),
@@ -125,10 +131,11 @@ def align(
             columns["keep"] = _by_level(keep)[number > 0]
     paper = paper_choices(norm, ties, state_order)
     paper.remove_outliers, paper.translate, paper.adversarial = remove_outliers, translate, adversarial
+    first, *others = with_queries([states, *(laws or ())], query)
     with connect() as client, _advice_on_two_logs():
         run = client.align(
-            states,
-            *laws or (),
+            first,
+            *others,
             match=list(map(_matched, match or ())),
             ignore=ignore or (),
             method=method,
@@ -198,6 +205,7 @@ def _advice_on_two_logs() -> Iterator[None]:
 def _note_imports(client: "Client", run: "Run", sources: list[str]) -> bool:
     """Says how each file was read, and returns whether there was any."""
     from kinemap.client.runs import result_of
+    from kinemap.client.urls import without_password
     from kinemap.v1.world_pb2 import LogSummary
 
     stages = [client.get_run(run.inputs[field]) for field in ("states", "laws")]
@@ -206,5 +214,5 @@ def _note_imports(client: "Client", run: "Run", sources: list[str]) -> bool:
     inputs = zip(sources, stages, strict=True)
     imports = [(source, result_of(stage, LogSummary)) for source, stage in inputs if stage.parent == run.id]
     for source, log in imports:
-        note(" ".join([f"{source}: {log_sentence(log)}.", *log_remarks(log)]))
+        note(" ".join([f"{without_password(source)}: {log_sentence(log)}.", *log_remarks(log)]))
     return bool(imports)

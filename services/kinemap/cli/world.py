@@ -9,8 +9,10 @@ from kinemap.cli.commands import Force, Json, Name, Out, RunName, Seed, app, exa
 from kinemap.cli.output import note, report_file, report_run
 from kinemap.cli.session import connect
 from kinemap.core.durations import seconds_in
+from kinemap.core.errors import InvalidInput
 
 if TYPE_CHECKING:
+    from kinemap.client.sources import Query
     from kinemap.v1.common_pb2 import Run
     from kinemap.v1.world_pb2 import LogSummary
 
@@ -23,7 +25,7 @@ def _count(description: str) -> Any:
     return typer.Option(help=description, show_default=False, min=0, max=2**32 - 1, metavar="N")
 
 
-LogFormat = Annotated[str, _option("csv, xlsx, parquet, xes, jsonl, json or lines.")]
+LogFormat = Annotated[str, _option("csv, xlsx, parquet, arrow, xes, jsonl, json or lines.")]
 CaseColumn = Annotated[str, _option("The column of case ids: a name, a number from 1, A+B, or none.")]
 EventColumn = Annotated[str, _option("The column of states or laws.")]
 TimeColumn = Annotated[str, _option("The column of timestamps, or none.")]
@@ -39,12 +41,17 @@ Gap = Annotated[float, _option("A pause of more seconds than this starts a new s
     "log",
     epilog=examples(
         "import log states.csv --name statuses",
+        "import log exports/ --name statuses",
+        "import log postgresql://me@db/desk --query 'select * from history' --name statuses",
         "import log incidents.csv.gz --name incidents --case number --event incident_state --time sys_updated_at",
     ),
 )
 def import_log(
-    file: Path,
+    sources: Annotated[
+        list[str], typer.Argument(metavar="SOURCE...", help="Files, a folder, a glob, - for standard input, or a URL.")
+    ],
     name: Name = "",
+    query: Annotated[str, _option("The SQL to run, if the source is a SQLAlchemy URL.")] = "",
     case: CaseColumn = "",
     event: EventColumn = "",
     time: TimeColumn = "",
@@ -61,9 +68,14 @@ def import_log(
     as_json: Json = False,
 ) -> None:
     """Read a log: a table of events, XES, JSON, or one sequence a line."""
+    from kinemap.client.sources import Files
+
+    source = with_queries(sources, [query])[0] if query else Files(sources)
+    if query and len(sources) > 1:
+        raise InvalidInput("--query takes one database URL; join its tables in the SQL")
     with connect() as client:
         run = client.import_log(
-            file,
+            source,
             level=level,
             format=format,
             case=case,
@@ -264,8 +276,26 @@ def export_world(run: RunName, out: Out, as_json: Json = False) -> None:
     report_file(out, as_json=as_json)
 
 
+def with_queries(sources: list[str], queries: list[str] | None) -> "list[str | Query]":
+    """One --query is for every URL. Two are for the states and then the actions, and more are one for each source."""
+    from kinemap.client.sources import Query
+    from kinemap.client.urls import is_url
+
+    queries = queries or [""]
+    if len(queries) not in (1, 2, len(sources)) or len(queries) > len(sources):
+        raise InvalidInput("give --query once for all URLs, twice (states, then laws), or once for each log")
+    if len(queries) == 1 and any(map(is_url, sources)):
+        queries = [queries[0] * is_url(source) for source in sources]
+    each = (queries[min(at, len(queries) - 1)] for at in range(len(sources)))
+    return [Query(source, sql) if sql else source for source, sql in zip(sources, each, strict=True)]
+
+
 def log_sentence(log: "LogSummary") -> str:
-    return f"{log.sequences:,} sequences, {log.events:,} events, {log.vocabulary:,} distinct tokens"
+    counts = {"sequence": log.sequences, "event": log.events, "distinct token": log.vocabulary}
+    words = [f"{count:,} {thing}{'s' * (count != 1)}" for thing, count in counts.items()]
+    if log.columns and "case" not in log.columns and log.sequences == 1:
+        return f"{words[1]} with no cases, {words[2]}"
+    return ", ".join(words)
 
 
 def log_remarks(log: "LogSummary") -> list[str]:

@@ -34,7 +34,7 @@ class Connection:
         if home is not None and server is not None:
             raise InvalidInput("give a home or a server, not both")
         settings = Settings.load(home=home, server=server, token=token, tls_authority=tls_authority)
-        self._on_progress = on_progress
+        self._home, self._on_progress = settings.home, on_progress
         self._stubs: dict[object, Any] = {}
         cleanup = ExitStack()
         self._close = weakref.finalize(self, cleanup.close)  # also at exit, so that no worker is left behind

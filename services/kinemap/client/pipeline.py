@@ -1,13 +1,15 @@
 """The main job in one call."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from typing import Unpack
 
 from kinemap.client.alignment import AlignmentCalls, Known
 from kinemap.client.runs import RunArguments
-from kinemap.client.world import LogColumns, LogSource, WorldCalls
+from kinemap.client.sources import Fetched, LogSource, fetched, is_sequences
+from kinemap.client.world import LogColumns, WorldCalls
 from kinemap.core.errors import InvalidInput
+from kinemap.formats.output import STANDARD_STREAM
 from kinemap.v1 import runs_pb2 as pb
 from kinemap.v1.alignment_pb2 import AlignRequest, MapSettings
 from kinemap.v1.common_pb2 import Run
@@ -37,7 +39,7 @@ class PipelineCalls(AlignmentCalls, WorldCalls):
     ) -> Run:
         """Recovers which law connects which states, and puts both in one space. The run has the verdict.
 
-        Each log is a file, lists of strings, or an imported log. Without `laws`, `states` is one table that holds
+        Each log is what `import_log` takes, or an imported log. Without `laws`, `states` is one table that holds
         both. `method` is `linking`, `matching`, `decipherment` or `paper`; by default the logs decide. `clock_offset`
         is the seconds by which the law log's clock is ahead; by default it is estimated. `match` gives
         columns of the state log with those of an action log that they correspond to, and `ignore` columns not to
@@ -45,10 +47,13 @@ class PipelineCalls(AlignmentCalls, WorldCalls):
         action log.
         """
         state_run, law_run = self._run_named(states), self._run_named(laws)
-        if laws is None and (state_run or not isinstance(states, str | os.PathLike)):
+        if laws is None and (state_run or is_sequences(states)):
             raise InvalidInput("give a law log too, or one file that has a column of states and a column of actions")
 
-        def source(given: LogSource | Run, run: str, level: str, columns: LogColumns | None) -> pb.LogSource:
+        if sum(isinstance(log, str) and log == STANDARD_STREAM for log in (states, laws, *more_laws)) > 1:
+            raise InvalidInput("only one log can come from standard input; if it holds both, give it alone")
+
+        def source(given: LogSource | Fetched | Run, run: str, level: str, columns: LogColumns | None) -> pb.LogSource:
             if run or isinstance(given, Run):
                 return pb.LogSource(run=run)
             return pb.LogSource(import_log=self._log_request(given, level, **(columns or {})))
@@ -58,16 +63,19 @@ class PipelineCalls(AlignmentCalls, WorldCalls):
         )
         if len(each) != 1 + len(more_laws):
             raise InvalidInput(f"law_columns has {len(each)} entries for {1 + len(more_laws)} action logs")
-        request = pb.RunPipelineRequest(
-            alignment=self._align_request(method, known, use_names, map_settings, paper),
-            states=source(states, state_run, "state", state_columns),
-            laws=source(states if laws is None else laws, law_run, "law", each[0]),
-            more_laws=[
-                source(log, self._run_named(log), "law", columns)
-                for log, columns in zip(more_laws, each[1:], strict=True)
-            ],
-            training=training,
-        )
+        with ExitStack() as cleanup:
+            # One table is read once, since a stream cannot be read twice and a database may change meanwhile.
+            first = cleanup.enter_context(fetched(states)) if laws is None and not isinstance(states, Run) else states
+            request = pb.RunPipelineRequest(
+                alignment=self._align_request(method, known, use_names, map_settings, paper),
+                states=source(first, state_run, "state", state_columns),
+                laws=source(first if laws is None else laws, law_run, "law", each[0]),
+                more_laws=[
+                    source(log, self._run_named(log), "law", columns)
+                    for log, columns in zip(more_laws, each[1:], strict=True)
+                ],
+                training=training,
+            )
         pairs = match.items() if isinstance(match, Mapping) else match
         joining = AlignRequest(
             clock_offset=clock_offset,

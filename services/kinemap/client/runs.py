@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import os
 import tempfile
 import time
 import uuid
@@ -12,11 +13,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, TypeVar, Unpack
 from google.protobuf.message import Message
 
 from kinemap.client.connection import AnyPath, Connection
+from kinemap.client.folders import is_glob
+from kinemap.client.urls import is_url, without_password
 from kinemap.core import limits
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput, NotFound, Unavailable, WrongState, error_for
 from kinemap.core.limits import CHUNK_BYTES
-from kinemap.formats.output import replacing, user_path
+from kinemap.formats.output import STANDARD_STREAM, replacing, user_path
 from kinemap.v1 import runs_pb2 as pb
 from kinemap.v1.common_pb2 import File, Run, RunOptions, RunState
 from kinemap.v1.runs_pb2_grpc import RunServiceStub
@@ -154,14 +157,18 @@ class RunCalls(Connection):
         return self.wait(run) if arguments.get("wait", True) else run
 
     def _run_named(self, given: object) -> str:
-        """The run that an argument stands for, or "" if it stands for data. A string is a file if there is one."""
+        """The run that an argument stands for, or "" if it stands for data. A file wins, and a folder yields."""
         if isinstance(given, Run):
             return given.id
-        if not isinstance(given, str) or ((path := user_path(given)).exists() and not path.is_dir()):
+        if not isinstance(given, str) or given == STANDARD_STREAM or without_password(given) != given or is_url(given):
+            return ""
+        if os.path.exists(path := user_path(given)) and not path.is_dir():  # noqa: PTH110
             return ""
         try:
             return self.get_run(given).id
         except NotFound as error:
+            if os.path.isdir(path) or is_glob(given):  # noqa: PTH112
+                return ""
             raise NotFound(f"no file {given!r}, and {error}") from None
 
     def _upload(self, name: str, chunks: Iterable[bytes]) -> File:

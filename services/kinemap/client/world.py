@@ -1,28 +1,24 @@
 """Worlds and logs."""
 
-import json
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack, cast
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
 from kinemap.client.connection import AnyPath
+from kinemap.client.origins import signed, source_of
 from kinemap.client.runs import RunArguments, RunCalls, RunLike, reference
+from kinemap.client.sources import Fetched, Files, Query, fetched
+from kinemap.client.sources import LogSource as LogSource
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
 from kinemap.formats.output import replacing
 from kinemap.v1 import world_pb2 as pb
-from kinemap.v1.common_pb2 import Level, Run
+from kinemap.v1.common_pb2 import File, Level, Run
 from kinemap.v1.world_pb2_grpc import WorldServiceStub
 
 if TYPE_CHECKING:
     from kinemap.core.log import Log
     from kinemap.core.world import World
-
-SEQUENCES_AT_ONCE = 4096
-
-LogSource: TypeAlias = AnyPath | Iterable[Sequence[str]]
 
 
 class LogColumns(TypedDict, total=False):
@@ -122,7 +118,10 @@ class WorldCalls(RunCalls):
         return self._start(self._worlds.SimulateLog, request, run_arguments)
 
     def import_log(self, source: LogSource, *, level: str = "", **arguments: Unpack[ImportLogArguments]) -> Run:
-        """Reads a file, or sequences of strings. `level` settles a file with both a status and an activity column."""
+        """Reads a file, a folder, a glob, `-`, a `Query`, a data frame, or sequences of strings.
+
+        `level` settles a table with both a status and an activity column.
+        """
         columns, run_arguments = _split(arguments, ImportLogArguments)
         return self._start(self._worlds.ImportLog, self._log_request(source, level, **columns), run_arguments)
 
@@ -154,18 +153,23 @@ class WorldCalls(RunCalls):
     def _worlds(self) -> WorldServiceStub:
         return self._stub(WorldServiceStub)
 
-    def _log_request(self, source: LogSource, level: str = "", **columns: Unpack[LogColumns]) -> pb.ImportLogRequest:
-        """Uploads the source."""
+    def _log_request(
+        self, source: LogSource | Fetched, level: str = "", **columns: Unpack[LogColumns]
+    ) -> pb.ImportLogRequest:
+        """Reads and uploads any source, and records where it came from."""
         for key in "where", "keep":
             if isinstance(one := columns.get(key), str):  # which would be taken for a list of letters
                 columns[key] = [one]
         request = pb.ImportLogRequest(level=enum_number(Level.DESCRIPTOR, level), **columns)
-        if isinstance(source, str | os.PathLike):
-            request.file.CopyFrom(self.upload(source))
-        else:
-            # Encoded beforehand, because gRPC hides an error raised while it streams.
-            request.file.CopyFrom(self._upload(f"{level or 'sequence'}s.jsonl", list(_json_lines(source))))
+        with fetched(source, level) as found:
+            first, *more = (File(name=name, upload_id=self.upload(path).upload_id) for name, path in found.files)
+        request.MergeFrom(pb.ImportLogRequest(file=first, more_files=more, origin=signed(found.origin, self._home)))
+        request.format = found.format or request.format
         return request
+
+    def _log_source(self, request: pb.ImportLogRequest) -> Files | Query:
+        """What an earlier request was read from, if this home sent it and it can be read again."""
+        return source_of(request, self._home)
 
 
 def _split(arguments: Mapping[str, Any], allowed: type) -> tuple[dict[str, Any], RunArguments]:
@@ -174,18 +178,3 @@ def _split(arguments: Mapping[str, Any], allowed: type) -> tuple[dict[str, Any],
         raise TypeError(f"unexpected keyword argument {min(strangers)!r}")
     own = dict(arguments)
     return own, cast(RunArguments, {key: own.pop(key) for key in RunArguments.__annotations__ if key in own})
-
-
-def _json_lines(sequences: Iterable[Sequence[str]]) -> Iterator[bytes]:
-    lines = (_json_line(number, sequence) for number, sequence in enumerate(sequences, 1))
-    while block := "".join(islice(lines, SEQUENCES_AT_ONCE)):
-        yield block.encode()
-
-
-def _json_line(number: int, sequence: Sequence[str]) -> str:
-    try:
-        if not isinstance(sequence, str | bytes | Mapping):
-            return json.dumps(list(sequence)) + "\n"
-    except TypeError:
-        pass
-    raise InvalidInput(f"sequence {number} is not a list of strings; give a log as [['New', 'Closed'], ...]")

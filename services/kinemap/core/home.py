@@ -9,10 +9,10 @@ from pathlib import Path
 from kinemap.core.errors import InvalidInput
 
 PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
-DATABASE, TOKEN = "kinemap.db", "token"
+DATABASE, TOKEN, SOURCES_KEY = "kinemap.db", "token", "sources.key"
 ENTRIES = {
     *(DATABASE + ending for ending in ("", "-wal", "-shm", "-journal", ".lock")),
-    *(TOKEN, "artifacts", "scratch", "numba"),
+    *(TOKEN, SOURCES_KEY, "artifacts", "scratch", "numba"),
 }
 
 
@@ -33,9 +33,14 @@ def prepare(home: Path) -> None:
 
 
 def token(home: Path) -> str:
-    """What a server on this home demands if it was given no token. Whoever needs it first makes it."""
+    """What a server on this home demands if it was given no token."""
+    return secret(home, TOKEN)
+
+
+def secret(home: Path, name: str) -> str:
+    """The random text in this file of the home. Whoever needs it first makes it."""
     prepare(home)
-    with open(home / TOKEN, "a+", opener=open_privately) as file:
+    with open(home / name, "a+", opener=open_privately) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0)
         if not (kept := file.read().strip()):

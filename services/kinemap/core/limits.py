@@ -3,6 +3,7 @@
 from kinemap.core.errors import InvalidInput, LimitExceeded
 
 FILE_BYTES = 4 << 30  # also after gunzip
+FILES = 10_000  # of one log
 EVENTS = 200_000_000
 VOCABULARY = 5_000_000
 TOKEN_CHARACTERS = 4096

@@ -11,6 +11,7 @@ from typing import BinaryIO, cast
 
 from kinemap.core.errors import InvalidInput, LimitExceeded
 
+STANDARD_STREAM = "-"  # in place of a file's name
 GZIP_LEVEL = 6  # the gzip command's own; Python's 9 is much slower for little gain
 
 

@@ -14,7 +14,8 @@ class Source(NamedTuple):
 
 def source_of(client: Client, log: str) -> Source:
     run = client.get_run(log)
-    file = ImportLogRequest.FromString(run.request.value).file.name if run.kind == "import-log" else ""
+    request = ImportLogRequest.FromString(run.request.value if run.kind == "import-log" else b"")
+    file = request.origin.name or request.file.name
     if run.kind == "combine-logs":
         file = ", ".join(source_of(client, part).name for part in CombineLogsRequest.FromString(run.request.value).logs)
     return Source(file or run.name, result_of(run, LogSummary))

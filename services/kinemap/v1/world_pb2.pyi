@@ -700,10 +700,12 @@ class ImportLogRequest(_message.Message):
     ENCODING_FIELD_NUMBER: _builtins.int
     WHERE_FIELD_NUMBER: _builtins.int
     KEEP_FIELD_NUMBER: _builtins.int
+    MORE_FILES_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     level: _common_pb2.Level.ValueType
     """Settles a file that has both a status and an activity column."""
     format: _builtins.str
-    """`csv`, `xlsx`, `parquet`, `xes`, `jsonl`, `json` or `lines`."""
+    """`csv`, `xlsx`, `parquet`, `arrow`, `xes`, `jsonl`, `json` or `lines`."""
     case: _builtins.str
     """The column of case ids, or `none`; of an OCEL file, the object type."""
     event: _builtins.str
@@ -736,6 +738,16 @@ class ImportLogRequest(_message.Message):
     def keep(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The columns of a table to store for the merged log, or `none`. Default: all."""
 
+    @_builtins.property
+    def more_files(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.File]:
+        """Further exports of the same log, in any formats. Columns are matched by name, and a row counts as often as any one
+        file holds it. Limit: 10,000 files in all.
+        """
+
+    @_builtins.property
+    def origin(self) -> Global___LogOrigin:
+        """Where the client found the files. A server only stores this."""
+
     def __init__(
         self,
         *,
@@ -753,14 +765,58 @@ class ImportLogRequest(_message.Message):
         encoding: _builtins.str = ...,
         where: _abc.Iterable[_builtins.str] | None = ...,
         keep: _abc.Iterable[_builtins.str] | None = ...,
+        more_files: _abc.Iterable[_common_pb2.File] | None = ...,
+        origin: Global___LogOrigin | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "options", b"options", "origin", b"origin"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "encoding", b"encoding", "event", b"event", "file", b"file", "format", b"format", "gap", b"gap", "keep", b"keep", "level", b"level", "options", b"options", "separator", b"separator", "sheet", b"sheet", "time", b"time", "time_format", b"time_format", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "encoding", b"encoding", "event", b"event", "file", b"file", "format", b"format", "gap", b"gap", "keep", b"keep", "level", b"level", "more_files", b"more_files", "options", b"options", "origin", b"origin", "separator", b"separator", "sheet", b"sheet", "time", b"time", "time_format", b"time_format", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ImportLogRequest: _TypeAlias = ImportLogRequest  # noqa: Y015
+
+@_typing.final
+class LogOrigin(_message.Message):
+    """Where a log was read from, so that a client can read it again. With neither paths nor a URL, it cannot."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    PATHS_FIELD_NUMBER: _builtins.int
+    URL_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
+    SIGNATURE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """What messages call the log. Default: the name of its first file."""
+    url: _builtins.str
+    """A SQLAlchemy URL, with no password."""
+    query: _builtins.str
+    """The SQL that was run there."""
+    signature: _builtins.str
+    """An HMAC of the other fields, under a key that stays with the client. Any caller can store an origin, so a client
+    must follow only those that it signed.
+    """
+    @_builtins.property
+    def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Absolute paths of files or folders, or globs."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        paths: _abc.Iterable[_builtins.str] | None = ...,
+        url: _builtins.str = ...,
+        query: _builtins.str = ...,
+        signature: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "paths", b"paths", "query", b"query", "signature", b"signature", "url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LogOrigin: _TypeAlias = LogOrigin  # noqa: Y015
 
 @_typing.final
 class ImportLogResponse(_message.Message):

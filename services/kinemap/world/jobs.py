@@ -1,6 +1,7 @@
 """The work behind WorldService's runs. Each job imports its own libraries, so that reading a log loads no numba."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -40,14 +41,22 @@ def simulate_log(request: pb.SimulateLogRequest, job: Job) -> pb.LogSummary:
 
 
 def import_log(request: pb.ImportLogRequest, job: Job) -> pb.LogSummary:
-    from kinemap.formats.logs.read import read_log_and_source
+    from kinemap.formats.logs.read import read_exports, read_log_and_source
     from kinemap.formats.table.kept import CELLS_FILE
 
-    job.progress(0, f"reading {request.file.name}")
-    with job.open(request.file) as path:
-        log, report, source = read_log_and_source(
-            path, request.file.name, log_options(request), job.folder / CELLS_FILE
-        )
+    def files() -> Iterator[tuple[Path, str]]:
+        for number, file in enumerate([request.file, *request.more_files]):
+            job.progress(number / (len(request.more_files) + 2), f"reading {file.name}")
+            with job.open(file) as path:
+                yield path, file.name
+
+    options, cells = log_options(request), job.folder / CELLS_FILE
+    if request.more_files:
+        log, report, source = read_exports(files(), request.origin.name or request.file.name, options, cells)
+        report.notes.insert(0, f"{len(request.more_files) + 1:,} files were read as one log")
+    else:
+        for path, name in files():
+            log, report, source = read_log_and_source(path, name, options, cells)
     if source:
         job.save(SOURCE, source)
     summary = publish_log(job, log)

@@ -83,6 +83,7 @@ def graph_options(request: pb.ImportWorldRequest) -> GraphOptions:
 
 
 def log_options(request: pb.ImportLogRequest) -> LogOptions:
+    limits.at_most("the number of files in a log", 1 + len(request.more_files), limits.FILES)
     return LogOptions(
         format=request.format,
         case=request.case,

@@ -37,7 +37,9 @@ def choose_case(table: Headings) -> InvalidInput | None:
     if not found:
         if gap:
             return None
-        table.reading.note("no column names the case, so the rows were read as one sequence; --case names one")
+        table.reading.note(
+            "no column was recognised as the case, so `align` will find a case for each action by itself"
+        )
         otherwise = ". If there is none, give --gap SECONDS to cut the log at pauses, or --case none for one sequence"
         return table.refusal("cannot tell which column holds the case", "--case", otherwise)
     ids = [at for at in ids if not (history and table.leaves[at] == "id")]  # of a change, or of several made at once

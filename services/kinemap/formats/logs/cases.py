@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from kinemap.core.arrays import Floats, Ints
+from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.log import Log
 from kinemap.core.source import NO_CASE, NO_ROW, Source
 from kinemap.formats.cells import FORMATTED, bare_number, heading
@@ -35,6 +35,8 @@ def log_of(events: Events, table: Headings) -> tuple[Log, Source]:
     codes = case.codes if case else np.zeros(np.count_nonzero(keep), np.int32)
     offsets = np.concatenate([[0], np.cumsum(np.bincount(codes))])
     rows = _by_case(codes) if keep.all() else np.flatnonzero(keep).astype(np.int32)[_by_case(codes)]
+    if seconds is not None and events.export_ranks is not None:
+        rows = _by_export(rows, offsets, events.export_ranks, seconds, reading)
     if seconds is not None and not (table.is_ordered and _keep_order(rows, offsets, seconds, reading)):
         rows = _by_time(rows, offsets, seconds, ticks, steps_of(events, reading), reading)
         rows = _with_untimed_placed(rows, offsets, seconds, tokens, reading)
@@ -100,6 +102,27 @@ def _keep_order(rows: Ints, offsets: Ints, seconds: Floats, reading: Reading) ->
         reading.note(f"{problem}; --time {shown(reading.columns['time'])} sorts them")
     reading.columns.pop("order", None)
     return True
+
+
+def _by_export(rows: Ints, offsets: Ints, ranks: Ints, seconds: Floats, reading: Reading) -> Ints:
+    """Within each case, the oldest export's rows come first, and those of one that runs newest first are reversed."""
+    cases = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+    def steps(order: Ints, are_together: Bools | bool) -> Ints:
+        """The falls and the rises of time, by export."""
+        own, change = ranks[order], np.diff(seconds[order])
+        counted = are_together & (own[1:] == own[:-1])
+        return np.array(
+            [np.bincount(own[1:][counted & way], minlength=ranks.max() + 1) for way in (change < 0, change > 0)]
+        )
+
+    counts = steps(rows, cases[1:] == cases[:-1])
+    # An export with too little to go by is judged across its cases, and then as the others are.
+    counts = np.where(counts.any(axis=0), counts, steps(np.sort(rows), True))
+    back, forward = np.where(counts.any(axis=0), counts, counts.sum(axis=1, keepdims=True))
+    if (is_reversed := back > MOSTLY * forward).any():
+        reading.note("some files run newest first, so their events at the same time were also taken in reverse")
+    return rows[np.lexsort([np.where(is_reversed[ranks[rows]], -rows, rows), ranks[rows], cases])]
 
 
 def _by_time(

@@ -12,7 +12,7 @@ from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.errors import InvalidInput
 from kinemap.core.parallel import in_parallel
 from kinemap.formats.cells import TOTALS, cleaned, heading
-from kinemap.formats.logs import repeats
+from kinemap.formats.logs import exports, repeats
 from kinemap.formats.logs.headings import Headings
 from kinemap.formats.logs.history import one_field, status_rows, with_kinds
 from kinemap.formats.logs.lifecycle import unfinished
@@ -36,7 +36,11 @@ class Events:
         self.texts: dict[str, list[pa.Array]] = defaultdict(list)  # by role; emptied as they are read, to free memory
         self._has_ids = repeats.has_row_ids(table)
         self._hashes: list[Ints] = []  # of the cells that are not held in another way
-        self._lines = self._gather(batches)
+        self._batches = list(batches) if len(table.exports) > 1 else []  # kept to compare the exports' rows
+        self._lines = self._gather(self._batches or batches)
+        sizes = [len(batch.lines) for batch in self._batches]
+        self._exports = np.repeat([batch.export for batch in self._batches], sizes) if sizes else None
+        self.export_ranks: Ints | None = None  # by row, once `drop_repeats` has put several exports in order
         named = {role: self.texts.pop(role) for role in table.roles if role not in TIMED}
         names = dict(zip(named, in_parallel(Column.joined, named.values()), strict=True))
         self.case = names.pop("case").cleaned(lambda cell: cleaned(cell.translate(NARROW))) if "case" in names else None
@@ -53,13 +57,11 @@ class Events:
         self._drop_other_data(self.names["event"])
 
     def place(self, row: int) -> str:
-        return f"{self._table.name}, {self._table.unit} {self._lines[row]}"
+        export = self._table.exports[0 if self._exports is None else self._exports[row]]
+        return f"{export.name}, {export.unit} {self._lines[row]}"
 
     def _gather(self, batches: Iterable[Batch]) -> Ints:
         name, roles, lines, short, rows = self._table.name, self._table.roles, [], [], 0
-        width, last = len(self._table.titles), max(map(max, roles.values()))
-        # A moved cell would not be read as a time, so a time that follows the other chosen columns vouches for them.
-        vouched = last in roles.get("time", ()) and last < width - 1
         held = {column for role, columns in roles.items() if role not in ("start", "order") for column in columns}
         may_repeat = self._has_ids or "time" in roles or "order" in roles
         rest = [column for column in repeats.own_columns(self._table) if may_repeat and column not in held]
@@ -68,12 +70,16 @@ class Events:
             lines.append(batch.lines)
             if rest:
                 self._hashes.append(repeats.hashes([batch.columns[column] for column in rest]))
+            file, _, places = self._table.exports[batch.export]
+            width, last = len(places), max(places.get(column, 0) for columns in roles.values() for column in columns)
+            # A moved cell would not be read as a time, so a time after the other chosen columns vouches for them.
+            vouched = last in map(places.get, roles.get("time", ())) and last < width - 1
             for line, cells in batch.misfits:
                 if ERROR_PAGE.match(cells[0]):
-                    raise error_page(f"{name}, line {line}", cells[0])
+                    raise error_page(f"{file}, line {line}", cells[0])
                 if "".join(cells[width:]).strip() and not (vouched and cells[last]):
                     fix = "put quotes around a cell that holds the separator"
-                    raise InvalidInput(f"{name}, line {line}: {len(cells)} cells under a header of {width}; {fix}")
+                    raise InvalidInput(f"{file}, line {line}: {len(cells)} cells under a header of {width}; {fix}")
             short += [row.line for row in batch.misfits if len(row.cells) <= last and is_filled(row)]
             for role, columns in roles.items():
                 texts = [batch.columns[column] for column in columns]
@@ -148,14 +154,35 @@ class Events:
         return self.names[role].holds(*one_field(self.names, self.names[role].take(rows).values, wanted, self._reading))
 
     def drop_repeats(self, seconds: Floats | None, ticks: Floats | None) -> None:
-        """Rows that repeat whole count once, if an id, their order or their old values show them to be copies."""
+        self._drop_copies(seconds, ticks)
+        if self._exports is not None:
+            self.export_ranks = exports.ranks_by_time(self._exports, seconds)
+            self._drop_shared(self.export_ranks, seconds, ticks)
+            self._batches.clear()
+
+    def _drop_shared(self, ranks: Ints, seconds: Floats | None, ticks: Floats | None) -> None:
+        """A row that several exports hold counts once."""
+        cases, rows = self.case.codes if self.case else None, np.flatnonzero(self.is_data)
+        times = (np.nan_to_num(part) for part in (seconds, ticks) if part is not None)
+        events = repeats.mixed(cases, *times, *(self.names[r].codes for r in ("event", "field") if r in self.names))
+        copies = exports.shared_rows(self._table, self._batches, events, cases, ranks, rows)
+        # With no time or id, an equal row may also be a later event of a case that goes on in the next file.
+        if seconds is not None or self._has_ids or exports.start_alike(cases, events, ranks):
+            self._drop("rows that another file has too", copies)
+            self.is_data &= ~copies
+        elif copies.any():
+            problem = f"{copies.sum():,} rows equal a row of another file, with no time or id, and were kept"
+            self._reading.note(f"{problem}; if the files overlap, remove them")
+
+    def _drop_copies(self, seconds: Floats | None, ticks: Floats | None) -> None:
+        """Rows that one file repeats whole count once, if an id, their order or their old values show the copies."""
         names, cases = self.names, self.case.codes if self.case else None
         old, new = (names.get(role) for role in (("was", "now") if "now" in names else ("old", "event")))
         old = old if self._table.change else None
         if not self._has_ids and (seconds is None or (not old and repeats.is_in_order(seconds, cases))):
             return
         rest = np.concatenate(self._hashes) if self._hashes else None
-        keys = repeats.mixed(cases, seconds, ticks, rest, *(column.codes for column in names.values()))
+        keys = repeats.mixed(self._exports, cases, seconds, ticks, rest, *(column.codes for column in names.values()))
         if not (copies := repeats.seen_before(keys)).any():
             return
         if seconds is not None and not self._has_ids:

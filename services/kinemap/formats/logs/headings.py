@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kinemap.core.errors import InvalidInput
 from kinemap.formats.cells import cleaned, heading
 from kinemap.formats.logs.options import NO_COLUMN, Reading
-from kinemap.formats.table.batches import Table
+from kinemap.formats.table.batches import Export, Table
 from kinemap.formats.text import listed, shown
 
 
@@ -28,12 +28,13 @@ class Headings:
     """
 
     def __init__(self, table: Table, reading: Reading) -> None:
-        self.reading, self.name, self.options, self.unit = reading, reading.name, reading.options, table.unit
+        self.reading, self.name, self.options = reading, reading.name, reading.options
         self.roles: dict[str, list[int]] = {}
         self.where: dict[str, set[str]] = {}  # the values that a row may have, by role
         self.change: Change | None = None
         self.old_beside = ""  # what stands beside a state's old value, as `states_of` takes it
         self.is_ordered = table.is_ordered
+        self.exports = table.exports or [Export(self.name, table.unit, {at: at for at in range(len(table.header))})]
         self.depths = table.depths or [0] * len(table.header)
         self.case_guesses: list[int] = []  # if the case is a guess: its column, and then its rivals
         self.status: set[str] = set()  # the field that is no action, if the user names it

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from kinemap.core.errors import InvalidInput
 from kinemap.formats.text import one_of, shown
 
-FORMATS = ("csv", "xlsx", "parquet", "xes", "jsonl", "json", "lines")
+FORMATS = ("csv", "xlsx", "parquet", "arrow", "xes", "jsonl", "json", "lines")
 LEVELS = ("state", "law")
 DATE_ORDERS = ("day-first", "month-first", "year-first")
 TIME_UNITS = ("seconds", "milliseconds", "excel")
@@ -66,6 +66,7 @@ class Reading:
 
     name: str
     options: LogOptions  # with what the format's own structure adds
+    is_one_of_several: bool = False
     format: str = ""
     columns: dict[str, str] = field(default_factory=dict)  # by role: case, event, time, order, lifecycle, field, old
     skipped: Counter[str] = field(default_factory=Counter)  # a reason completes "12 ...", as in "rows with no case"

@@ -1,6 +1,7 @@
 """Reading a log in any of the formats that people keep them in."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,23 +12,27 @@ from kinemap.core.source import Source
 from kinemap.formats.logs.cases import log_of
 from kinemap.formats.logs.columns import choose_columns
 from kinemap.formats.logs.events import Events
+from kinemap.formats.logs.exports import require_columns
 from kinemap.formats.logs.headings import Headings
+from kinemap.formats.logs.nulls import UNTYPED
 from kinemap.formats.logs.objects import json_content
 from kinemap.formats.logs.options import CONVERT, NO_COLUMN, LogOptions, Reading
-from kinemap.formats.logs.sequences import line_log
+from kinemap.formats.logs.sequences import joined_sequences, line_log
 from kinemap.formats.logs.tables import csv_table, has_header, sheet_table
 from kinemap.formats.table.batches import KEYS, Table
 from kinemap.formats.table.kept import keeping
+from kinemap.formats.table.stacked import stacked
 from kinemap.formats.table.workbook import WORKBOOK_MAGIC
-from kinemap.formats.text import Text, check_names, extension, first_bytes, look_alikes, shown, unpacked
+from kinemap.formats.text import Text, check_names, extension, first_bytes, listed, look_alikes, shown, unpacked
 
 DEFAULTS = LogOptions()
 XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|(?:log|WorkflowLog)[\s>])")
 HTML_START = re.compile(r"\s*<(?:!doctype html|html|head|meta|table)[\s>]", re.IGNORECASE)
 JSON_START = re.compile(r'\s*(?:\[\s*["\[\]{]|\{\s*")')
-MAGIC = {b"PAR1": "parquet"} | dict.fromkeys(WORKBOOK_MAGIC, "xlsx")
+MAGIC = {b"PAR1": "parquet", b"\xff\xff\xff\xff": "arrow"} | dict.fromkeys(WORKBOOK_MAGIC, "xlsx")
 EXTENSIONS = {".csv": "csv", ".tsv": "csv", ".xes": "xes", ".xml": "xes", ".parquet": "parquet"}
 EXTENSIONS |= {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".jsonocel": "json"}
+AS_URL = ", or read its tables with a sqlite:/// URL and --query"
 
 
 def read_log(path: Path, name: str, options: LogOptions = DEFAULTS) -> tuple[Log, Reading]:
@@ -39,14 +44,69 @@ def read_log_and_source(
     path: Path, name: str, options: LogOptions, cells: Path | None = None
 ) -> tuple[Log, Reading, Source | None]:
     """A table also has a source. The columns that are to be kept are written to the file `cells`."""
-    reading, source = Reading(name, options), None
+    reading = Reading(name, options)
     with unpacked(path, name) as plain:
-        if isinstance(log := _content(plain, reading), Table):
-            log, source = _table_log(log, reading, cells)
-        elif flag := "--gap" if options.gap else "--where" if options.where else "":
-            raise InvalidInput(f"{name} holds whole sequences without columns or times; leave {flag} out")
-        elif options.case or options.event or options.time:
-            reading.note("the file has no columns, so --case, --event and --time were not used")
+        return _checked_log(_content(plain, reading), reading, cells)
+
+
+def read_exports(
+    files: Iterable[tuple[Path, str]], name: str, options: LogOptions, cells: Path | None = None
+) -> tuple[Log, Reading, Source | None]:
+    """Several files, each with its name, as one log. A path is read whole before the next is asked for."""
+    reading, rows = Reading(name, options), 0
+    tables: list[tuple[str, Table]] = []
+    logs: list[tuple[str, Log]] = []
+    formats, noted = set[str](), dict[str, list[str]]()
+    for path, file in files:
+        own = Reading(file, options, is_one_of_several=True)
+        if (content := _whole(path, own)) is None:
+            reading.skip("files with no rows", 1)
+            continue
+        if isinstance(content, Table):
+            tables.append((file, content))
+            rows += sum(len(batch.lines) for batch in content.batches)
+        else:
+            logs.append((file, content))
+            rows += len(content.tokens)
+        limits.at_most(f"the number of events in {name}", rows, limits.EVENTS)
+        if not formats:
+            reading.options = own.options
+        formats.add(own.format)
+        reading.skipped += own.skipped
+        for note in own.notes:
+            noted.setdefault(note, []).append(file)
+    if not formats:
+        raise InvalidInput(f"{name} holds no events")
+    if tables and logs:
+        problem = f"{tables[0][0]} is a table, and {logs[0][0]} is not"
+        raise InvalidInput(f"{name}: {problem}; choose the log's files with a glob such as '*.csv'")
+    reading.notes += [f"in {listed(noting)}, {note}" for note, noting in noted.items()]
+    reading.format = min(formats, key=lambda format: (format not in UNTYPED, format))  # then `NULL` is a blank
+    whole = stacked(tables) if tables else joined_sequences([log for _, log in logs], reading)
+    result = _checked_log(whole, reading, cells)
+    reading.format = ", ".join(sorted(formats))
+    return result
+
+
+def _whole(path: Path, reading: Reading) -> Log | Table | None:
+    """None for a file with no rows, such as the export of a quiet day."""
+    with unpacked(path, reading.name) as plain:
+        if plain.stat().st_size < 16 and plain.read_bytes().strip() in (b"", b"[]"):
+            return None
+        if not isinstance(content := _content(plain, reading), Table):
+            return content
+        batches = [batch for batch in content.data(reading.skip) if len(batch.lines)] if content.header else []
+    return content._replace(batches=batches) if batches else None
+
+
+def _checked_log(log: Log | Table, reading: Reading, cells: Path | None) -> tuple[Log, Reading, Source | None]:
+    name, options, source = reading.name, reading.options, None
+    if isinstance(log, Table):
+        log, source = _table_log(log, reading, cells)
+    elif flag := "--gap" if options.gap else "--where" if options.where else "":
+        raise InvalidInput(f"{name} holds whole sequences without columns or times; leave {flag} out")
+    elif options.case or options.event or options.time:
+        reading.note("the file has no columns, so --case, --event and --time were not used")
     if source and "json" in reading.format and (odd := next((t for t in log.vocabulary if t.startswith('["')), None)):
         raise InvalidInput(f"{name}: the event {shown(odd)} is a list; give one event an object")
     limits.at_most(f"the number of distinct tokens in {name}", len(log.vocabulary), limits.VOCABULARY)
@@ -59,8 +119,8 @@ def read_log_and_source(
 def _content(path: Path, reading: Reading) -> Log | Table:
     name, options, start = reading.name, reading.options, first_bytes(path, 256)
     if start.startswith(b"SQLite format 3"):
-        raise InvalidInput(f"{name} is an SQLite database, as OCEL 2.0 may be, {CONVERT}")
-    marked = "xes" if XML_START.match(start) else MAGIC.get(start[:4])
+        raise InvalidInput(f"{name} is an SQLite database, as OCEL 2.0 may be, {CONVERT}{AS_URL}")
+    marked = "xes" if XML_START.match(start) else "arrow" if start.startswith(b"ARROW1\0") else MAGIC.get(start[:4])
     reading.format = options.format or marked or EXTENSIONS.get(extension(name), "")
     match reading.format:
         case "xlsx":
@@ -69,10 +129,10 @@ def _content(path: Path, reading: Reading) -> Log | Table:
             from kinemap.formats.logs.xes import xes_table
 
             return xes_table(path, reading)
-        case "parquet":
-            from kinemap.formats.table.parquet import parquet_table
+        case "parquet" | "arrow":
+            from kinemap.formats.table.typed import typed_table
 
-            return parquet_table(path, name)
+            return typed_table(path, name, reading.format)
     text = Text(path, name, options.encoding)
     if not options.format and HTML_START.match(text.start):  # as some `.xls` files of Jira and Salesforce are
         raise InvalidInput(f"{name} is a web page; if it shows a table, open it in Excel and save it as .xlsx or .csv")
@@ -100,6 +160,7 @@ def _table_log(table: Table, reading: Reading, cells: Path | None) -> tuple[Log,
         problem = f"{len(table.omitted):,} columns past the limit of {KEYS:,} were not read"
         reading.note(f"{problem}, such as {shown(table.omitted[0])}; a column that a flag names is always read")
     choose_columns(headings)
+    require_columns(headings)
     kept, batches = _kept_columns(headings) if cells else {}, table.data(reading.skip)
     log, source = log_of(Events(keeping(batches, kept, cells) if cells and kept else batches, headings), headings)
     names = {column: title for title, column in kept.items()}

@@ -12,6 +12,7 @@ from kinemap.formats.logs.case_columns import AUTHOR, ID
 from kinemap.formats.logs.headings import Headings
 from kinemap.formats.table.arrays import taken, text_array, to_numpy
 from kinemap.formats.table.column import Column
+from kinemap.formats.table.overlap import there_already
 
 OF_A_ROW = "(?:^|event|row|record|log|audit|history|change|entry|sys|ocele)(?:id|uuid|guid)$"
 FEWEST_IDS = 20  # under any other name. Fewer may all differ by chance
@@ -85,11 +86,7 @@ def displaced(keys: Ints, seconds: Floats) -> Bools:
     Two real events of one time stand together. So a row counts as often as any one stretch of equal times holds it.
     """
     stretch = np.cumsum(np.diff(seconds.view(np.int64), prepend=0) != 0)
-    order = np.argsort(keys, kind="stable")
-    opens = np.append(True, (np.diff(keys[order]) != 0) | (np.diff(stretch[order]) != 0))
-    rank, places = np.empty(len(keys), np.int64), np.arange(len(keys))
-    rank[order] = places - np.maximum.accumulate(places * opens)
-    return seen_before(mixed(keys, rank))
+    return there_already(keys, stretch)
 
 
 def with_timed(copies: Bools, seconds: Floats) -> Bools:

@@ -18,7 +18,7 @@ from kinemap.core.log import Log
 from kinemap.formats.cells import cleaned, respelled
 from kinemap.formats.logs.dates import time_kind
 from kinemap.formats.logs.options import SEPARATOR_NAMES, Reading
-from kinemap.formats.table.arrays import to_numpy
+from kinemap.formats.table.arrays import text_array, to_arrow, to_numpy
 from kinemap.formats.table.batches import SAMPLE_ROWS
 from kinemap.formats.table.column import Column
 from kinemap.formats.table.delimited import likely_separators
@@ -68,6 +68,14 @@ def sequence_log(batches: Iterable[Sequences], reading: Reading, exact: bool = T
     if len(offsets) - 1 == len(tokens.codes) > 1:
         reading.note("every sequence has one token, which leaves nothing to learn; check --separator")
     return Log(tokens.codes, offsets, tokens.values)
+
+
+def joined_sequences(logs: Iterable[Log], reading: Reading) -> Log:
+    """One after another. Equal sequences are common, and have no id to tell a copy by, so all count."""
+    tokens = ((log.offsets, text_array(log.vocabulary).take(to_arrow(log.tokens))) for log in logs)
+    return sequence_log(
+        (pa.ListArray.from_arrays(to_arrow(at.astype(np.int32)), texts) for at, texts in tokens), reading
+    )
 
 
 def json_lines(text: Text) -> Iterator[Sequences]:

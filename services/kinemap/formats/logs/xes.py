@@ -44,6 +44,7 @@ def _records(path: Path, reading: Reading) -> Iterator[Record]:
             else:
                 reading.skip("traces with no events", not events)
             contents.add(content)
+            title = title or f"{name}#{len(titles) + 1}" * reading.is_one_of_several
             while not title or title in titles:
                 title += f"#{len(titles) + 1}"
             titles.add(title)

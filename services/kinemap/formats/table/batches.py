@@ -1,6 +1,6 @@
 """A table as every reader gives it: a header, and batches of columns of text."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeAlias
 
@@ -23,6 +23,15 @@ class Batch(NamedTuple):
     lines: Ints
     columns: list[pa.Array]  # a blank cell is the empty text, never null
     misfits: Sequence[Row] = ()  # the rows with fewer or more cells than the header, as they were written
+    export: int = 0  # a position in `Table.exports`
+
+
+class Export(NamedTuple):
+    """One of the files of a stacked table."""
+
+    name: str
+    unit: str
+    columns: Mapping[int, int]  # the table's columns that it has, and their positions in the file
 
 
 class Table(NamedTuple):
@@ -34,12 +43,13 @@ class Table(NamedTuple):
     depths: list[int] | None = None  # by column of nested JSON: how many arrays it lies in
     omitted: Sequence[str] = ()  # the columns past the limit
     is_ordered: bool = False  # the format gives the order of each case's events
+    exports: Sequence[Export] = ()  # if it is stacked from several files
 
     def data(self, skip: Callable[[str, int], None]) -> Iterator[Batch]:
         """The batches without blank rows and repeated headers, whose numbers are told to `skip`."""
         titles = [title.strip() for title in self.header]
         not_data = {"blank rows": [""] * len(titles)} | ({} if titles[0].isdecimal() else {"repeated headers": titles})
-        for lines, columns, misfits in self.batches:
+        for lines, columns, misfits, export in self.batches:
             suspects = np.flatnonzero(to_numpy(pc.is_in(stripped(columns[0]), text_array(["", titles[0]])), bool))
             keep = np.ones(len(lines), bool)
             for reason, cells in not_data.items():
@@ -49,7 +59,8 @@ class Table(NamedTuple):
                     rows = rows[to_numpy(same, bool)]
                 keep[rows] = False
                 skip(reason, len(rows))
-            yield Batch(lines[keep], columns if keep.all() else [c.filter(to_arrow(keep)) for c in columns], misfits)
+            columns = columns if keep.all() else [column.filter(to_arrow(keep)) for column in columns]
+            yield Batch(lines[keep], columns, misfits, export)
 
 
 def is_filled(row: Row) -> bool:

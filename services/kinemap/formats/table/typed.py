@@ -1,8 +1,9 @@
-"""A Parquet file as a table of text."""
+"""A Parquet or Arrow file as a table of text."""
 
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import timedelta
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
@@ -10,42 +11,70 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from kinemap.core import limits
 from kinemap.core.errors import InvalidInput
 from kinemap.formats.table.arrays import changed, holding, starting, text_array
 from kinemap.formats.table.batches import Batch, Table, sample_of
 
+ARROW_FILE = b"ARROW1\0\0"
+ARROW_ROWS = 1 << 16  # as in a batch of Parquet
 
-def parquet_table(path: Path, name: str) -> Table:
-    """A field of a struct is the column `outer.inner`."""
-    parts = _parts(path, name)
+
+def typed_table(path: Path, name: str, format: str) -> Table:
+    """`format` is `parquet` or `arrow`. A field of a struct is the column `outer.inner`."""
+    parts = _parts(path, name, format)
     if (first := next(parts, None)) is None:
-        raise InvalidInput(f"{name} holds no events")
+        return Table([], [], [])
     return Table(first[0], sample_of(first[1]), (batch for _, batch in chain([first], parts)), "row")
 
 
-def _parts(path: Path, name: str) -> Iterator[tuple[list[str], Batch]]:
+def _parts(path: Path, name: str, format: str) -> Iterator[tuple[list[str], Batch]]:
+    rows = 0
     try:
-        # Spark's old type of time holds the year 9999, which overflows nanoseconds.
-        with pq.ParquetFile(pa.OSFile(str(path)), coerce_int96_timestamp_unit="us") as file:
-            limits.at_most(f"the number of events in {name}", file.metadata.num_rows, limits.EVENTS)
-            rows = 0
-            for batch in file.iter_batches():
+        for batch in _parquet_batches(path, name) if format == "parquet" else _arrow_batches(path):
+            if len(batch):
                 flat = pa.Table.from_batches([batch]).flatten()
                 columns = [_texts(column.chunk(0)).fill_null(text_array([""])[0]) for column in flat.columns]
                 yield flat.column_names, Batch(np.arange(rows + 1, (rows := rows + len(batch)) + 1), columns)
-            if rows != file.metadata.num_rows:
-                raise OSError(f"it announces {file.metadata.num_rows:,} rows and holds {rows:,}")
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         cause = str(error).partition("\n")[0]
-        raise InvalidInput(f"{name} is not a readable Parquet file ({cause}); export it again") from None
+        raise InvalidInput(f"{name} is not a readable {format.title()} file ({cause}); export it again") from None
+
+
+def _parquet_batches(path: Path, name: str) -> Iterator[pa.RecordBatch]:
+    import pyarrow.parquet as pq
+
+    # Spark's old type of time holds the year 9999, which overflows nanoseconds.
+    with pq.ParquetFile(pa.OSFile(str(path)), coerce_int96_timestamp_unit="us") as file:
+        limits.at_most(f"the number of events in {name}", file.metadata.num_rows, limits.EVENTS)
+        rows = 0
+        for batch in file.iter_batches():
+            rows += len(batch)
+            yield batch
+        if rows != file.metadata.num_rows:
+            raise OSError(f"it announces {file.metadata.num_rows:,} rows and holds {rows:,}")
+
+
+def _arrow_batches(path: Path) -> Iterator[pa.RecordBatch]:
+    """Of the IPC format's file, which is also Feather, or of its stream."""
+    with pa.OSFile(str(path)) as file:
+        if file.read_at(len(ARROW_FILE), 0) == ARROW_FILE:
+            reader = pa.ipc.open_file(file)
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        else:
+            file.seek(0)
+            batches = pa.ipc.open_stream(file)
+        for batch in batches:
+            batch.validate(full=True)  # the reader trusts a file's offsets
+            yield from (batch.slice(at, ARROW_ROWS) for at in range(0, len(batch), ARROW_ROWS))
 
 
 def _texts(column: pa.Array) -> pa.Array:
     """Each value as a CSV file would spell it. Bytes are text, as some writers do not mark their strings."""
     if pa.types.is_dictionary(column.type):
+        if len(column.dictionary) < len(column) or pa.types.is_string_view(column.type.value_type):
+            return _texts(column.dictionary).take(column.indices)  # Arrow cannot take from views, which Polars sends
         return _texts(column.dictionary_decode())
     if pa.types.is_timestamp(column.type):
         texts = column.cast(pa.timestamp(column.type.unit)).cast(pa.string())
@@ -65,10 +94,12 @@ def _texts(column: pa.Array) -> pa.Array:
             return texts
         if pa.types.is_string(column.type):
             column = column.view(pa.binary())
-    return text_array(list(map(_text, column.to_pylist())))
+    return text_array(list(map(text_of, column.to_pylist())))
 
 
-def _text(value: object) -> str:
+def text_of(value: object) -> str:
+    if isinstance(value, timedelta):
+        return f"PT{Decimal(value // timedelta(microseconds=1)).scaleb(-6):f}S"
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else "" if value is None else str(value)

@@ -1,0 +1,97 @@
+"""A table that is stacked from several exports: the rows that they share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.errors import InvalidInput
+from kinemap.formats.logs.headings import Headings
+from kinemap.formats.logs.repeats import FEWEST_IDS, mixed, own_columns, seen_before
+from kinemap.formats.table.arrays import to_arrow, to_numpy
+from kinemap.formats.table.batches import Batch
+from kinemap.formats.table.column import Column
+from kinemap.formats.table.overlap import plain_value, there_already
+from kinemap.formats.text import listed
+
+IDENTITY = "case", "event", "field", "time"
+
+
+def require_columns(table: Headings) -> None:
+    """An export without a chosen column would lose its rows in silence."""
+    needed = [column for role in (*IDENTITY, *table.where) for column in table.roles.get(role, ())]
+    for export in table.exports:
+        if missing := [column for column in needed if column not in export.columns]:
+            problem = f"{export.name} has no column {table.listed(missing)}, which other files of {table.name} have"
+            raise InvalidInput(f"{problem}; rename its column, or leave the file out with a glob such as '*.csv'")
+
+
+def ranks_by_time(exports: Ints, seconds: Floats | None) -> Ints:
+    """For each row, the place of its export when they are sorted by their first time, then their last, then by name."""
+    if seconds is None:
+        return exports
+    starts = np.flatnonzero(np.diff(exports, prepend=-1))
+    order = np.lexsort([np.fmax.reduceat(seconds, starts), np.fmin.reduceat(seconds, starts)])
+    return np.repeat(order.argsort(), np.diff(starts, append=len(exports)))
+
+
+def shared_rows(
+    table: Headings, batches: Sequence[Batch], events: Ints, cases: Ints | None, exports: Ints, rows: Ints
+) -> Bools:
+    """Which of `rows` an earlier export has too. `events` is a hash of each row's case, time and event."""
+    copies = np.zeros(len(events), bool)
+    alike = rows[there_already(events[rows], exports[rows])]
+    if not len(alike):
+        return copies
+    suspects = rows[np.isin(events[rows], events[alike])]
+    held = {column for role in (*IDENTITY, "start", "zone") for column in table.roles.get(role, ())}
+    values, ids = {}, []
+    for column in own_columns(table):
+        if column in held or not all(column in export.columns for export in table.exports):
+            continue
+        texts = pa.chunked_array([batch.columns[column] for batch in batches]).cast(pa.large_string())
+        cells = texts.combine_chunks().dictionary_encode()
+        codes = to_numpy(cells.indices, np.int32)
+        if _describes_case(codes, cases, exports) or _numbers_rows(texts, exports):
+            continue
+        used, places = np.unique(codes[suspects], return_inverse=True)
+        values[column] = Column.of(map(plain_value, cells.dictionary.take(to_arrow(used)).to_pylist())).codes[places]
+        if np.bincount(exports).max() >= FEWEST_IDS and not seen_before(mixed(exports, codes)).any():
+            ids.append(column)
+
+    def copies_by(columns: Sequence[int]) -> Bools:
+        return there_already(mixed(events[suspects], *(values[column] for column in columns)), exports[suspects])
+
+    # An id that agrees proves a copy, even if a comment was edited between the exports.
+    copies[suspects] = max(map(copies_by, [list(values), *([column] for column in ids)]), key=np.count_nonzero)
+    if kept := len(alike) - np.count_nonzero(copies):
+        differing = [table.titles[column] for column in values if copies_by([column]).sum() < len(alike)]
+        problem = f"{kept:,} rows have the time and event of a row in another file, and were kept"
+        table.reading.note(f"{problem} because they differ in {listed(differing) or 'other columns'}")
+    return copies
+
+
+def start_alike(cases: Ints | None, events: Ints, exports: Ints) -> bool:
+    """Whether each case starts with the same event in every export, as when each holds its cases from their start."""
+    if cases is None:
+        return False
+    firsts = ~seen_before(mixed(exports, cases))
+    return len(np.unique(events[firsts])) == len(np.unique(cases[firsts]))
+
+
+def _describes_case(codes: Ints, cases: Ints | None, exports: Ints) -> bool:
+    """Such as a case's present owner or the day of the export, which can differ between copies of a row."""
+    if cases is None:
+        return False
+    later = seen_before(groups := mixed(exports, cases))
+    return bool(later.any()) and bool((seen_before(mixed(groups, codes)) == later).all())
+
+
+def _numbers_rows(texts: pa.ChunkedArray, exports: Ints) -> bool:
+    """Whether each export counts its own rows, from 0 as pandas does or from 1 as R does."""
+    starts = np.flatnonzero(np.diff(exports, prepend=-1))
+    if (first := texts[0].as_py()) not in ("0", "1"):
+        return False
+    counts = np.arange(len(exports)) - np.repeat(starts, np.diff(starts, append=len(exports))) + int(first)
+    return bool(texts.equals(pa.chunked_array([to_arrow(counts).cast(texts.type)])))

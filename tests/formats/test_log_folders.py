@@ -1,0 +1,115 @@
+"""Several exports of one log."""
+
+from collections import Counter
+
+import numpy as np
+import pandas
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kinemap.core.errors import InvalidInput
+from kinemap.formats.logs.options import LogOptions
+from kinemap.formats.logs.read import read_exports
+from kinemap.formats.table.overlap import there_already
+
+WRITERS = {
+    "csv": lambda frame, path: frame.to_csv(path, index=False),
+    "xlsx": lambda frame, path: frame.to_excel(path, index=False),
+    "parquet": lambda frame, path: frame.to_parquet(path, index=False),
+    "arrow": lambda frame, path: frame.reset_index(drop=True).to_feather(path),
+    "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True, date_format="iso"),
+}
+
+
+def history():
+    """Six cases, whose events come in pairs of one time."""
+    rng, rows = np.random.default_rng(0), np.arange(120)
+    times = pandas.Timestamp("2024-01-01") + pandas.to_timedelta(rows // 2 * 7, "h")
+    frame = pandas.DataFrame({"case": rows // 2 % 6, "status": rng.choice(list("ABC"), 120), "time": times})
+    return frame.assign(cost=rows // 2 % 5 / 2, paid=rows // 2 % 7 > 2, due=times + pandas.Timedelta("1D"))
+
+
+def read(folder, files, **options):
+    for name, content in files.items():
+        if isinstance(content, str):
+            (folder / name).write_text(content)
+        else:
+            WRITERS[name.partition(".")[2]](content, folder / name)
+    return read_exports([(folder / name, name) for name in files], "exports", LogOptions(**options), folder / "cells")
+
+
+def by_case(log):
+    return dict(zip(log.cases, log, strict=True))
+
+
+def truth(frame):
+    return {str(case): list(rows["status"]) for case, rows in frame.groupby("case")}
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3))))
+def test_a_row_counts_as_often_as_any_one_export_holds_it(rows):
+    keys, exports = np.array(rows, int).reshape(-1, 2).T
+    kept, union = ~there_already(keys, exports), Counter()
+    for export in range(4):
+        own = Counter(keys[exports == export])
+        assert Counter(keys[kept & (exports == export)]) == own - union
+        union |= own
+
+
+@pytest.mark.parametrize("format", WRITERS)
+def test_overlapping_exports_in_any_format_and_column_order_are_the_whole(tmp_path, format):
+    whole = history()
+    later = whole[40:][whole.columns[::-1]].rename(columns=str.title).assign(added="x")
+    log, report, source = read(tmp_path, {f"a.{format}": later, "b.csv": whole[:81], "c.csv": whole[:0], "d.csv": ""})
+    assert by_case(log) == truth(whole)
+    assert report.skipped == {"rows that another file has too": 41, "files with no rows": 2}
+    assert len(source.columns) == 7
+
+
+def test_each_export_may_run_newest_first(tmp_path):
+    whole = history()
+    log, _, _ = read(tmp_path, {"a.csv": whole[70:][::-1], "b.csv": whole[:50][::-1], "c.csv": whole[40:80]})
+    assert by_case(log) == truth(whole)
+
+
+def test_what_changes_between_exports_does_not_make_a_row_new(tmp_path):
+    whole = history()
+    first, second = whole[:80].assign(owner="ann", n=range(80)), whole[40:].assign(owner="bob", n=range(80))
+    assert by_case(read(tmp_path, {"a.csv": first, "b.csv": second})[0]) == truth(whole)
+    whole["ref"] = [f"r{row}" for row in range(120)]
+    edited = {"a.csv": whole[:80], "b.csv": whole[40:].assign(cost=whole["cost"] + 1)}
+    assert by_case(read(tmp_path, edited)[0]) == truth(whole)
+
+
+def test_rows_that_differ_in_a_column_of_their_own_all_count(tmp_path):
+    files = {f"{host}.csv": f"time,action,host\n2024-01-01 10:00:00,get,{host}\n" for host in "ab"}
+    log, report, _ = read(tmp_path, files, level="law")
+    assert list(log) == [["get", "get"]]
+    assert "differ in 'host'" in report.notes[-1]
+
+
+def test_without_times_only_exports_that_hold_cases_from_their_start_overlap(tmp_path):
+    first = "case,status\n1,A\n1,B\n"
+    assert list(read(tmp_path, {"a.csv": first, "b.csv": first + "1,A\n"})[0]) == [list("ABA")]
+    assert list(read(tmp_path, {"a.csv": first, "b.csv": "case,status\n1,C\n1,B\n"})[0]) == [list("ABCB")]
+
+
+def test_sequences_and_nameless_traces_are_never_merged(tmp_path):
+    assert list(read(tmp_path, dict.fromkeys(["a.jsonl", "b.jsonl"], '["A", "B"]\n'))[0]) == [["A", "B"]] * 2
+    trace = '<log><trace><event><string key="concept:name" value="A"/></event></trace></log>'
+    assert list(read(tmp_path, dict.fromkeys(["a.xes", "b.xes"], trace))[0]) == [["A"]] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("b.csv", "time,status,case\n2024-01-01,A,1\nsoon,B,1\n", "b.csv, line 3, column 'time'"),
+        ("b.csv", "time,status,case\n2024-01-01,A,1\n2024-01-01,A,B,1\n", "b.csv, line 3: 4 cells under a header of 3"),
+        ("b.csv", "case,time\n1,2024-01-01\n", "b.csv has no column 'status'"),
+        ("notes.txt", "exported by hand\n", "a.csv is a table, and notes.txt is not"),
+    ],
+)
+def test_a_refusal_names_the_file(tmp_path, name, content, message):
+    with pytest.raises(InvalidInput, match=message):
+        read(tmp_path, {"a.csv": history(), name: content})
