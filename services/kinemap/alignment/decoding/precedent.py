@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from kinemap.alignment.recovery.transitions import gaps_of
+from kinemap.alignment.recovery.transitions import clock_resolution, gaps_of
 from kinemap.alignment.recovery.verdict import FOLD, RISK
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import numbered
@@ -40,7 +40,7 @@ class Precedent:
         order, first, count = ordering_of(gaps, pair[triple], len(pairs))
         known = count >= 1 / RISK
         usual, long = (gaps[order[(first + (share * count).astype(int))[known]]] for share in (0.5, 1 - RARE))
-        tick = gaps.min(initial=np.inf, where=gaps > 0)  # with dates alone, a wait of 0 may be one of a day
+        tick = clock_resolution(log)  # with dates alone, a wait of 0 may be one of a day
         return cls(size, triples, pairs[known], usual, np.maximum(long, tick))
 
     def shown(self, tokens: Ints, offsets: Ints) -> tuple[Bools, Bools]:

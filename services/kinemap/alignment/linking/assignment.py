@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.arrays import Floats, Ints
 from kinemap.core.groups import numbered
 from kinemap.core.parallel import kernel
 
@@ -113,17 +113,3 @@ def _with_swaps(rows: Side, columns: Side, odds: Floats, belief: Floats) -> Floa
     added[pair] = np.maximum(belief[own] * belief[theirs] * swapped - belief[pair], 0)
     corrected: Floats = (belief + added) / (1 + np.bincount(rows.of, added)[rows.of])
     return corrected
-
-
-def first_come(row: Ints, column: Ints) -> Bools:
-    """The greedy matching: in the order given, each pair whose row and column are both still free."""
-    taken, left = np.zeros(len(row), bool), np.arange(len(row))
-    while len(left):
-        is_first = np.ones(len(left), bool)
-        for side in row[left], column[left]:
-            first = np.empty(side.max() + 1, np.int64)
-            first[side[::-1]] = left[::-1]
-            is_first &= first[side] == left
-        taken[won := left[is_first]] = True
-        left = left[~np.isin(row[left], row[won]) & ~np.isin(column[left], column[won])]
-    return taken

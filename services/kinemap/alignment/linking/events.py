@@ -10,12 +10,9 @@ import numpy as np
 from kinemap.alignment.linking.files import BLANK, Column
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import offsets_of, ranges
+from kinemap.core.resolution import RESOLUTIONS, resolution_of
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
-RESOLUTIONS = DAY, HOUR, 30 * MINUTE, 15 * MINUTE, 10 * MINUTE, 5 * MINUTE, MINUTE, 1.0, 0.001
-ON_THE_GRID = 0.99  # of a kind's times; a few that were typed in by hand do not make it finer
-TIMES_TO_INSPECT = 20_000
-FEWEST_TIMES = 10  # of one kind, to show its resolution
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +33,7 @@ class Events:
         """Cases that begin together come in random order, so that a file's order cannot tell twins apart."""
         shuffled = rng.permutation(len(offsets) - 1)
         cases = shuffled[np.argsort(np.fmin.reduceat(times, offsets[:-1])[shuffled], kind="stable")]
-        resolution = _resolution(times, kind, rng)
+        resolution = resolution_of(times, kind, rng)
         every = cls(offsets, kind, kinds, times, resolution, np.arange(len(cases)), np.arange(len(kind))).take(cases)
         return replace(every, kind=every.kind.astype(np.int64), time=every.time + resolution / 2)
 
@@ -116,19 +113,3 @@ class Events:
                 code[events] = np.where(case[last] == case, code[events[last]], BLANK)
             columns[name] = column._replace(code=code)
         return replace(self, columns=columns)
-
-
-def _resolution(times: Floats, kind: Ints, rng: np.random.Generator) -> float:
-    """The finest grid that any kind needs, so that a heartbeat on the minute does not coarsen the other actions."""
-    chance = TIMES_TO_INSPECT / np.count_nonzero(counts := np.bincount(kind)) / np.maximum(counts, 1)
-    some = (rng.random(len(kind), np.float32) < chance.astype(np.float32)[kind]) & ~np.isnan(times)
-    times, kind = times[some], kind[some]
-    inspected = np.bincount(kind, minlength=len(counts))
-    kind = np.where(inspected[kind] >= FEWEST_TIMES, kind, len(counts))  # rare kinds are judged together
-    for unit in RESOLUTIONS if len(times) else ():
-        # Relative to one of them, since midnight in another zone is as round as midnight in UTC.
-        ticks = (times - np.quantile(times, 0.5, method="lower")) / unit
-        is_off = np.abs(ticks - np.round(ticks)) * unit >= RESOLUTIONS[-1] / 2
-        if np.all(np.bincount(kind, is_off) <= (1 - ON_THE_GRID) * np.bincount(kind) + (len(times) > 100)):
-            return unit
-    return RESOLUTIONS[-1]

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from kinemap.alignment.linking.assignment import first_come
 from kinemap.alignment.linking.comparisons.choice import TOKENISERS
 from kinemap.alignment.linking.comparisons.columns import Match
 from kinemap.alignment.linking.comparisons.tokens import SharedTokens
@@ -17,6 +16,7 @@ from kinemap.alignment.linking.counts import binomial_tail, totals
 from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.scoring import Sides
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.assignment import greedy_matching
 from kinemap.formats.table.arrays import text_array
 
 MOST_PAIRS = 4096
@@ -73,7 +73,7 @@ def go_together(sides: Sides, unit: Ints, case: Ints) -> bool:
 
     Counters that ran at the same time make neighbours alike, which that control shows too.
     """
-    own = first_come(unit, case)
+    own = greedy_matching(unit, case)
     unit, case = unit[own], case[own]
     order = np.argsort(case if sides.changes.has_times else sides.changes.log_case[case], kind="stable")[:MOST_PAIRS]
     if len(order) <= SHIFTS + 3:
@@ -86,10 +86,12 @@ def go_together(sides: Sides, unit: Ints, case: Ints) -> bool:
 
 def _features(cases: Events) -> Floats:
     """Cases × features, as standard scores of the rank of the difference from the case before, which has no trend."""
+    from scipy.stats import rankdata  # slow to import, and most links never come here
+
     common = np.argsort(-np.bincount(cases.kind), kind="stable")[:COMMON_KINDS]
     columns = [np.log(cases.lengths), *(np.log1p(totals(cases.case, cases.kind == kind)) for kind in common)]
     first, last = (extreme.reduceat(cases.time, cases.offsets[:-1]) for extreme in (np.fmin, np.fmax))
     steps = np.nan_to_num(np.diff([*columns, first, last, np.log1p(last - first)], axis=1))
-    ranks = np.array([np.add(*(np.searchsorted(np.sort(row), row, end) for end in ("left", "right"))) for row in steps])
+    ranks = rankdata(steps, axis=1)
     ranks = ranks[ranks.std(axis=1) > 0]
     return np.transpose((ranks - ranks.mean(axis=1, keepdims=True)) / ranks.std(axis=1, keepdims=True))

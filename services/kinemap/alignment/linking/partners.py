@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinemap.alignment.linking.assignment import first_come
 from kinemap.alignment.linking.counts import binomial_tail, totals
 from kinemap.alignment.linking.em import NEGLIGIBLE, Estimate
 from kinemap.alignment.linking.relation import FIRST_RATE, Relation
 from kinemap.core.alignment import CONFIDENT
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.assignment import greedy_matching
 
 SIGNIFICANCE = 1e-3
 STRONG = np.log(CONFIDENT / (1 - CONFIDENT))  # a claim that would be confident if the partner were free
@@ -31,7 +31,7 @@ def with_further_partners(estimate: Estimate) -> Relation | None:
     room, owner = estimate.prior.rooms(pairs.unit, pairs.case), sides.owner[pairs.case]
     is_full = np.maximum(totals(pairs.unit, probability)[pairs.unit], totals(room, probability)[room]) > 0.5
     likely = likely[is_full[likely]]
-    taken = likely[first_come(pairs.unit[likely], room[likely]) | (probability[likely] > 0.5)]
+    taken = likely[greedy_matching(pairs.unit[likely], room[likely]) | (probability[likely] > 0.5)]
     case_of, has_unit = np.full(len(estimate.units), -1), np.zeros(len(sides.cases), bool)
     case_of[pairs.unit[taken]], has_unit[pairs.case[taken]] = owner[taken], True
     has_case, is_other = case_of >= 0, owner != case_of[pairs.unit]

@@ -9,7 +9,7 @@ from kinemap.alignment.linking.cases import Linked, only_answers
 from kinemap.alignment.linking.causes.effects import Effects
 from kinemap.alignment.linking.causes.paired import Candidates, Paired
 from kinemap.alignment.linking.clock import Clock
-from kinemap.alignment.linking.events import RESOLUTIONS, Events
+from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.logs import Units
 from kinemap.alignment.linking.origin import Origin
 from kinemap.alignment.linking.scoring import Answers, Sides
@@ -17,6 +17,7 @@ from kinemap.core.arrays import Floats, Ints
 from kinemap.core.links import UNLINKED
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress
+from kinemap.core.resolution import RESOLUTIONS
 from kinemap.core.source import NO_ROW
 
 ROW_SECONDS = 100

@@ -13,6 +13,7 @@ from kinemap.core.arrays import Ints
 from kinemap.core.groups import numbered
 from kinemap.core.links import UNLINKED, Links
 from kinemap.core.log import Log
+from kinemap.core.variants import perplexity
 
 FEWEST_REPEATS = 10  # in one log and none in the other: one chance in a thousand if both repeat alike
 FEWEST_STATES = 3  # of a log that could be taken for the state log
@@ -69,7 +70,7 @@ def judged(dictionary: Dictionary, machine: Machine, links: Links, states: Log, 
             "Check that the law log's event column holds the actions, and its time column the time of each.",
         )
     steps = np.count_nonzero(dictionary.placed & (dictionary.source >= 0))
-    if basis in ("ids", "columns") and _variants(laws) < steps**0.5:
+    if basis in ("ids", "columns") and perplexity(laws.tokens, laws.offsets) < steps**0.5:
         return found.doubted(
             f"{cases} in both logs, but nearly all take the same steps, and order alone cannot say which causes which.",
             "Add timestamps to both logs.",
@@ -158,13 +159,3 @@ def _entropy(outcome: Ints, first: Ints, second: Ints) -> float:
     given = numbered((first.astype(np.int64) + 1) * (second.max() + 2) + second + 1)[1]
     joint = numbered(given * (outcome.max() + 1) + outcome)[1]
     return float(np.log(np.bincount(given)[given] / np.bincount(joint)[joint]).sum())
-
-
-def _variants(log: Log) -> float:
-    """The perplexity of the sequences: the effective number of different ones."""
-    rng, place = np.random.default_rng(0), np.arange(len(log.tokens)) - log.offsets[:-1].repeat(log.lengths)
-    by_token, by_place = (rng.integers(1 << 62, size=part.max() + 1) for part in (log.tokens, place))
-    _, variant = np.unique(
-        np.add.reduceat(by_token[log.tokens] * by_place[place], log.offsets[:-1]), return_inverse=True
-    )
-    return float(np.exp(_entropy(variant, 0 * variant, 0 * variant) / len(variant)))

@@ -5,34 +5,18 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from kinemap.alignment.spaces.maps import procrustes
+from kinemap.core.adam import Adam
 from kinemap.core.arrays import Floats
 
 HIDDEN_UNITS = 32
 LEAK = 0.2
 BATCH = 32
 LEARNING_RATE = 0.01
+BETAS = 0.5, 0.999  # of Adam: the short momentum usual in adversarial training
 STEPS_PER_CHECK = 20
 PATIENCE = 5  # checks without a better energy distance
 MOST_CHECKS = 100
 CHECKED_ROWS = 256  # of each side; the energy distance is quadratic in them
-
-
-class Adam:
-    """Updates arrays in place (Kingma and Ba, 2015), with the short momentum usual for adversarial training."""
-
-    def __init__(self, parameters: list[Floats]) -> None:
-        self.parameters = parameters
-        self.means = [np.zeros_like(parameter) for parameter in parameters]
-        self.squares = [np.zeros_like(parameter) for parameter in parameters]
-        self.steps = 0
-
-    def descend(self, gradients: list[Floats]) -> None:
-        self.steps += 1
-        rate = LEARNING_RATE * (1 - 0.999**self.steps) ** 0.5 / (1 - 0.5**self.steps)
-        for parameter, gradient, mean, square in zip(self.parameters, gradients, self.means, self.squares, strict=True):
-            mean += 0.5 * (gradient - mean)
-            square += 0.001 * (gradient**2 - square)
-            parameter -= rate * mean / (np.sqrt(square) + 1e-8)
 
 
 class Discriminator:
@@ -68,7 +52,8 @@ def train_against_discriminator(
     """
     matrix, offset = matrix.copy(), offset.copy()
     discriminator = Discriminator(states.shape[1], rng)
-    judge, generator = Adam(discriminator.parameters), Adam([matrix, offset])
+    of_discriminator = [Adam(values, BETAS) for values in discriminator.parameters]
+    of_matrix, of_offset = Adam(matrix, BETAS), Adam(offset, BETAS)
     labels = np.repeat([1.0, 0.0], BATCH)
     some_states, some_laws = rng.permutation(states)[:CHECKED_ROWS], rng.permutation(laws)[:CHECKED_ROWS]
     best, lowest, best_check = (matrix.copy(), offset.copy()), np.inf, 0
@@ -81,9 +66,12 @@ def train_against_discriminator(
         for _ in range(STEPS_PER_CHECK):
             real, batch = states[rng.integers(len(states), size=BATCH)], laws[rng.integers(len(laws), size=BATCH)]
             moved = batch @ matrix + offset
-            judge.descend(discriminator.gradients(np.vstack([real, moved]), labels)[0])
+            gradients = discriminator.gradients(np.vstack([real, moved]), labels)[0]
+            for adam, gradient in zip(of_discriminator, gradients, strict=True):
+                adam.step(gradient, LEARNING_RATE)
             by_point = discriminator.gradients(moved, labels[:BATCH])[1]
-            generator.descend([batch.T @ by_point, by_point.sum(axis=0)])
+            of_matrix.step(batch.T @ by_point, LEARNING_RATE)
+            of_offset.step(by_point.sum(axis=0), LEARNING_RATE)
             # Staying a rotation stops the laws from collapsing onto the states, as the paper saw them do.
             matrix[:] = procrustes(np.eye(len(matrix)), matrix)
     return best

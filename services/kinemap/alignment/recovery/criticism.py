@@ -25,6 +25,7 @@ from kinemap.alignment.recovery.verdict import (
 from kinemap.core.alignment import NO_STATE, Evidence
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.log import Log
+from kinemap.core.variants import perplexity
 
 SAMPLE_EVENTS = 200_000  # a share is then known to 0.002
 COURSE = 12  # events of a case that are compared, so that one endless trace counts as many cases
@@ -94,11 +95,7 @@ def courses(laws: Log) -> float:
     """How many equally common courses the cases might as well take: the perplexity of their sequences."""
     log = head(laws, SAMPLE_EVENTS // 4)
     position = np.arange(len(log.tokens)) - np.repeat(log.offsets[:-1], log.lengths)
-    piece = np.cumsum(position % COURSE == 0) - 1
-    table = np.full((piece[-1] + 1, COURSE), -1, np.int32)
-    table[piece, position % COURSE] = log.tokens
-    shares = np.unique(table.view(f"V{table.strides[0]}"), return_counts=True)[1] / len(table)
-    return float(np.exp(-shares @ np.log(shares)))
+    return perplexity(log.tokens, np.append(np.flatnonzero(position % COURSE == 0), len(position)))
 
 
 def rates_departure(states: Log, reading: Reading) -> float:

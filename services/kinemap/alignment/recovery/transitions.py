@@ -9,6 +9,7 @@ from kinemap.core.arrays import Floats, Ints
 from kinemap.core.bigrams import Numbering
 from kinemap.core.blocks import over_groups
 from kinemap.core.log import Log
+from kinemap.core.resolution import resolution_of
 
 NONE_BESIDES = np.empty((0, 2), np.int64)
 FEWEST_GAPS = 30
@@ -47,9 +48,15 @@ def gaps_of(log: Log) -> Floats:
 
 
 def tick_of(states: Log, laws: Log) -> float | None:
-    """The seconds that the coarser clock can tell apart, and at least one. None unless both logs' times vary."""
-    gaps = [gaps[gaps > 0] for gaps in (gaps_of(states), gaps_of(laws))]
-    return None if min(map(len, gaps)) < FEWEST_GAPS else max(1.0, *(float(some.min()) for some in gaps))
+    """The resolution of the coarser clock, and at least a second. None unless both logs' times vary."""
+    if min(np.count_nonzero(gaps_of(log) > 0) for log in (states, laws)) < FEWEST_GAPS:
+        return None
+    return max(1.0, clock_resolution(states), clock_resolution(laws))
+
+
+def clock_resolution(log: Log) -> float:
+    assert log.times is not None
+    return resolution_of(log.times, log.tokens, np.random.default_rng(0))
 
 
 def count_transitions(log: Log, besides: Ints = NONE_BESIDES) -> TransitionCounts:

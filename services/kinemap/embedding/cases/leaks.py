@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.variants import variants_of
 from kinemap.embedding.cases import endings
 from kinemap.embedding.cases.describing import LEAST_CASES
 from kinemap.moments.histories import Histories, Moments
@@ -17,7 +18,6 @@ NEWEST = 30  # cases
 FALSE_ALARM = 1e-3
 DECISIVE = 0.9  # the share of the doubt about an outcome that a column must remove to be suspected
 LEAST_VARIANTS = 20  # a real column, such as a kind of order, may well prescribe a few paths
-HASH_BASE = 0x9E3779B97F4A7C15
 
 
 class Leak(NamedTuple):
@@ -36,7 +36,7 @@ def find_leaks(log: Histories) -> Iterator[Leak]:
     if len(finished) < LEAST_CASES:
         return
     duration = (log.time[log.entered[log.last]] - log.time[first])[finished]
-    variants = [_variants(log, codes)[finished] for codes in (log.law, log.state)]
+    variants = [variants_of(codes + 1, log.offsets)[finished] for codes in (log.law, log.state)]
     for at, name in enumerate(log.columns):
         value = log.value[first, at] + 1  # 0 for a blank
         if _marks_the_open(value[unfinished if log.by_steps else unfinished[-NEWEST:]], value[finished], duration):
@@ -76,14 +76,6 @@ def _marks_the_open(newest: Ints, finished: Ints, duration: Floats) -> bool:
     marks = (now > 0.2) & (now > before[0])
     noise = math.sqrt(-math.log(FALSE_ALARM) / (2 * len(newest)))  # Hoeffding's bound
     return all((now - shares)[marks].sum() > max(0.5, noise) for shares in before)
-
-
-def _variants(log: Histories, codes: Ints) -> Ints:
-    """By case: a number for its sequence of these codes, by a polynomial hash that wraps around."""
-    step = np.arange(len(codes)) - log.offsets[log.case]
-    powers = np.cumprod(np.full(step.max() + 1, HASH_BASE, np.uint64))
-    hashes = np.add.reduceat(powers[step] * (codes + 2).astype(np.uint64), log.offsets[:-1])
-    return np.unique(hashes, return_inverse=True)[1]
 
 
 def _labels(value: Ints, variant: Ints) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from kinemap.core.arrays import Floats, Ints
 from kinemap.reasoning.learning.beliefs import UNSAID, Beliefs
 from kinemap.reasoning.learning.examples import Examples
-from kinemap.reasoning.learning.geometry import PAPER_SCALE, Adam, Geometry, Mapped
+from kinemap.reasoning.learning.geometry import PAPER_SCALE, Geometry, Mapped, Optimiser
 from kinemap.reasoning.logic.closure import Closure
 from kinemap.reasoning.logic.consistency import Footing
 from kinemap.reasoning.logic.repair import Repaired, repair
@@ -125,7 +125,7 @@ def _wanted_margins(margins: Floats, signs: Ints, examples: Examples) -> Floats:
 
 def _refit(geometry: Geometry, signs: Ints, weights: Floats, wanted: Floats | float, steps: int, rate: float) -> None:
     """Descends the hinge loss Σ weight × max(0, wanted − sign × margin)."""
-    optimiser, slopes = Adam(geometry), -weights * signs
+    optimiser, slopes = Optimiser(geometry), -weights * signs
     for step in range(steps):
         mapped = Mapped(geometry)
         short = mapped.margins() * signs < wanted

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinemap.core.adam import Adam
 from kinemap.core.arrays import Floats, Ints
 from kinemap.reasoning.knowledge.settings import BLOCK
 
@@ -116,31 +117,19 @@ def _dropout_mask(shape: tuple[int, ...], noise: tuple[float, np.random.Generato
     return (rng.random(shape, np.float32) >= share) / np.float32(1 - share)
 
 
-class Adam:
-    """Adam with decoupled weight decay on the points. A step touches only the rows that its gradient covers."""
+class Optimiser:
+    """Adam on every parameter of a geometry. A step touches only the rows that its gradient covers."""
 
-    MOMENTUM, MEMORY = 0.9, 0.99
+    BETAS = 0.9, 0.99
 
     def __init__(self, geometry: Geometry, decay: float = 0.0) -> None:
-        self._geometry, self._decay = geometry, decay
-        maps = ("head", "tail") if geometry.subspace is None else ()
-        self._state = {
-            name: (np.zeros_like(values), np.zeros_like(values), np.zeros(len(values), np.float32))
-            for name in ("points", "vector", "reach", *maps)
-            for values in [getattr(geometry, name)]
-        }
+        names = "points", "vector", "reach", *(("head", "tail") if geometry.subspace is None else ())
+        self._geometry = geometry
+        self._adams = {name: Adam(getattr(geometry, name), self.BETAS, decay * (name != "reach")) for name in names}
 
     def step(
         self, gradient: Geometry, rate: float, predicates: slice = slice(None), terms: Ints | slice = slice(None)
     ) -> None:
-        for name, (means, squares, steps) in self._state.items():
-            rows = terms if name == "points" else predicates
-            values, slope = getattr(self._geometry, name), np.ascontiguousarray(getattr(gradient, name))
-            steps[rows] += 1
-            age = steps[rows].reshape(-1, *[1] * (slope.ndim - 1))
-            means[rows] = mean = self.MOMENTUM * means[rows] + (1 - self.MOMENTUM) * slope
-            squares[rows] = square = self.MEMORY * squares[rows] + (1 - self.MEMORY) * slope * slope
-            unbiased = rate * np.sqrt(1 - self.MEMORY**age) / (1 - self.MOMENTUM**age)
-            kept = 1 if name == "reach" else 1 - rate * self._decay
-            values[rows] = kept * values[rows] - unbiased * mean / (np.sqrt(square) + 1e-8)
+        for name, adam in self._adams.items():
+            adam.step(getattr(gradient, name), rate, terms if name == "points" else predicates)
         self._geometry.restore_constraints()

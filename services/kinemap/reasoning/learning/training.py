@@ -9,7 +9,7 @@ from kinemap.core.progress import Progress
 from kinemap.reasoning.knowledge.settings import EnsembleSettings
 from kinemap.reasoning.learning.calibration import HELD_OUT, LEAST_HELD, UNCALIBRATED, Curves, calibrate
 from kinemap.reasoning.learning.examples import Examples
-from kinemap.reasoning.learning.geometry import Adam, Geometry, Mapped, first_geometry
+from kinemap.reasoning.learning.geometry import Geometry, Mapped, Optimiser, first_geometry
 from kinemap.reasoning.learning.losses import Preference, SampledLoss, WholeLoss
 from kinemap.reasoning.learning.similarity import Similarity
 
@@ -51,7 +51,7 @@ def train(
     held &= held.sum() >= LEAST_HELD and not settings.ranking_only
     learned, curves = examples.take(~held), UNCALIBRATED
     loss = schedule.loss(learned, preference, rng)
-    optimiser = Adam(geometry, schedule.decay)
+    optimiser = Optimiser(geometry, schedule.decay)
     for epoch in range(epochs):
         if held.any() and epoch == int(HELD_UNTIL * epochs):
             curves = calibrate(geometry, learned, examples.take(held), typical_distances(geometry, learned), rng)

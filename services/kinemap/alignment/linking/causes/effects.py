@@ -5,7 +5,6 @@ from typing import Literal, Self
 
 import numpy as np
 
-from kinemap.alignment.linking.assignment import first_come
 from kinemap.alignment.linking.causes.bursts import with_bursts
 from kinemap.alignment.linking.causes.by_order import BAND, causes_by_order, doubted_by_order
 from kinemap.alignment.linking.causes.by_time import CausesByTime
@@ -15,6 +14,7 @@ from kinemap.alignment.linking.counts import totals
 from kinemap.alignment.linking.events import HOUR
 from kinemap.core.alignment import NO_LAW
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.assignment import greedy_matching
 from kinemap.core.links import UNLINKED
 from kinemap.core.log import Log
 from kinemap.core.parallel import in_parallel
@@ -142,6 +142,6 @@ def _chosen(paired: Paired, found: Candidates) -> Ints:
     # Equals of one law pair off in order. Between laws, the order of rows must not decide, so a hash of the pair does.
     law = paired.actions.kind[action[left]]
     left = left[np.lexsort([(change[left] * 7919 + 1) * (law + 1) % 65521 % 64, -np.round(probability[left], 3)])]
-    taken = left[first_come(change[left], action[left])]
+    taken = left[greedy_matching(change[left], action[left])]
     chosen[change[taken]] = taken
     return chosen

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.arrays import Floats, Ints
+from kinemap.core.assignment import greedy_matching
 
 BALANCING_ROUNDS = 12
 FREE = -1  # the column of a candidate that competes with no other row
@@ -30,14 +31,9 @@ def balance(row: Ints, column: Ints, score: Floats, row_slack: Floats, column_sl
 
 
 def assign(row: Ints, column: Ints, score: Floats) -> Ints:
-    """The candidates kept by taking the best one again and again, never reusing a row or a column."""
-    column = np.unique(column, return_inverse=True)[1]  # few enough for `isin` to use a table
-    left = np.argsort(-score, kind="stable")
-    chosen = [left[:0]]
-    while len(left):
-        chosen.append(left[_is_first(row[left]) & _is_first(column[left])])
-        left = left[~np.isin(row[left], row[chosen[-1]]) & ~np.isin(column[left], column[chosen[-1]])]
-    return np.sort(np.concatenate(chosen))
+    """The positions of the candidates in the greedy matching by score."""
+    order = np.argsort(-score, kind="stable")
+    return np.sort(order[greedy_matching(row[order], np.unique(column, return_inverse=True)[1][order])])
 
 
 def row_maxima(row: Ints, value: Floats, rows: int) -> Floats:
@@ -69,10 +65,3 @@ def distinct(keys: Ints) -> Ints:
 def entries(matrix: sparse.csr_array, row: Ints, column: Ints) -> Floats:
     """`matrix[row, column]` as a plain array, also when nothing is asked for."""
     return np.asarray(matrix[row, column]) if len(row) else np.zeros(0)
-
-
-def _is_first(values: Ints) -> Bools:
-    first = np.full(values.max() + 1, len(values))
-    np.minimum.at(first, values, np.arange(len(values)))
-    is_first: Bools = first[values] == np.arange(len(values))
-    return is_first
