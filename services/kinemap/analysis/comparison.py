@@ -9,7 +9,8 @@ from scipy import stats
 from kinemap.analysis.samples import Sample
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import numbered
-from kinemap.core.survival import INSTANT, stable_order
+from kinemap.core.ordering import stable_order
+from kinemap.core.survival import INSTANT
 from kinemap.traces.traces import NONE
 
 FALSE_DISCOVERIES = 0.05

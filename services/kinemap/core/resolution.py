@@ -20,7 +20,10 @@ def resolution_of(times: Floats, kind: Ints, rng: np.random.Generator) -> float:
     for unit in RESOLUTIONS if len(times) else ():
         # Relative to one of them, since midnight in another zone is as round as midnight in UTC.
         ticks = (times - np.quantile(times, 0.5, method="lower")) / unit
-        is_off = np.abs(ticks - np.round(ticks)) * unit >= RESOLUTIONS[-1] / 2
+        off = np.abs(ticks - np.round(ticks)) * unit
+        if unit == RESOLUTIONS[0]:  # summer time moves midnight by an hour
+            off = np.minimum(off, np.abs(off - 3600))
+        is_off = off >= RESOLUTIONS[-1] / 2
         if np.all(np.bincount(kind, is_off) <= (1 - ON_THE_GRID) * np.bincount(kind) + (len(times) > 100)):
             return unit
     return RESOLUTIONS[-1]

@@ -3,13 +3,14 @@
 Kaplan–Meier by state and Aalen–Johansen by way out, for all states at once. SciPy has only the first.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.ordering import by_group_and_value, stable_order
 
 OPEN = -1
 ROUNDING = 1e-9  # of a sum of probabilities
@@ -31,16 +32,6 @@ def stay_lengths(time: Floats, is_last: Bools, follows: Bools, end: float) -> tu
     return kept, seconds[kept].clip(0), is_last[kept]
 
 
-def stable_order(keys: Ints) -> Ints:
-    """NumPy sorts by radix only the integers of up to 16 bits. No key is negative."""
-    return np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")
-
-
-def _by_group_and_value(values: Floats, group: Ints) -> Ints:
-    order = np.argsort(values)
-    return order[stable_order(group[order])]
-
-
 @dataclass(frozen=True, eq=False)
 class Stays:
     state: Ints
@@ -49,7 +40,6 @@ class Stays:
     states: int
     ways: int
     span: float  # of the log
-    sort: Callable[[Floats, Ints], Ints] = _by_group_and_value
 
     def leaving(self) -> Floats:
         """By open stay: the probability that it ends within another span of the log.
@@ -89,7 +79,7 @@ class Stays:
     @cached_property
     def _order(self) -> Ints:
         """By state and length. A stay that is open at some length outlasts one that ended at it."""
-        return self.sort(np.where(self.way == OPEN, self.seconds + INSTANT, self.seconds), self.state)
+        return by_group_and_value(np.where(self.way == OPEN, self.seconds + INSTANT, self.seconds), self.state)
 
     @cached_property
     def _bounds(self) -> Ints:

@@ -5,7 +5,8 @@ import numpy as np
 from kinemap.core.alignment import CONFIDENT
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import numbered
-from kinemap.core.survival import INSTANT, OPEN, Stays, stable_order
+from kinemap.core.ordering import stable_order
+from kinemap.core.survival import INSTANT, OPEN, Stays
 from kinemap.traces.traces import NONE, Traces
 
 ROUNDS = 200  # of EM, on a few numbers

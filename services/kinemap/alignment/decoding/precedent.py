@@ -10,6 +10,7 @@ from kinemap.alignment.recovery.verdict import FOLD, RISK
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import numbered
 from kinemap.core.log import Log
+from kinemap.core.ordering import ordering_of
 
 RARE = 0.01  # of a step's waits are longer than its `long` one
 LEAST_SLOW = 60.0  # seconds; no shorter wait is worth a finding
@@ -27,8 +28,6 @@ class Precedent:
 
     @classmethod
     def of(cls, log: Log) -> Self:
-        from kinemap.core.ordering import ordering_of  # numba, which reading a precedent does not need
-
         size = len(log.vocabulary)
         keys = _triples(log.tokens, log.unbroken, size)
         if log.times is None:

@@ -15,7 +15,6 @@ from kinemap.core.arrays import Floats, Ints
 from kinemap.core.groups import numbered
 from kinemap.core.links import UNLINKED, Links
 from kinemap.core.log import Log
-from kinemap.core.ordering import ordering_of
 from kinemap.core.parallel import together
 from kinemap.core.survival import OPEN, Stays, extent, stay_lengths
 
@@ -116,11 +115,7 @@ class _Count:
             time, np.roll(is_first[changes], -1), self.before[changes] != NO_STATE, end
         )
         way, size = np.where(is_open, OPEN, self._step[np.roll(changes, -1)[kept]]), len(states.vocabulary)
-
-        def sort(values: Floats, group: Ints) -> Ints:
-            return ordering_of(values, group, size).order
-
-        stays = Stays(states.tokens[changes[kept]], seconds, way, size, self._steps, end - start, sort)
+        stays = Stays(states.tokens[changes[kept]], seconds, way, size, self._steps, end - start)
         return np.asarray(stays.quantiles_by_way([0.5])[0])
 
 
