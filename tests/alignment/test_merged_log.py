@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
+from kinemap.merged.aligned import AlignedLogs
 from kinemap.merged.reading import MergedLog
 from tests import planted
 
@@ -101,7 +102,7 @@ def test_align_says_what_it_linked_and_its_suggestions_work(kinemap, files, name
 
 def test_a_reader_gets_only_the_columns_that_it_asks_for(server, client, linked, tmp_path):
     run = server.store.resolve(linked.id)
-    merged = MergedLog(run, *(server.store.resolve(run.record.inputs[log]) for log in ("states", "laws")))
+    merged = MergedLog(AlignedLogs(run, server.store.resolve))
     rows, columns = exported(client, linked, tmp_path), ["law:ref", "case", "state:status"]
     assert merged.schema.names == list(rows[0])
     read = [row for batch in merged.batches(columns) for row in batch.to_pylist()]

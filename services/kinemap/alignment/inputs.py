@@ -21,7 +21,7 @@ from kinemap.formats.table.arrays import to_numpy
 from kinemap.formats.table.kept import CELLS_FILE, read_cells
 from kinemap.formats.text import shown
 from kinemap.jobs.job import Job
-from kinemap.merged.reading import side_of
+from kinemap.merged.aligned import side_of
 from kinemap.merged.rows import Side
 from kinemap.rpc.wire import unpack
 from kinemap.store.products import SOURCE

@@ -45,3 +45,4 @@ class Source:
     case_guesses: Sequence[str] = ()  # if the case column was a guess: the one that was used, and then its rivals
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the columns of the case, event, time and so on
     parts: Sequence[Part] = ()  # if it combines several files
+    numbers: Ints | None = None  # by row, if it holds only some rows of a log: its number in that log

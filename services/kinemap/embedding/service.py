@@ -6,6 +6,7 @@ import grpc
 
 from kinemap.core.errors import unknown
 from kinemap.embedding.batch import TRAIN_BATCH
+from kinemap.core.errors import InvalidInput
 from kinemap.embedding.settings import TrainSettings
 from kinemap.jobs.kind import Kind
 from kinemap.rpc.case_spaces import CaseSpaces
@@ -54,6 +55,11 @@ def settings_of(training: pb.Training) -> TrainSettings:
     return TrainSettings(**given_fields(training))
 
 
+def _check_case_space(request: cases.TrainCaseSpaceRequest) -> None:
+    if bool(request.log) == bool(request.alignment):
+        raise InvalidInput("give either an alignment or a log")
+
+
 KINDS = [
     Kind(
         "train-space",
@@ -69,8 +75,8 @@ KINDS = [
         CASE_SPACE,
         cases.TrainCaseSpaceRequest,
         "kinemap.embedding.cases.jobs:train_case_space",
-        inputs={"states": LOG},
-        optional_inputs={"laws": LOG, "alignment": DICTIONARY},
+        optional_inputs={"log": LOG, "alignment": DICTIONARY},
+        check=_check_case_space,
         late_imports=["numba.np.arraymath"],  # which reading a cached kernel imports
     ),
 ]

@@ -46,7 +46,7 @@ class Names:
     def of_actions(self, actions: Ints) -> list[str]:
         rows, parts = self._laws.source.event_row[actions], self._laws.parts
         own = (parts[part] for part in self._laws.part_of(rows).tolist())
-        return [f"{part.name}:{row - part.first_row + 1}" for part, row in zip(own, rows.tolist(), strict=True)]
+        return [f"{part.name}:{row + 1}" for part, row in zip(own, self._laws.numbers_of(rows).tolist(), strict=True)]
 
     def of_unit(self, law_case: int, action: int) -> str:
         return self.of_actions(np.array([action]))[0] if law_case == UNLINKED else self.distinct[law_case]
@@ -56,12 +56,11 @@ class Names:
         for ids in self.distinct, self.ids:
             for case in (case for case, own in enumerate(ids) if own == name and self.first_action[case] != UNLINKED):
                 return int(self.first_action[case])
-        file, _, row = name.rpartition(":")
-        for part in self._laws.parts if row.isdecimal() and len(row) < 19 and self._links else ():
-            for action in np.flatnonzero(
-                self._laws.source.event_row == np.int64(part.first_row + int(row) - 1)
-            ).tolist():
-                if part.name == file and self.of_actions(np.array([action])) == [name]:
+        row = name.rpartition(":")[2]
+        if row.isdecimal() and len(row) < 19 and self._links:
+            actions = np.flatnonzero(self._laws.numbers_of(self._laws.source.event_row) == np.int64(int(row) - 1))
+            for action, own in zip(actions.tolist(), self.of_actions(actions), strict=True):
+                if own == name:
                     return int(action)
         return UNLINKED
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemap.core.arrays import Ints
 from kinemap.core.links import UNLINKED, Links
 from kinemap.core.source import NO_ROW
 from kinemap.merged.rows import BATCH_ROWS, MergedRows, Side, picked, sole_partners
@@ -22,13 +23,7 @@ def other_rows(states: Side, laws: Side, links: Links | None) -> MergedRows:
     partner, state_case = sole_partners(links, len(states.ids)), np.full(len(laws.ids) + len(links.more_ids), UNLINKED)
     merged = np.flatnonzero(links.merged & (links.law_case != UNLINKED))[::-1]
     state_case[links.law_case[merged]] = links.state_case[merged]
-    # A file's rows have the cases that it was imported with, which hold only if linking kept them.
-    part, guesses = laws.part_of(of_laws.law_row), (one.case_guesses[:1] or [""] for one in laws.parts)
-    are_kept = [
-        log.has_cases and log.case_column in ("", guess[0]) for log, guess in zip(links.logs, guesses, strict=True)
-    ]
-    law_case = np.where(np.array(are_kept)[part], of_laws.law_case, UNLINKED)
-    time = of_laws.time.copy()
+    part, law_case, time = laws.part_of(of_laws.law_row), law_cases_of_others(laws, links), of_laws.time.copy()
     for number, log in enumerate(links.logs):
         time[part == number] -= log.ahead_at(time[part == number])
     of_states = of_states._replace(law_case=picked(partner, of_states.state_case, UNLINKED))
@@ -39,6 +34,15 @@ def other_rows(states: Side, laws: Side, links: Links | None) -> MergedRows:
         of_states = of_states.take(~left_to_laws & ~np.isin(of_states.state_row, laws.source.event_row))
         of_laws = of_laws.take(~np.isin(of_laws.law_row, np.append(states.source.event_row, of_states.state_row)))
     return MergedRows._make(map(np.concatenate, zip(of_states, of_laws, strict=True)))
+
+
+def law_cases_of_others(laws: Side, links: Links) -> Ints:
+    """A file's rows have the cases that it was imported with, which hold only if linking kept them."""
+    guesses = (one.case_guesses[:1] or [""] for one in laws.parts)
+    are_kept = [
+        log.has_cases and log.case_column in ("", guess[0]) for log, guess in zip(links.logs, guesses, strict=True)
+    ]
+    return np.where(np.array(are_kept)[laws.part_of(laws.source.other_row)], laws.source.other_case, UNLINKED)
 
 
 def with_others(batches: Iterable[MergedRows], others: MergedRows, state_cases: int) -> Iterator[MergedRows]:

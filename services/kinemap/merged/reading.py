@@ -10,6 +10,7 @@ from kinemap.core.errors import NotFound, WrongState
 from kinemap.core.log import Log
 from kinemap.formats.table.kept import CELLS_FILE, read_cells
 from kinemap.merged import tables
+from kinemap.merged.aligned import AlignedLogs
 from kinemap.merged.rows import Side, at_least, decoded_rows, linked_rows
 from kinemap.store.links import LINKS, load_links
 from kinemap.store.products import LOG, SOURCE
@@ -26,17 +27,13 @@ class MergedLog:
     Links with a confidence below `least` are undone.
     """
 
-    def __init__(
-        self, alignment: StoredRun, states: StoredRun, laws: StoredRun, decode: Decode | None = None, least: float = 0
-    ) -> None:
-        self._states, self._laws = side_of(states), side_of(laws)
-        self._links = None
-        if alignment.record.has(LINKS):
-            self._links = at_least(least, load_links(alignment, self._states.log, self._laws.log), self._states.log)
-        self._runs = {"state": states, "law": laws} if self._links else {"law": laws}
+    def __init__(self, logs: AlignedLogs, decode: Decode | None = None, least: float = 0) -> None:
+        self._logs, self._states, self._laws = logs, logs.states, logs.laws
+        self._links = logs.links and at_least(least, logs.links, self._states.log)
         if self._links is None:
             if decode is None:
-                raise WrongState(f"the logs of {alignment.record.label} share no case, so their events are not merged")
+                label = logs.run.record.label
+                raise WrongState(f"the logs of {label} share no case, so their events are not merged")
             self._decoded = decode(self._states.log, self._laws.log)
         self.schema = tables.events_schema(self._states, self._laws)
 
@@ -50,18 +47,9 @@ class MergedLog:
         if unknown := [name for name in wanted if name not in self.schema.names]:
             raise NotFound(f"the merged log has no column {unknown[0]!r}")
         cells = {}
-        for level, run in self._runs.items():
+        for side, level in list(enumerate(("state", "law")))[self._links is None :]:
             if names := [name.removeprefix(f"{level}:") for name in wanted if name.startswith(f"{level}:")]:
-                with run.open(CELLS_FILE) as path:
-                    cells[level] = read_cells(path, names)
+                cells[level] = self._logs.cells(side, names)
         states, laws, links = self._states, self._laws, self._links
         events = linked_rows(states, laws, links) if links else decoded_rows(laws, *self._decoded)
         return tables.event_batches(states, laws, links, events, cells, wanted)
-
-
-def side_of(run: StoredRun, log: Log | None = None) -> Side:
-    """`log` is the run's, if that is loaded already."""
-    log, name = log or run.load(LOG), run.record.name or "actions"
-    if Any.FromString(run.record.request).Unpack(request := ImportLogRequest()):
-        name = request.origin.name or request.file.name
-    return Side(log, run.load(SOURCE), name) if run.record.has(SOURCE) else Side.without_table(log, name)

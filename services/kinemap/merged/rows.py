@@ -46,6 +46,12 @@ class Side:
         """NO_ROW gives UNLINKED."""
         return np.searchsorted([part.first_row for part in self.parts], rows, "right") - 1
 
+    def numbers_of(self, rows: Ints) -> Ints:
+        """Each row's number in its own file, from 0. The rows of later exports are numbered on."""
+        if self.source.numbers is not None:
+            return self.source.numbers[rows]
+        return rows - np.array([part.first_row for part in self.parts], np.int64)[self.part_of(rows)]
+
 
 class MergedRows(NamedTuple):
     """Consecutive rows, by column. Cases are positions in their side's `ids`."""

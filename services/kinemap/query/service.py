@@ -14,7 +14,7 @@ from kinemap.rpc.case_spaces import CaseSpaces
 from kinemap.rpc.service import Backend, Service
 from kinemap.rpc.wire import seconds_of
 from kinemap.store.products import LOG
-from kinemap.store.run import StoredRun
+from kinemap.store.run import ALIGNMENTS, StoredRun
 from kinemap.v1 import cases_pb2 as cases
 from kinemap.v1 import query_pb2 as pb
 from kinemap.v1 import query_pb2_grpc as rpc
@@ -84,9 +84,9 @@ class QueryServicer(rpc.QueryServiceServicer):
         return self._store.loaded(self._case_spaces.trained(source, context.is_active), ServedCases)
 
     def _log_of(self, run: str) -> str:
-        """The id of the log whose cases a run stands for, or "" if it is neither an alignment nor a log."""
+        """The id of the run that holds the cases that a run stands for, or "" if it is neither an alignment nor a log."""
         record = self._store.resolve(run).record
-        return record.inputs["states"] if record.kind == "align" else record.id if record.has(LOG) else ""
+        return record.inputs.get("states", record.id) if record.kind in ALIGNMENTS or record.has(LOG) else ""
 
     def _served(self, run: str) -> Served:
         if not run:

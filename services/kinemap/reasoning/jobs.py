@@ -115,9 +115,11 @@ def _theory(request: pb.CreateKnowledgeBaseRequest, job: Job, notes: list[str]) 
     base = [*earlier.told.statements, *(outcome.check for outcome in earlier.checks)] if earlier else []
     taught, aligned = _statements(job, request.files, request.statements, "taught", notes), []
     if request.alignment:
+        from kinemap.merged.aligned import AlignedLogs  # loads Arrow
+
         run = job.input(request.alignment)
         least = request.min_confidence if request.HasField("min_confidence") else CONFIDENT
-        states = job.input(run.record.inputs["states"]).load(LOG)
+        states = AlignedLogs(run, job.input).states.log
         aligned = statements_of(run.load(DICTIONARY), least, f"alignment {run.record.name or run.record.id}", states)
         if (verdict := run.record.verdict) and verdict.level != "reliable":
             notes.append(f"the alignment's verdict is {verdict.level}, so its facts may be wrong. {verdict.reason}")

@@ -11,8 +11,9 @@ import numpy as np
 from kinemap.core.errors import Cancelled, InvalidInput, NotFound, WrongState, error_for
 from kinemap.rpc.service import Backend
 from kinemap.rpc.wire import seconds_of, unpack
+from kinemap.store.links import HISTORY
 from kinemap.store.products import LOG
-from kinemap.store.run import CASE_SPACE, UNFINISHED, RunRecord, State, StoredRun
+from kinemap.store.run import ALIGNMENTS, CASE_SPACE, UNFINISHED, RunRecord, State, StoredRun
 from kinemap.v1 import cases_pb2 as pb
 
 NO_TIMES = "this log has no times, so leave out --at (at)"
@@ -34,10 +35,9 @@ class CaseSpaces:
             if source.without or (at is not None and at < self._store.loaded(record.id, _now)):
                 raise InvalidInput("to leave out columns or to go back in time, name the alignment or the log")
             return record
-        if record.kind != "align" and not record.has(LOG):
+        if record.kind not in ALIGNMENTS and not record.has(LOG):
             raise WrongState(f"{record.label} is a run of kind {record.kind}; name an alignment or a log")
-        states = record.inputs["states"] if record.kind == "align" else record.id
-        if at is None or at >= self._store.loaded(states, _last_time):
+        if at is None or at >= self._store.loaded(record.inputs.get("states", record.id), _last_time):
             whole = self._run(record, source, None)
             if at is None or whole.state != State.SUCCEEDED or at >= self._store.loaded(whole.id, _now):
                 return whole
@@ -61,11 +61,8 @@ class CaseSpaces:
         if (key := (record.id, until, *without)) in self._trained:
             with suppress(NotFound):  # it was deleted
                 return self._store.resolve(self._trained[key]).record
-        request = pb.TrainCaseSpaceRequest(
-            states=record.id, without=without, until=None if until is None else source.at
-        )
-        if record.kind == "align":
-            request.alignment, request.states, request.laws = record.id, record.inputs["states"], record.inputs["laws"]
+        request = pb.TrainCaseSpaceRequest(without=without, until=None if until is None else source.at)
+        setattr(request, "alignment" if record.kind in ALIGNMENTS else "log", record.id)
         digest = hashlib.sha256(repr(key).encode()).hexdigest()
         for attempt in itertools.count():
             # The request id makes callers on any server share one run.
@@ -83,7 +80,8 @@ class CaseSpaces:
 
 
 def _last_time(run: StoredRun) -> float:
-    times = run.load(LOG).times
+    """Of a log, or of the state log of an alignment that holds its own."""
+    times = np.array(run.load(HISTORY)["ends"][:1], float) if run.record.has(HISTORY) else run.load(LOG).times
     if times is None or np.isnan(times).all():
         raise InvalidInput(NO_TIMES)
     return float(np.nanmax(times))

@@ -10,12 +10,17 @@ from kinemap.core.groups import offsets_of, ranges
 from kinemap.core.links import UNLINKED, Compared, LinkedLog, Links, ValueTable
 from kinemap.core.log import Log
 from kinemap.store.products import Product, flat_product
-from kinemap.store.run import StoredRun
+from kinemap.store.run import RunRecord, StoredRun
 
 # Both are stored as their parts: links need their logs to be migrated, and models belong to a service.
 LINKS: Product[dict[str, Any]] = Product("links", dict, dict)
 LINK_MODELS: Product[dict[str, Any]] = Product("link_models", dict, dict)
+HISTORY: Product[dict[str, Any]] = Product("history", dict, dict)  # in place of LINKS: see `merged.segments`
 VALUE_TABLE = flat_product("value_table", ValueTable)
+
+
+def is_linked(run: RunRecord) -> bool:
+    return run.has(LINKS) or run.has(HISTORY)
 
 
 def flattened(links: Links) -> dict[str, Any]:

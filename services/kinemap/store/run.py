@@ -16,6 +16,7 @@ from kinemap.store.products import Product, Value
 
 RUN_ID = re.compile(r"run-[0-9a-f]{16}")
 CASE_SPACE = "train-case-space"  # the kind of run that queries start by themselves
+ALIGNMENTS = "align", "update"  # the kinds of run that give an alignment
 
 
 class State(StrEnum):
@@ -92,6 +93,10 @@ class RunRecord:
     def require(self, product: Product[Any]) -> None:
         if not self.has(product):
             raise WrongState(f"{self.label} has no {product.name}: it is a run of kind {self.kind}")
+
+    def require_alignment(self) -> None:
+        if self.kind not in ALIGNMENTS:
+            raise WrongState(f"{self.label} is a run of kind {self.kind}; name an alignment")
 
     def require_success(self) -> None:
         if self.state in UNFINISHED:

@@ -13,6 +13,7 @@ from kinemap.core.errors import InvalidInput, WrongState, unknown
 from kinemap.core.parallel import read_ahead
 from kinemap.formats.cells import respelled
 from kinemap.formats.table.write import TEXT
+from kinemap.merged.aligned import AlignedLogs
 from kinemap.merged.coding import CaseStarts, CellCodes, Codes, on_one_vocabulary, seconds
 from kinemap.merged.reading import MergedLog
 from kinemap.store.store import Store
@@ -26,8 +27,7 @@ LEVELS = "state", "law"
 class TraceReader:
     def __init__(self, store: Store, reference: str) -> None:
         self._store, self.run = store, store.resolve(reference)
-        if (record := self.run.record).kind != "align":
-            raise WrongState(f"{record.label} is a run of kind {record.kind}; name an alignment")
+        self.run.record.require_alignment()
 
     @cached_property
     def headings(self) -> list[str]:
@@ -47,8 +47,7 @@ class TraceReader:
 
     @cached_property
     def _merged(self) -> MergedLog:
-        inputs = self.run.record.inputs
-        return MergedLog(self.run, self._store.resolve(inputs["states"]), self._store.resolve(inputs["laws"]))
+        return MergedLog(AlignedLogs(self.run, self._store.resolve))
 
     def _load(self, names: Sequence[str]) -> Traces:
         sources = {name: self._headings_of(name) for name in names}

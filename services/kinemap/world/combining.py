@@ -15,7 +15,7 @@ from kinemap.formats.table.batches import BATCH_ROWS
 from kinemap.formats.table.kept import CELLS_FILE, cells_writer, read_cells
 from kinemap.jobs.job import Job
 from kinemap.merged.ids import case_ids
-from kinemap.merged.reading import side_of
+from kinemap.merged.aligned import side_of
 from kinemap.merged.rows import Side
 from kinemap.store.products import SOURCE
 from kinemap.store.run import StoredRun

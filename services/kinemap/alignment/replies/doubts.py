@@ -7,7 +7,7 @@ import numpy as np
 from kinemap.alignment.replies.explanation import linked_logs
 from kinemap.core.alignment import CONFIDENT
 from kinemap.core.links import UNLINKED
-from kinemap.store.links import LINKS
+from kinemap.store.links import is_linked
 from kinemap.v1 import linking_pb2 as pb
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ MOST_CANDIDATES = 5
 def link_questions(store: "Store", run: str, most: int) -> list[pb.LinkQuestion]:
     """By the number of actions that an answer is expected to move. One for units that compete for a case."""
     record = store.resolve(run).record
-    if not record.has(LINKS):
+    if not is_linked(record):
         return []
     logs = linked_logs(store, record)
     links, asked, questions = logs.links, set(), list[pb.LinkQuestion]()

@@ -14,12 +14,12 @@ from kinemap.core.enums import enum_word
 from kinemap.core.errors import WrongState
 from kinemap.core.links import UNLINKED, Links
 from kinemap.core.log import Log
+from kinemap.merged.aligned import AlignedLogs
 from kinemap.merged.names import Names, find_case
-from kinemap.merged.reading import side_of
 from kinemap.merged.rows import Side
 from kinemap.merged.timelines import Timelines, link_and_rival
 from kinemap.rpc.wire import verdict_message
-from kinemap.store.links import LINKS, links_from
+from kinemap.store.links import is_linked
 from kinemap.store.products import DICTIONARY
 from kinemap.store.run import RunRecord, StoredRun
 from kinemap.store.store import Store
@@ -34,7 +34,7 @@ SOME, STRONG = math.log(3), math.log(20)
 def explain_case(store: Store, request: pb.ExplainCaseRequest) -> pb.ExplainCaseResponse:
     record = store.resolve(request.run).record
     record.require(DICTIONARY)
-    if not record.has(LINKS):
+    if not is_linked(record):
         advice = "`kinemap export events` gives each action's decoded states"
         raise WrongState(f"{record.label} linked no cases, so there is no link to explain; {advice}")
     linked = linked_logs(store, record)
@@ -46,13 +46,15 @@ def explain_case(store: Store, request: pb.ExplainCaseRequest) -> pb.ExplainCase
 
 
 def linked_logs(store: Store, record: RunRecord) -> "LinkedLogs":
-    states, laws = (store.loaded(record.inputs[field], side_of) for field in ("states", "laws"))
-    parts, dictionary = store.loaded(record.id, _links_and_dictionary)
-    return LinkedLogs(states.log, laws, links_from(parts, states.log, laws.log), dictionary)
+    run = store.resolve(record.id)
 
+    def load() -> LinkedLogs:
+        logs = AlignedLogs(run, store.resolve)
+        assert logs.links
+        return LinkedLogs(logs.states.log, logs.laws, logs.links, run.load(DICTIONARY))
 
-def _links_and_dictionary(run: StoredRun) -> tuple[dict[str, Any], Dictionary]:
-    return run.load(LINKS), run.load(DICTIONARY)
+    size = 2 * sum(blob.size for blob in record.artifacts.values())  # the logs take about as much as the links
+    return store.cache.get((record.id, LinkedLogs), lambda: size, load)
 
 
 class LinkedLogs:

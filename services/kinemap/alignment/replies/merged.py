@@ -1,7 +1,4 @@
-"""The merged log and the links between cases, as files that are sent while they are made.
-
-An alignment's logs are read by their ids. They outlive a name that moves, and cannot be deleted without the alignment.
-"""
+"""The merged log and the links between cases, as files that are sent while they are made."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -16,7 +13,8 @@ from kinemap.core.parallel import read_ahead
 from kinemap.formats.logs import write_xes as xes
 from kinemap.formats.table.write import SUFFIXES, table_bytes
 from kinemap.merged import tables
-from kinemap.merged.reading import MergedLog, side_of
+from kinemap.merged.aligned import AlignedLogs
+from kinemap.merged.reading import MergedLog
 from kinemap.rpc.exports import in_chunks, suffix_among
 from kinemap.store.links import LINKS, VALUE_TABLE, load_links
 from kinemap.store.products import DICTIONARY, LOG, MACHINE
@@ -28,8 +26,8 @@ from kinemap.v1 import linking_pb2 as pb
 def events_file(store: Store, request: pb.ExportEventsRequest) -> Iterator[bytes]:
     suffix = suffix_among(request.file_name, [*SUFFIXES, ".xes"])
     limits.within("min_confidence", request.min_confidence, 0, 1)
-    run, state_run, law_run = _alignment_and_logs(store, request.run)
-    merged = MergedLog(run, state_run, law_run, partial(_decode, run), request.min_confidence)
+    logs = _logs(store, request.run)
+    merged = MergedLog(logs, partial(_decode, logs.run), request.min_confidence)
     batches = read_ahead(merged.batches())
     if suffix == ".xes":
         return in_chunks(xes.xes_bytes(map(_for_xes, batches)))
@@ -38,25 +36,19 @@ def events_file(store: Store, request: pb.ExportEventsRequest) -> Iterator[bytes
 
 def cases_file(store: Store, request: pb.ExportCasesRequest) -> Iterator[bytes]:
     suffix = suffix_among(request.file_name, SUFFIXES)
-    run, state_run, law_run = _alignment_and_logs(store, request.run)
-    rows = []
-    if run.record.has(LINKS):
-        states, laws = state_run.load(LOG), side_of(law_run)
-        rows.append(tables.cases_table(states, laws, load_links(run, states, laws.log)))
+    logs = _logs(store, request.run)
+    rows = [tables.cases_table(logs.states.log, logs.laws, logs.links)] if logs.links else []
     return in_chunks(table_bytes(tables.CASES, rows, suffix))
 
 
 def values_file(store: Store, request: pb.ExportValuesRequest) -> Iterator[bytes]:
-    suffix, run = suffix_among(request.file_name, SUFFIXES), _alignment_and_logs(store, request.run)[0]
+    suffix, run = suffix_among(request.file_name, SUFFIXES), _logs(store, request.run).run
     rows = [tables.values_table(run.load(VALUE_TABLE))] if run.record.has(VALUE_TABLE) else []
     return in_chunks(table_bytes(tables.VALUES, rows, suffix))
 
 
-def _alignment_and_logs(store: Store, reference: str) -> tuple[StoredRun, StoredRun, StoredRun]:
-    run = store.resolve(reference)
-    if run.record.kind != "align":
-        raise WrongState(f"{run.record.label} is a run of kind {run.record.kind}; name an alignment")
-    return run, store.resolve(run.record.inputs["states"]), store.resolve(run.record.inputs["laws"])
+def _logs(store: Store, reference: str) -> AlignedLogs:
+    return AlignedLogs(store.resolve(reference), store.resolve)
 
 
 def _decode(run: StoredRun, states: Log, laws: Log) -> tuple[Ints, Ints, Floats]:

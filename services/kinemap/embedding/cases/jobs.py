@@ -20,7 +20,8 @@ from kinemap.moments.space import MomentSpace, present
 from kinemap.moments.stored import MOMENTS, Trained
 from kinemap.rpc.case_spaces import NO_TIMES
 from kinemap.rpc.wire import seconds_of, timestamp_of
-from kinemap.store.links import LINKS
+from kinemap.merged.aligned import AlignedLogs
+from kinemap.store.links import is_linked
 from kinemap.store.products import SPACE
 from kinemap.v1 import cases_pb2 as pb
 
@@ -62,15 +63,13 @@ def train_case_space(request: pb.TrainCaseSpaceRequest, job: Job) -> pb.CaseSpac
 def _read(request: pb.TrainCaseSpaceRequest, job: Job) -> tuple[Histories, bool, list[str]]:
     """Also says whether it is a merged log, and what the user should know of it."""
     if not request.alignment:
-        return read_alone(job.input(request.states)), False, []
-    alignment = job.input(request.alignment)
-    if [alignment.record.inputs.get(field) for field in ("states", "laws")] != [request.states, request.laws]:
-        raise InvalidInput("states and laws must be the two logs of the alignment")
-    if not alignment.record.has(LINKS):
-        return read_alone(job.input(request.states)), False, [STATES_ALONE]
-    verdict = alignment.record.verdict
+        return read_alone(job.input(request.log)), False, []
+    logs = AlignedLogs(job.input(request.alignment), job.input)
+    if not is_linked(logs.run.record):
+        return read_alone(job.input(logs.run.record.inputs["states"])), False, [STATES_ALONE]
+    verdict = logs.run.record.verdict
     doubt = [f"The alignment is {verdict.level}. {verdict.reason}"] if verdict and verdict.level != "reliable" else []
-    return read_merged(alignment, job.input(request.states), job.input(request.laws)), True, doubt
+    return read_merged(logs), True, doubt
 
 
 def _as_it_stood(log: Histories, time: float) -> Histories:

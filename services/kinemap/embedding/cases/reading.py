@@ -17,6 +17,7 @@ from kinemap.formats.table.kept import CELLS_FILE, read_cells
 from kinemap.formats.table.write import TEXT, timestamps
 from kinemap.merged.coding import CaseStarts, Codes, seconds
 from kinemap.merged.ids import case_ids
+from kinemap.merged.aligned import AlignedLogs
 from kinemap.merged.reading import MergedLog
 from kinemap.moments.histories import NONE, Histories, carried_forward, latest
 from kinemap.store.products import LOG, SOURCE
@@ -26,10 +27,10 @@ MOST_COLUMNS = 64
 BATCH_ROWS = 1 << 17
 
 
-def read_merged(alignment: StoredRun, states: StoredRun, laws: StoredRun) -> Histories:
-    sources = {"state": _source(states), "law": _source(laws)}
+def read_merged(logs: AlignedLogs) -> Histories:
+    sources = {"state": logs.states.source, "law": logs.laws.source}
     own = {level: _attributes(source) for level, source in sources.items()}
-    tables = [source and (source.rows, list(source.columns)) for source in sources.values()]
+    tables = [(source.rows, list(source.columns)) for source in sources.values()]
     if tables[0] == tables[1]:  # both logs are one table, so a row's cells are on either side or on both
         columns = {name: [f"state:{name}", f"law:{name}"] for name in own["state"] if name in own["law"]}
     else:
@@ -41,21 +42,17 @@ def read_merged(alignment: StoredRun, states: StoredRun, laws: StoredRun) -> His
         }
     columns = dict(list(columns.items())[:MOST_COLUMNS])
     wanted = ["case", "time", "law", "to", *(name for names in columns.values() for name in names)]
-    return _histories(read_ahead(MergedLog(alignment, states, laws).coded_batches(wanted)), columns)
+    return _histories(read_ahead(MergedLog(logs).coded_batches(wanted)), columns)
 
 
 def read_alone(run: StoredRun) -> Histories:
     """Each event is both the action and the state that it leaves the case in."""
-    log, source = run.load(LOG), _source(run)
+    log, source = run.load(LOG), run.load(SOURCE) if run.record.has(SOURCE) else None
     names, cells = _attributes(source)[:MOST_COLUMNS], None
     if source and names:
         with run.open(CELLS_FILE) as path:
             cells = read_cells(path, names).take(pa.array(source.event_row, mask=source.event_row < 0))
     return _histories(_batches(log, cells), {name: [f"state:{name}"] for name in names})
-
-
-def _source(run: StoredRun) -> Source | None:
-    return run.load(SOURCE) if run.record.has(SOURCE) else None
 
 
 def _attributes(source: Source | None) -> list[str]:

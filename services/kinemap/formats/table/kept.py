@@ -34,8 +34,11 @@ def read_cells(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
 
 
 def _column(file: pa.NativeFile, at: int) -> pa.Array:
-    """Dictionary-encoded if its cells repeat, so that a wide table takes far less memory than its file."""
     reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=[at]))
-    cells = reader.read_all().column(0).cast(pa.large_string())
+    return compact(reader.read_all().column(0).cast(pa.large_string()))
+
+
+def compact(cells: pa.ChunkedArray) -> pa.Array:
+    """Dictionary-encoded if its cells repeat, so that a wide table takes far less memory than its file."""
     sample = cells[:SAMPLED_CELLS]
     return (cells.dictionary_encode() if 2 * len(sample.unique()) < len(sample) else cells).combine_chunks()

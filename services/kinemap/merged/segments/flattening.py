@@ -1,0 +1,122 @@
+"""From logs and their links to a segment."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from kinemap.core.arrays import Floats, Ints
+from kinemap.core.graphs import components
+from kinemap.core.groups import offsets_of, ranges
+from kinemap.core.links import UNLINKED, Links
+from kinemap.core.source import NO_CASE, NO_ROW
+from kinemap.formats.table.arrays import text_array, to_arrow
+from kinemap.merged.names import Names
+from kinemap.merged.others import law_cases_of_others
+from kinemap.merged.rows import Side, picked
+from kinemap.merged.segments.layout import weight_column
+from kinemap.merged.segments.tables import CELL, STATE_LOG, Segment, keys_of, table_of, values, with_columns
+
+
+def rows_of(side: Side, cells: pa.Table | None, first_log: int) -> pa.Table:
+    """Its events in order, and then its other rows."""
+    log, source = side.log, side.source
+    is_old, others = source.event_row == NO_ROW, len(source.other_row)
+    row = np.r_[np.where(is_old, np.roll(source.event_row, -1), source.event_row), source.other_row]
+    part, is_gap = side.part_of(row), np.zeros(len(row), bool)
+    is_gap[log.gaps if log.gaps is not None else []] = True
+    has_ids = np.array([file.has_ids for file in side.parts])[part]
+    own = cells.take(to_arrow(row)) if cells is not None and cells.num_columns else pa.table({})
+    return table_of(
+        log=(first_log + part).astype(np.int8),
+        case=_named(np.where(has_ids, _cases(side), NO_CASE), side.ids),
+        token=_named(np.r_[log.tokens, np.full(others, UNLINKED)], log.vocabulary),
+        time=np.r_[np.full(len(is_old), np.nan) if log.times is None else log.times, source.other_time],
+        row=side.numbers_of(row),
+        is_old=np.r_[is_old, np.zeros(others, bool)],
+        gap=is_gap,
+        **{CELL + name: own[name] for name in own.column_names},
+    )
+
+
+def segment_of(states: Side, laws: Side, links: Links, cells: Sequence[pa.Table | None]) -> Segment:
+    """Groups are numbered in the order of their last events."""
+    ours, theirs = rows_of(states, cells[0], STATE_LOG), rows_of(laws, cells[1], STATE_LOG + 1)
+    state_key, law_key = keys_of(ours), keys_of(theirs)
+    case_key, actions = state_key[states.log.offsets[1:] - 1], len(laws.log.tokens)
+    ids, unit = Names(laws, links).ids, np.r_[links.action_law_case, law_cases_of_others(laws, links)]
+    shown, is_action = values(theirs, "time", float), np.arange(len(theirs)) < actions
+    ahead = np.zeros(len(theirs))
+    ahead[is_action] = np.nan_to_num(shown[is_action] - links.on_state_clock(np.arange(actions), shown[is_action]))
+    state_group, law_group = _groups(states, unit, links, np.r_[values(ours, "time", float), shown - ahead])
+
+    placed = {
+        "in_case": picked(case_key, links.action_case, UNLINKED),
+        "after": picked(state_key, links.action_after, UNLINKED),
+        "link_confidence": links.link_confidence.astype(np.float32),
+        "confidence": links.action_confidence.astype(np.float32),
+    }
+    ours = with_columns(
+        ours,
+        group=state_group,
+        cause=_padded(picked(law_key[links.placed], links.cause, UNLINKED), len(ours)),
+        confidence=_padded(links.cause_confidence.astype(np.float32), len(ours)),
+    )
+    own = {name: _padded(column[:actions], len(theirs)) for name, column in placed.items()}
+    theirs = with_columns(theirs, group=law_group, case=_named(unit, ids), ahead=ahead, **own)
+    if links.more_ids:  # cases from another column than was imported, whose events are not yet in order
+        theirs = theirs.take(to_arrow(np.argsort(np.where(unit >= len(laws.ids), shown, 0), kind="stable")))
+    further = {name: column[actions:] for name, column in placed.items()}
+    edges = _edges(states.log.lengths, links, case_key, law_key)
+    return Segment(
+        ours,
+        theirs,
+        table_of(group=law_group[links.repeated], action=law_key[links.repeated], **further),
+        with_columns(edges, group=law_group[links.action]),
+    )
+
+
+def _groups(states: Side, unit: Ints, links: Links, time: Floats) -> list[Ints]:
+    """By row of each side. A row with no case is on its own, unless it is placed in one."""
+    case = np.r_[_cases(states), np.where(unit == UNLINKED, UNLINKED, len(states.ids) + unit)]
+    node = np.where(case == UNLINKED, case.max() + np.cumsum(case == UNLINKED), case)
+    of_law_row, is_placed = node[len(node) - len(unit) :], links.action_case != UNLINKED
+    group = components(
+        np.r_[links.action_case[is_placed], links.state_case[links.merged]],
+        of_law_row[np.r_[links.placed[is_placed], links.action[links.merged]]],
+        node.max() + 1,
+    )[node]
+    last = np.full(group.max() + 1, np.inf)  # of the numbers that no row has, which then come last
+    last[group] = -np.inf
+    np.fmax.at(last, group, time)
+    return np.split(np.argsort(np.argsort(last, kind="stable"))[group], [len(node) - len(unit)])
+
+
+def _edges(lengths: Ints, links: Links, case_key: Ints, law_key: Ints) -> pa.Table:
+    sizes = np.where(links.first_anchor == UNLINKED, 0, lengths[links.state_case])
+    run, offsets = ranges(links.first_anchor.astype(np.int64), sizes), to_arrow(offsets_of(sizes))
+    anchors, weights = picked(law_key, links.anchor[run], UNLINKED), links.anchor_weight[run].astype(np.float32)
+    return table_of(
+        case=case_key[links.state_case],
+        action=law_key[links.action],
+        confidence=links.confidence.astype(np.float32),
+        merged=links.merged,
+        anchors=pa.LargeListArray.from_arrays(offsets, to_arrow(anchors)),
+        anchor_weights=pa.LargeListArray.from_arrays(offsets, to_arrow(weights)),
+        **{weight_column(one): links.weights[:, at].astype(np.float32) for at, one in enumerate(links.comparisons)},
+    )
+
+
+def _cases(side: Side) -> Ints:
+    return np.r_[np.repeat(np.arange(len(side.log)), side.log.lengths), side.source.other_case]
+
+
+def _named(numbers: Ints, names: Sequence[str]) -> pa.DictionaryArray:
+    """-1 is blank."""
+    texts = text_array(["", *names]).cast(pa.large_string())
+    return pa.DictionaryArray.from_arrays(to_arrow((numbers + 1).astype(np.int32)), texts)
+
+
+def _padded(column: Ints | Floats, rows: int) -> Ints | Floats:
+    """For the rows that hold no event."""
+    return np.pad(column, (0, rows - len(column)), constant_values=UNLINKED if column.dtype.kind == "i" else np.nan)

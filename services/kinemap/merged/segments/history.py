@@ -1,0 +1,176 @@
+"""The segments that make up an alignment, and their files. As in a log-structured store, none is ever rewritten."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.groups import offsets_of
+from kinemap.core.parallel import in_parallel
+from kinemap.core.survival import extent
+from kinemap.formats.table.arrays import to_arrow
+from kinemap.merged.segments.layout import Layout
+from kinemap.merged.segments.tables import Segment, decoded, groups_of, has_event, table_of, values
+from kinemap.store.links import HISTORY
+from kinemap.store.products import Product
+
+SEGMENT_ROWS = 1 << 16  # an update reads a whole segment for one case in it, and every segment's ids
+TABLES: Product[dict[str, Any]] = Product("segment", dict, dict)  # Arrow IPC files, by name
+
+
+class Files(Protocol):
+    """A run's."""
+
+    def open(self, artifact: str) -> AbstractContextManager[Path]: ...
+
+
+class Entry(NamedTuple):
+    """A stored segment. Its groups are numbered from 0."""
+
+    name: str
+    groups: int
+    events: Sequence[int]  # by log
+    first: float | None  # of its times, on the state log's clock
+    last: float | None
+
+    @property
+    def files(self) -> tuple[str, str]:
+        return f"segment-{self.name}.npz", f"ids-{self.name}.npz"
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Groups are numbered through the segments, in order."""
+
+    layout: Layout
+    segments: Sequence[Entry]
+    is_live: Bools  # by group: no later segment replaces it
+    rows: Sequence[int]  # by log: the number of its next row
+    ends: Sequence[float | None]  # by log: its last time, on the state log's clock
+
+    @classmethod
+    def empty(cls, layout: Layout) -> Self:
+        return cls(layout, [], np.zeros(0, bool), [0] * len(layout.files), [None] * len(layout.files))
+
+    @classmethod
+    def of(cls, run: Files) -> Self:
+        with run.open(HISTORY.file) as path:
+            parts = HISTORY.read(path)
+        segments = [Entry(*entry) for entry in parts["segments"]]
+        is_live = np.unpackbits(parts["is_live"], count=sum(entry.groups for entry in segments)).astype(bool)
+        return cls(Layout.from_json(**parts["layout"]), segments, is_live, parts["rows"], parts["ends"])
+
+    def write(self, folder: Path) -> None:
+        parts = {"layout": asdict(self.layout), "segments": self.segments, "rows": self.rows, "ends": self.ends}
+        HISTORY.write(folder / HISTORY.file, parts | {"is_live": np.packbits(self.is_live)})
+
+    @cached_property
+    def first_group(self) -> Ints:
+        return offsets_of(np.array([entry.groups for entry in self.segments], np.int64))
+
+    def load(self, run: Files, number: int, wanted: Callable[[str], bool] = lambda column: True) -> Segment:
+        """One segment's live groups, with the wanted columns."""
+        with run.open(self.segments[number].files[0]) as path:
+            files = TABLES.read(path)
+        segment = Segment._make(_table(files[name], lambda own: own == "group" or wanted(own)) for name in Segment._fields)
+        return segment.regrouped(lambda group: group + self.first_group[number]).only(self.is_live.take)
+
+    def whole(self, run: Files, wanted: Callable[[str], bool]) -> Segment:
+        return Segment.joined(in_parallel(lambda number: self.load(run, number, wanted), range(len(self.segments))))
+
+    def holding(self, run: Files, ids: pa.Array) -> Ints:
+        """The segments that may have a case with one of these ids, in any log."""
+
+        def listed(entry: Entry) -> pa.ChunkedArray:
+            with run.open(entry.files[1]) as path:
+                return _table(TABLES.read(path)["ids"], bool)["id"]
+
+        own = in_parallel(listed, self.segments)
+        found = pc.is_in(pa.chunked_array([part for some in own for part in some.chunks], pa.large_string()), ids)
+        starts = offsets_of(np.array(list(map(len, own))))
+        return np.unique(np.searchsorted(starts, np.flatnonzero(values(table_of(found=found), "found", bool)), "right") - 1)
+
+    def during(self, times: Floats, reach: float) -> Ints:
+        """The segments whose span comes within reach of one of these sorted times."""
+        first, last = np.array([(entry.first, entry.last) for entry in self.segments], float).T
+        return np.flatnonzero(np.searchsorted(times, first - reach) < np.searchsorted(times, last + reach, "right"))
+
+    def without(self, groups: Ints) -> Self:
+        is_live = self.is_live.copy()
+        is_live[groups] = False
+        is_used = np.logical_or.reduceat(is_live, self.first_group[:-1]) if self.segments else is_live
+        kept = [entry for entry, used in zip(self.segments, is_used, strict=True) if used]
+        return replace(self, segments=kept, is_live=is_live[is_used.repeat(np.diff(self.first_group))])
+
+    def adding(self, segment: Segment, folder: Path, name: str) -> Self:
+        """Writes its groups as segments of a bounded size, whose names start with one that no other has."""
+        logs, pieces = len(self.rows), list(enumerate(_pieces(segment)))
+        entries = in_parallel(lambda piece: _written(piece[1](), folder, f"{name}-{piece[0]}", logs), pieces)
+        rows, ends = np.array(self.rows), np.array(self.ends, float)
+        for table in segment.rows:
+            np.maximum.at(rows, values(table, "log"), values(table, "row") + 1)
+            np.fmax.at(ends, values(table, "log"), on_state_clock(table))
+        return replace(
+            self,
+            segments=[*self.segments, *entries],
+            is_live=np.r_[self.is_live, np.ones(sum(entry.groups for entry in entries), bool)],
+            rows=[int(rows.max())] * logs if self.layout.is_one_table else rows.tolist(),
+            ends=list(map(_known, ends.tolist())),
+        )
+
+
+def on_state_clock(rows: pa.Table) -> Floats:
+    time: Floats = values(rows, "time", float)
+    return time - values(rows, "ahead", float) if "ahead" in rows.column_names else time
+
+
+def _pieces(segment: Segment) -> Iterator[Callable[[], Segment]]:
+    """Each is made when it is called, so that few are in memory at once."""
+    groups, sizes = np.unique(np.concatenate([groups_of(table) for table in segment.rows]), return_counts=True)
+    piece = offsets_of(sizes)[:-1] // SEGMENT_ROWS
+    starts = np.flatnonzero(np.diff(piece, prepend=-1))
+    orders = [np.argsort(groups_of(table), kind="stable") for table in segment]
+    bounds = [np.searchsorted(groups_of(table), groups[starts], sorter=order) for table, order in zip(segment, orders, strict=True)]
+    for first, *rows in zip(starts, *(np.split(order, own[1:]) for order, own in zip(orders, bounds, strict=True)), strict=False):
+
+        def made(first: int = first, rows: Sequence[Ints] = rows) -> Segment:
+            own = Segment._make(decoded(table.take(to_arrow(some))) for table, some in zip(segment, rows, strict=True))
+            return own.regrouped(lambda group: np.searchsorted(groups, group) - first)
+
+        yield made
+
+
+def _written(segment: Segment, folder: Path, name: str, logs: int) -> Entry:
+    events = sum(np.bincount(values(table, "log")[has_event(table)], minlength=logs) for table in segment.rows)
+    span = extent(np.concatenate([on_state_clock(table) for table in segment.rows]))
+    groups = int(max(groups_of(table).max(initial=0) for table in segment.rows)) + 1
+    entry = Entry(name, groups, np.asarray(events).tolist(), *map(_known, span))
+    ids = pc.unique(pa.chunked_array([part for table in segment.rows for part in table["case"].chunks], pa.large_string()))
+    TABLES.write(folder / entry.files[0], {name: _file(table) for name, table in segment._asdict().items()})
+    TABLES.write(folder / entry.files[1], {"ids": _file(table_of(id=ids))})
+    return entry
+
+
+def _file(table: pa.Table) -> Ints:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_file(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
+        writer.write_table(table.combine_chunks())
+    return np.frombuffer(sink.getvalue(), np.uint8)
+
+
+def _table(file: Ints, wanted: Callable[[str], bool]) -> pa.Table:
+    names = pa.ipc.open_file(pa.py_buffer(file)).schema.names
+    options = pa.ipc.IpcReadOptions(included_fields=[at for at, name in enumerate(names) if wanted(name)])
+    return pa.ipc.open_file(pa.py_buffer(file), options=options).read_all()
+
+
+def _known(time: float) -> float | None:
+    """JSON has no NaN."""
+    return None if np.isnan(time) else time

@@ -1,0 +1,104 @@
+"""A segment: rows of the logs with their links, as tables that can be filtered and joined with no renumbering.
+
+Links name events by key, not by position. A *group* is a set of cases that merged links join; an update replaces whole
+groups.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from kinemap.core.arrays import Bools, Ints
+from kinemap.core.links import UNLINKED
+from kinemap.formats.table.arrays import to_arrow, to_numpy
+
+CELL = "cell:"  # before the name of a column of the user's file
+STATE_LOG = 0  # the action logs follow
+LOGS = 32  # more than an alignment can have
+
+
+class Segment(NamedTuple):
+    """Both logs have these columns, and their cells. A case's events are in order.
+
+    log: its number; case: blank in a log without cases; token: blank in a row with no event; time;
+    row: its number in its log; is_old: the event is only the old value in that row; gap: its predecessor is missing.
+    """
+
+    states: pa.Table  # and cause, confidence
+    laws: pa.Table  # and ahead, which is its clock's offset; and the columns of `further`, for its likeliest case
+    further: pa.Table  # action, in_case, after, link_confidence, confidence: its placements in other cases
+    edges: pa.Table  # case, action, confidence, merged, anchors, anchor_weights and weights; in the unit's group
+
+    @classmethod
+    def joined(cls, segments: Sequence["Segment"]) -> "Segment":
+        return cls._make(map(stacked, zip(*segments, strict=True)))
+
+    def each(self, change: Callable[[pa.Table], pa.Table]) -> "Segment":
+        return Segment._make(map(change, self))
+
+    def only(self, wanted: Callable[[Ints], Bools]) -> "Segment":
+        """The groups whose numbers pass a test."""
+        return self.each(lambda table: filtered(table, wanted(groups_of(table))))
+
+    def regrouped(self, number: Callable[[Ints], Ints]) -> "Segment":
+        return self.each(lambda table: with_columns(table, group=number(groups_of(table))))
+
+    @property
+    def rows(self) -> tuple[pa.Table, pa.Table]:
+        return self.states, self.laws
+
+
+def values(table: pa.Table, name: str, dtype: type = np.int64) -> NDArray[Any]:
+    return to_numpy(table[name].combine_chunks(), dtype)
+
+
+def groups_of(table: pa.Table) -> Ints:
+    return values(table, "group")
+
+
+def has_event(rows: pa.Table) -> Bools:
+    return is_filled(rows["token"].cast(pa.large_string()).combine_chunks())
+
+
+def is_filled(texts: pa.Array) -> Bools:
+    return to_numpy(pc.binary_length(texts), np.int64) > 0
+
+
+def keys_of(rows: pa.Table) -> Ints:
+    """Each row's is its own within its side, and stays when rows are added."""
+    return (2 * values(rows, "row") + values(rows, "is_old")) * LOGS + values(rows, "log")
+
+
+def positions(keys: Ints, *wanted: Ints) -> list[Ints]:
+    """Where each wanted key is, or UNLINKED."""
+    found = pc.index_in(to_arrow(np.concatenate(wanted)), to_arrow(keys))
+    numbers = np.where(to_numpy(found.is_valid(), bool), to_numpy(found, np.int32), UNLINKED)
+    return np.split(numbers.astype(np.int64), np.cumsum([len(some) for some in wanted[:-1]], dtype=np.int64))
+
+
+def table_of(**columns: NDArray[Any] | pa.Array | pa.ChunkedArray) -> pa.Table:
+    arrays = [to_arrow(column) if isinstance(column, np.ndarray) else column for column in columns.values()]
+    return pa.Table.from_arrays(arrays, names=list(columns))
+
+
+def with_columns(table: pa.Table, **columns: NDArray[Any] | pa.Array | pa.ChunkedArray) -> pa.Table:
+    return table_of(**dict(zip(table.column_names, table.columns, strict=True)) | columns)
+
+
+def filtered(table: pa.Table, kept: Bools) -> pa.Table:
+    return table if kept.all() else table.filter(to_arrow(kept))
+
+
+def stacked(tables: Sequence[pa.Table]) -> pa.Table:
+    """A column is null in the rows of a table that lacks it."""
+    return pa.concat_tables(map(decoded, tables), promote_options="default")
+
+
+def decoded(table: pa.Table) -> pa.Table:
+    """With plain text in place of dictionaries, each of which may be a whole log's."""
+    types = [pa.large_string() if pa.types.is_dictionary(one.type) else one.type for one in table.schema]
+    return table.cast(pa.schema(zip(table.column_names, types, strict=True)))
