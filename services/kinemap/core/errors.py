@@ -21,6 +21,10 @@ class InvalidInput(KinemapError):
     status = "INVALID_ARGUMENT"
 
 
+class NoEvents(InvalidInput):
+    """A log holds none, which is no fault in the export of a quiet day."""
+
+
 class NotFound(KinemapError):
     """A run, token or upload does not exist."""
 

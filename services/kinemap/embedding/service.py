@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import grpc
 
-from kinemap.core.errors import unknown
+from kinemap.core.errors import InvalidInput, unknown
 from kinemap.embedding.batch import TRAIN_BATCH
-from kinemap.core.errors import InvalidInput
 from kinemap.embedding.settings import TrainSettings
 from kinemap.jobs.kind import Kind
 from kinemap.rpc.case_spaces import CaseSpaces

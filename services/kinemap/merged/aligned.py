@@ -65,7 +65,7 @@ def side_of(run: StoredRun, log: Log | None = None) -> Side:
     """`log` is the run's, if that is loaded already."""
     log, name = log or run.load(LOG), run.record.name or "actions"
     if Any.FromString(run.record.request).Unpack(request := ImportLogRequest()):
-        name = request.file.name
+        name = request.origin.name or request.file.name
     return Side(log, run.load(SOURCE), name) if run.record.has(SOURCE) else Side.without_table(log, name)
 
 

@@ -3,19 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
-from google.protobuf.any_pb2 import Any
 
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import NotFound, WrongState
 from kinemap.core.log import Log
-from kinemap.formats.table.kept import CELLS_FILE, read_cells
 from kinemap.merged import tables
 from kinemap.merged.aligned import AlignedLogs
-from kinemap.merged.rows import Side, at_least, decoded_rows, linked_rows
-from kinemap.store.links import LINKS, load_links
-from kinemap.store.products import LOG, SOURCE
-from kinemap.store.run import StoredRun
-from kinemap.v1.world_pb2 import ImportLogRequest
+from kinemap.merged.rows import at_least, decoded_rows, linked_rows
 
 # From the state log and the law log to each action's source, target and confidence.
 Decode = Callable[[Log, Log], tuple[Ints, Ints, Floats]]

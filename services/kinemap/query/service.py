@@ -84,7 +84,7 @@ class QueryServicer(rpc.QueryServiceServicer):
         return self._store.loaded(self._case_spaces.trained(source, context.is_active), ServedCases)
 
     def _log_of(self, run: str) -> str:
-        """The id of the run that holds the cases that a run stands for, or "" if it is neither an alignment nor a log."""
+        """The id of the run that stores this one's cases, or "" if it is neither an alignment nor a log."""
         record = self._store.resolve(run).record
         return record.inputs.get("states", record.id) if record.kind in ALIGNMENTS or record.has(LOG) else ""
 
@@ -94,8 +94,12 @@ class QueryServicer(rpc.QueryServiceServicer):
         return self._store.loaded(run, load)
 
 
-def _case_ids(log: StoredRun) -> frozenset[str]:
-    return frozenset(log.load(LOG).cases or ())
+def _case_ids(run: StoredRun) -> frozenset[str]:
+    if run.record.has(LOG):
+        return frozenset(run.load(LOG).cases or ())
+    from kinemap.merged.segments.whole import Whole
+
+    return frozenset(Whole(run).sides[0].side.ids)
 
 
 def _now(source: cases.CaseSource) -> float | None:

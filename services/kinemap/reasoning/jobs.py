@@ -30,7 +30,7 @@ from kinemap.reasoning.products import KNOWLEDGE, SIMILARITY, SimilaritySource
 from kinemap.reasoning.service import settings_of
 from kinemap.reasoning.wire import SUMMARY_STATEMENTS, statement_messages, violators_message
 from kinemap.rpc.wire import unpack
-from kinemap.store.products import DICTIONARY, LOG, SPACE
+from kinemap.store.products import DICTIONARY, SPACE
 from kinemap.v1 import reasoning_pb2 as pb
 from kinemap.v1.common_pb2 import File
 

@@ -113,17 +113,14 @@ class TrainCaseSpaceRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     OPTIONS_FIELD_NUMBER: _builtins.int
-    STATES_FIELD_NUMBER: _builtins.int
-    LAWS_FIELD_NUMBER: _builtins.int
     ALIGNMENT_FIELD_NUMBER: _builtins.int
+    LOG_FIELD_NUMBER: _builtins.int
     UNTIL_FIELD_NUMBER: _builtins.int
     WITHOUT_FIELD_NUMBER: _builtins.int
-    states: _builtins.str
-    """Names the alignment's state log or, with no alignment, any log. Required."""
-    laws: _builtins.str
-    """Names the alignment's law log."""
     alignment: _builtins.str
-    """Names an alignment. Default: `states` is used alone, and each of its events is both a state and a law."""
+    """Names an alignment. This or `log` is required."""
+    log: _builtins.str
+    """Names a log to use alone. Each of its events is both a state and a law."""
     @_builtins.property
     def options(self) -> _common_pb2.RunOptions:
         """The run's name, seed and request id."""
@@ -140,15 +137,14 @@ class TrainCaseSpaceRequest(_message.Message):
         self,
         *,
         options: _common_pb2.RunOptions | None = ...,
-        states: _builtins.str = ...,
-        laws: _builtins.str = ...,
         alignment: _builtins.str = ...,
+        log: _builtins.str = ...,
         until: _timestamp_pb2.Timestamp | None = ...,
         without: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "laws", b"laws", "options", b"options", "states", b"states", "until", b"until", "without", b"without"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "log", b"log", "options", b"options", "until", b"until", "without", b"without"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

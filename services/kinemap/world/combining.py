@@ -14,8 +14,8 @@ from kinemap.core.source import NO_CASE, NO_ROW, Source
 from kinemap.formats.table.batches import BATCH_ROWS
 from kinemap.formats.table.kept import CELLS_FILE, cells_writer, read_cells
 from kinemap.jobs.job import Job
-from kinemap.merged.ids import case_ids
 from kinemap.merged.aligned import side_of
+from kinemap.merged.ids import case_ids
 from kinemap.merged.rows import Side
 from kinemap.store.products import SOURCE
 from kinemap.store.run import StoredRun

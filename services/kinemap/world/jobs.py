@@ -1,17 +1,17 @@
 """The work behind WorldService's runs. Each job imports its own libraries, so that reading a log loads no numba."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 
 from kinemap.core.log import Log
 from kinemap.core.world import World
 from kinemap.jobs.job import Job
+from kinemap.rpc.imports import read_uploads, summary_of
 from kinemap.store.products import LOG, SOURCE, WORLD
 from kinemap.v1 import world_pb2 as pb
 from kinemap.v1.common_pb2 import LEVEL_STATE
-from kinemap.world.service import graph_options, log_options, simulation_settings, world_settings
+from kinemap.world.service import graph_options, simulation_settings, world_settings
 from kinemap.world.tickets import ticket_world
 
 
@@ -41,27 +41,12 @@ def simulate_log(request: pb.SimulateLogRequest, job: Job) -> pb.LogSummary:
 
 
 def import_log(request: pb.ImportLogRequest, job: Job) -> pb.LogSummary:
-    from kinemap.formats.logs.read import read_exports, read_log_and_source
     from kinemap.formats.table.kept import CELLS_FILE
 
-    def files() -> Iterator[tuple[Path, str]]:
-        for number, file in enumerate([request.file, *request.more_files]):
-            job.progress(number / (len(request.more_files) + 2), f"reading {file.name}")
-            with job.open(file) as path:
-                yield path, file.name
-
-    options, cells = log_options(request), job.folder / CELLS_FILE
-    if request.more_files:
-        log, report, source = read_exports(files(), request.origin.name or request.file.name, options, cells)
-        report.notes.insert(0, f"{len(request.more_files) + 1:,} files were read as one log")
-    else:
-        for path, name in files():
-            log, report, source = read_log_and_source(path, name, options, cells)
+    log, source, summary = read_uploads(request, job, job.folder / CELLS_FILE)
     if source:
         job.save(SOURCE, source)
-    summary = publish_log(job, log)
-    skipped = [pb.Skipped(reason=reason, count=count) for reason, count in report.skipped.items()]
-    summary.MergeFrom(pb.LogSummary(format=report.format, columns=report.columns, skipped=skipped, notes=report.notes))
+    job.save(LOG, log)
     return summary
 
 
@@ -78,6 +63,4 @@ def _publish_world(job: Job, world: World, notes: Sequence[str] = ()) -> pb.Worl
 
 def publish_log(job: Job, log: Log) -> pb.LogSummary:
     job.save(LOG, log)
-    return pb.LogSummary(
-        sequences=len(log), events=len(log.tokens), vocabulary=len(log.vocabulary), timestamps=log.times is not None
-    )
+    return summary_of(log)

@@ -6,19 +6,17 @@ from pathlib import Path
 import grpc
 
 from kinemap.core import limits
-from kinemap.core.enums import enum_word
 from kinemap.core.errors import InvalidInput
 from kinemap.formats.graphs.options import WRITTEN_AS, GraphOptions
-from kinemap.formats.logs.options import LogOptions
 from kinemap.formats.text import extension, shown
 from kinemap.jobs.kind import Kind
 from kinemap.rpc.exports import exported
+from kinemap.rpc.imports import log_options
 from kinemap.rpc.service import Backend, Service
 from kinemap.rpc.wire import given_fields
 from kinemap.store.products import LOG, WORLD
 from kinemap.v1 import world_pb2 as pb
 from kinemap.v1 import world_pb2_grpc as rpc
-from kinemap.v1.common_pb2 import Level
 from kinemap.world.batch import SIMULATE_BATCH
 from kinemap.world.settings import Clock, SimulationSettings, WorldSettings
 
@@ -80,24 +78,6 @@ def simulation_settings(request: pb.SimulateLogRequest) -> SimulationSettings:
 
 def graph_options(request: pb.ImportWorldRequest) -> GraphOptions:
     return GraphOptions(request.format, request.source, request.target, request.law, request.weight, request.undirected)
-
-
-def log_options(request: pb.ImportLogRequest) -> LogOptions:
-    limits.at_most("the number of files in a log", 1 + len(request.more_files), limits.FILES)
-    return LogOptions(
-        format=request.format,
-        case=request.case,
-        event=request.event,
-        time=request.time,
-        level=enum_word(Level.DESCRIPTOR, request.level),
-        time_format=request.time_format,
-        separator=request.separator,
-        sheet=request.sheet,
-        gap=request.gap,
-        encoding=request.encoding,
-        where=tuple(request.where),
-        keep=tuple(request.keep),
-    )
 
 
 KINDS = [

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from kinemap.merged.timelines import Timelines, link_and_rival
 from kinemap.rpc.wire import verdict_message
 from kinemap.store.links import is_linked
 from kinemap.store.products import DICTIONARY
-from kinemap.store.run import RunRecord, StoredRun
+from kinemap.store.run import RunRecord
 from kinemap.store.store import Store
 from kinemap.v1 import linking_pb2 as pb
 from kinemap.v1.common_pb2 import Level

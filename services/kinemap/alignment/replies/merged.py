@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from kinemap.core import limits
 from kinemap.core.arrays import Floats, Ints
-from kinemap.core.errors import WrongState
 from kinemap.core.log import Log
 from kinemap.core.parallel import read_ahead
 from kinemap.formats.logs import write_xes as xes
@@ -16,8 +15,8 @@ from kinemap.merged import tables
 from kinemap.merged.aligned import AlignedLogs
 from kinemap.merged.reading import MergedLog
 from kinemap.rpc.exports import in_chunks, suffix_among
-from kinemap.store.links import LINKS, VALUE_TABLE, load_links
-from kinemap.store.products import DICTIONARY, LOG, MACHINE
+from kinemap.store.links import VALUE_TABLE
+from kinemap.store.products import DICTIONARY, MACHINE
 from kinemap.store.run import StoredRun
 from kinemap.store.store import Store
 from kinemap.v1 import linking_pb2 as pb

@@ -14,13 +14,13 @@ from kinemap.embedding.cases.leaks import find_leaks
 from kinemap.embedding.cases.reading import read_alone, read_merged
 from kinemap.embedding.cases.training import train
 from kinemap.jobs.job import Job
+from kinemap.merged.aligned import AlignedLogs
 from kinemap.moments.histories import Histories, column_named
 from kinemap.moments.outline import OUTLINE
 from kinemap.moments.space import MomentSpace, present
 from kinemap.moments.stored import MOMENTS, Trained
 from kinemap.rpc.case_spaces import NO_TIMES
 from kinemap.rpc.wire import seconds_of, timestamp_of
-from kinemap.merged.aligned import AlignedLogs
 from kinemap.store.links import is_linked
 from kinemap.store.products import SPACE
 from kinemap.v1 import cases_pb2 as pb

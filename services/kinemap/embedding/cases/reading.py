@@ -15,9 +15,9 @@ from kinemap.core.source import Source
 from kinemap.embedding.cases.coding import ColumnCodes
 from kinemap.formats.table.kept import CELLS_FILE, read_cells
 from kinemap.formats.table.write import TEXT, timestamps
+from kinemap.merged.aligned import AlignedLogs
 from kinemap.merged.coding import CaseStarts, Codes, seconds
 from kinemap.merged.ids import case_ids
-from kinemap.merged.aligned import AlignedLogs
 from kinemap.merged.reading import MergedLog
 from kinemap.moments.histories import NONE, Histories, carried_forward, latest
 from kinemap.store.products import LOG, SOURCE

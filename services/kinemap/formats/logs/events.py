@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from kinemap.core import limits
 from kinemap.core.arrays import Bools, Floats, Ints
-from kinemap.core.errors import InvalidInput
+from kinemap.core.errors import InvalidInput, NoEvents
 from kinemap.core.parallel import in_parallel
 from kinemap.formats.cells import TOTALS, cleaned, heading
 from kinemap.formats.logs import exports, repeats
@@ -86,7 +86,7 @@ class Events:
                 part = time_texts(self._table, role, texts) if role in TIMED else spaced(texts).dictionary_encode()
                 self.texts[role].append(part)
         if not rows:
-            raise InvalidInput(f"{name} holds no events")
+            raise NoEvents(f"{name} holds no events")
         if short:
             self._reading.note(f"{len(short):,} rows end before a chosen column, the first on line {short[0]}")
         return np.concatenate(lines)
@@ -142,12 +142,12 @@ class Events:
             self._drop("lifecycle steps other than complete", unfinished(steps, event, self.case, self.is_event))
         if not self.is_event.any():
             dropped = "".join(f"; skipped {count:,} {reason}" for reason, count in self._reading.skipped.items())
-            raise InvalidInput(f"{table.name} holds no events in column {title}{dropped}")
+            raise NoEvents(f"{table.name} holds no events in column {title}{dropped}")
 
     def _holding(self, role: str, values: set[str]) -> Bools:
         if not (rows := self.names[role].where(lambda cell: cell.casefold() in values)).any():
             problem = f"no row has {listed(sorted(values))} in the column that --where names"
-            raise InvalidInput(f"{self._table.name}: {problem}; it holds {listed(self.names[role].values)}")
+            raise NoEvents(f"{self._table.name}: {problem}; it holds {listed(self.names[role].values)}")
         if role != "field" or len(values) > 1:
             return rows
         wanted = [cleaned(condition.partition("=")[2]) for condition in self._reading.options.where]

@@ -1,6 +1,6 @@
 """A table that is stacked from several exports: the rows that they share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -40,36 +40,52 @@ def shared_rows(
     table: Headings, batches: Sequence[Batch], events: Ints, cases: Ints | None, exports: Ints, rows: Ints
 ) -> Bools:
     """Which of `rows` an earlier export has too. `events` is a hash of each row's case, time and event."""
-    copies = np.zeros(len(events), bool)
-    alike = rows[there_already(events[rows], exports[rows])]
-    if not len(alike):
-        return copies
-    suspects = rows[np.isin(events[rows], events[alike])]
     held = {column for role in (*IDENTITY, "start", "zone") for column in table.roles.get(role, ())}
-    values, ids = {}, []
-    for column in own_columns(table):
-        if column in held or not all(column in export.columns for export in table.exports):
-            continue
-        texts = pa.chunked_array([batch.columns[column] for batch in batches]).cast(pa.large_string())
-        cells = texts.combine_chunks().dictionary_encode()
-        codes = to_numpy(cells.indices, np.int32)
-        if _describes_case(codes, cases, exports) or _numbers_rows(texts, exports):
-            continue
-        used, places = np.unique(codes[suspects], return_inverse=True)
-        values[column] = Column.of(map(plain_value, cells.dictionary.take(to_arrow(used)).to_pylist())).codes[places]
-        if np.bincount(exports).max() >= FEWEST_IDS and not seen_before(mixed(exports, codes)).any():
-            ids.append(column)
 
-    def copies_by(columns: Sequence[int]) -> Bools:
-        return there_already(mixed(events[suspects], *(values[column] for column in columns)), exports[suspects])
+    def columns() -> Iterator[tuple[str, pa.DictionaryArray]]:
+        for column in own_columns(table):
+            if column not in held and all(column in export.columns for export in table.exports):
+                texts = pa.chunked_array([batch.columns[column] for batch in batches]).cast(pa.large_string())
+                if not describes_no_row(cells := texts.combine_chunks().dictionary_encode(), cases, exports):
+                    yield table.titles[column], cells
 
-    # An id that agrees proves a copy, even if a comment was edited between the exports.
-    copies[suspects] = max(map(copies_by, [list(values), *([column] for column in ids)]), key=np.count_nonzero)
-    if kept := len(alike) - np.count_nonzero(copies):
-        differing = [table.titles[column] for column in values if copies_by([column]).sum() < len(alike)]
+    copies, kept, differing = copies_among(events, exports, rows, columns())
+    if kept:
         problem = f"{kept:,} rows have the time and event of a row in another file, and were kept"
         table.reading.note(f"{problem} because they differ in {listed(differing) or 'other columns'}")
     return copies
+
+
+def copies_among(
+    events: Ints, exports: Ints, rows: Ints, columns: Iterable[tuple[str, pa.DictionaryArray]]
+) -> tuple[Bools, int, list[str]]:
+    """The copies; how many more rows only `columns` tell from an earlier export's; and the columns that do."""
+    copies = np.zeros(len(events), bool)
+    alike = rows[there_already(events[rows], exports[rows])]
+    if not len(alike):
+        return copies, 0, []
+    suspects, names, values, ids = rows[np.isin(events[rows], events[alike])], [], [], []
+    for name, cells in columns:
+        codes = to_numpy(cells.indices, np.int32)
+        used, places = np.unique(codes[suspects], return_inverse=True)
+        names.append(name)
+        values.append(Column.of(map(plain_value, cells.dictionary.take(to_arrow(used)).to_pylist())).codes[places])
+        if np.bincount(exports).max() >= FEWEST_IDS and not seen_before(mixed(exports, codes)).any():
+            ids.append([values[-1]])
+
+    def copies_by(columns: Sequence[Ints]) -> Bools:
+        return there_already(mixed(events[suspects], *columns), exports[suspects])
+
+    # An id that agrees proves a copy, even if a comment was edited between the exports.
+    copies[suspects] = max(map(copies_by, [values, *ids]), key=np.count_nonzero)
+    kept = len(alike) - np.count_nonzero(copies)
+    differing = [name for name, own in zip(names, values, strict=True) if kept and copies_by([own]).sum() < len(alike)]
+    return copies, int(kept), differing
+
+
+def describes_no_row(cells: pa.DictionaryArray, cases: Ints | None, exports: Ints) -> bool:
+    """Whether a column may differ between two copies of a row."""
+    return _describes_case(to_numpy(cells.indices, np.int32), cases, exports) or _numbers_rows(cells, exports)
 
 
 def start_alike(cases: Ints | None, events: Ints, exports: Ints) -> bool:
@@ -88,10 +104,10 @@ def _describes_case(codes: Ints, cases: Ints | None, exports: Ints) -> bool:
     return bool(later.any()) and bool((seen_before(mixed(groups, codes)) == later).all())
 
 
-def _numbers_rows(texts: pa.ChunkedArray, exports: Ints) -> bool:
+def _numbers_rows(cells: pa.DictionaryArray, exports: Ints) -> bool:
     """Whether each export counts its own rows, from 0 as pandas does or from 1 as R does."""
     starts = np.flatnonzero(np.diff(exports, prepend=-1))
-    if (first := texts[0].as_py()) not in ("0", "1"):
+    if (first := cells[0].as_py()) not in ("0", "1"):
         return False
     counts = np.arange(len(exports)) - np.repeat(starts, np.diff(starts, append=len(exports))) + int(first)
-    return bool(texts.equals(pa.chunked_array([to_arrow(counts).cast(texts.type)])))
+    return bool(cells.dictionary_decode().equals(to_arrow(counts).cast(cells.dictionary.type)))

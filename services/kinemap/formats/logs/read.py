@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kinemap.core import limits
-from kinemap.core.errors import InvalidInput
+from kinemap.core.errors import InvalidInput, NoEvents
 from kinemap.core.log import Log
 from kinemap.core.source import Source
 from kinemap.formats.logs.cases import log_of
@@ -76,7 +76,7 @@ def read_exports(
         for note in own.notes:
             noted.setdefault(note, []).append(file)
     if not formats:
-        raise InvalidInput(f"{name} holds no events")
+        raise NoEvents(f"{name} holds no events")
     if tables and logs:
         problem = f"{tables[0][0]} is a table, and {logs[0][0]} is not"
         raise InvalidInput(f"{name}: {problem}; choose the log's files with a glob such as '*.csv'")
@@ -147,7 +147,7 @@ def _content(path: Path, reading: Reading) -> Log | Table:
 
 def _table_log(table: Table, reading: Reading, cells: Path | None) -> tuple[Log, Source]:
     if not table.header:
-        raise InvalidInput(f"{reading.name} is empty, or holds no events")
+        raise NoEvents(f"{reading.name} is empty, or holds no events")
     headings, case = Headings(table, reading), reading.options.case
     # A cell of OCEL's CSV lists an event's objects of one type, and is a case only if it never lists several.
     if types := [column for column, title in enumerate(headings.titles) if title.startswith("ocel:type:")]:

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from kinemap.core.errors import InvalidInput
+from kinemap.core.errors import InvalidInput, NoEvents
 from kinemap.core.parallel import read_ahead
 from kinemap.formats.cells import Row, heading
 from kinemap.formats.logs.columns import header_roles
@@ -94,7 +94,7 @@ def csv_table(text: Text, reading: Reading) -> Table:
 def sheet_table(path: Path, reading: Reading) -> Table:
     name, options = reading.name, reading.options
     if not (sheets := read_sheets(path, name)):
-        raise InvalidInput(f"{name} is empty")
+        raise NoEvents(f"{name} is empty")
     heads = {title: _head(list(islice(filter(is_filled, sheets[title]), SAMPLE_ROWS)), options) for title in sheets}
     if wanted := options.sheet:
         titles = [wanted] if wanted in heads else [title for title in heads if heading(title) == heading(wanted)]

@@ -1,9 +1,11 @@
 """From logs and their links to a segment."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.graphs import components
@@ -108,7 +110,7 @@ def _edges(lengths: Ints, links: Links, case_key: Ints, law_key: Ints) -> pa.Tab
 
 
 def _cases(side: Side) -> Ints:
-    return np.r_[np.repeat(np.arange(len(side.log)), side.log.lengths), side.source.other_case]
+    return np.append(np.repeat(np.arange(len(side.log)), side.log.lengths), side.source.other_case)
 
 
 def _named(numbers: Ints, names: Sequence[str]) -> pa.DictionaryArray:
@@ -117,6 +119,6 @@ def _named(numbers: Ints, names: Sequence[str]) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(to_arrow((numbers + 1).astype(np.int32)), texts)
 
 
-def _padded(column: Ints | Floats, rows: int) -> Ints | Floats:
+def _padded(column: NDArray[Any], rows: int) -> NDArray[Any]:
     """For the rows that hold no event."""
     return np.pad(column, (0, rows - len(column)), constant_values=UNLINKED if column.dtype.kind == "i" else np.nan)

@@ -79,7 +79,9 @@ class History:
         """One segment's live groups, with the wanted columns."""
         with run.open(self.segments[number].files[0]) as path:
             files = TABLES.read(path)
-        segment = Segment._make(_table(files[name], lambda own: own == "group" or wanted(own)) for name in Segment._fields)
+        segment = Segment._make(
+            _table(files[name], lambda own: own == "group" or wanted(own)) for name in Segment._fields
+        )
         return segment.regrouped(lambda group: group + self.first_group[number]).only(self.is_live.take)
 
     def whole(self, run: Files, wanted: Callable[[str], bool]) -> Segment:
@@ -95,7 +97,9 @@ class History:
         own = in_parallel(listed, self.segments)
         found = pc.is_in(pa.chunked_array([part for some in own for part in some.chunks], pa.large_string()), ids)
         starts = offsets_of(np.array(list(map(len, own))))
-        return np.unique(np.searchsorted(starts, np.flatnonzero(values(table_of(found=found), "found", bool)), "right") - 1)
+        return np.unique(
+            np.searchsorted(starts, np.flatnonzero(values(table_of(found=found), "found", bool)), "right") - 1
+        )
 
     def during(self, times: Floats, reach: float) -> Ints:
         """The segments whose span comes within reach of one of these sorted times."""
@@ -137,8 +141,13 @@ def _pieces(segment: Segment) -> Iterator[Callable[[], Segment]]:
     piece = offsets_of(sizes)[:-1] // SEGMENT_ROWS
     starts = np.flatnonzero(np.diff(piece, prepend=-1))
     orders = [np.argsort(groups_of(table), kind="stable") for table in segment]
-    bounds = [np.searchsorted(groups_of(table), groups[starts], sorter=order) for table, order in zip(segment, orders, strict=True)]
-    for first, *rows in zip(starts, *(np.split(order, own[1:]) for order, own in zip(orders, bounds, strict=True)), strict=False):
+    bounds = [
+        np.searchsorted(groups_of(table), groups[starts], sorter=order)
+        for table, order in zip(segment, orders, strict=True)
+    ]
+    for first, *rows in zip(
+        starts, *(np.split(order, own[1:]) for order, own in zip(orders, bounds, strict=True)), strict=False
+    ):
 
         def made(first: int = first, rows: Sequence[Ints] = rows) -> Segment:
             own = Segment._make(decoded(table.take(to_arrow(some))) for table, some in zip(segment, rows, strict=True))
@@ -152,7 +161,9 @@ def _written(segment: Segment, folder: Path, name: str, logs: int) -> Entry:
     span = extent(np.concatenate([on_state_clock(table) for table in segment.rows]))
     groups = int(max(groups_of(table).max(initial=0) for table in segment.rows)) + 1
     entry = Entry(name, groups, np.asarray(events).tolist(), *map(_known, span))
-    ids = pc.unique(pa.chunked_array([part for table in segment.rows for part in table["case"].chunks], pa.large_string()))
+    ids = pc.unique(
+        pa.chunked_array([part for table in segment.rows for part in table["case"].chunks], pa.large_string())
+    )
     TABLES.write(folder / entry.files[0], {name: _file(table) for name, table in segment._asdict().items()})
     TABLES.write(folder / entry.files[1], {"ids": _file(table_of(id=ids))})
     return entry

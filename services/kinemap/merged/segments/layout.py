@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any, Self
 
 from kinemap.core.links import Compared, LinkedLog, Links
@@ -41,7 +42,7 @@ class Layout:
     def linked_by(self, links: Links) -> Self:
         """With what newer links say of the logs. Older links may remain, so what they rest on does too."""
         comparisons, logs = extended(self.comparisons, links.comparisons), []
-        for new, old in zip(links.logs, self.logs or [None] * len(links.logs), strict=True):
+        for new, old in zip_longest(links.logs, self.logs):
             places = [comparisons.index(links.comparisons[at]) for at in new.comparisons]
             log = new._replace(comparisons=extended(old.comparisons if old else (), places))
             if old:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.groups import numbered, offsets_of
@@ -102,8 +103,8 @@ def links_of(segment: Segment, states: Resolved, laws: Resolved, layout: Layout)
     ours, theirs, further, edges = segment
     state_log, law_log = states.side.log, laws.side.log
 
-    def placed(name: str, dtype: type = np.int64) -> Ints:
-        return np.r_[values(theirs, name, dtype)[laws.events], values(further, name, dtype)]
+    def placed(name: str, dtype: type = np.int64) -> NDArray[Any]:
+        return np.append(values(theirs, name, dtype)[laws.events], values(further, name, dtype))
 
     anchors, anchor_weights = (edges[name].combine_chunks() for name in ("anchors", "anchor_weights"))
     (case, in_case, after), (cause, repeated, action, anchor) = together(
@@ -157,9 +158,9 @@ def links_of(segment: Segment, states: Resolved, laws: Resolved, layout: Layout)
         cause_confidence=values(ours, "confidence", float)[states.events],
         repeated=repeated,
         action_case=action_case,
-        link_confidence=placed("link_confidence", np.float32),  # type: ignore[arg-type]
+        link_confidence=placed("link_confidence", np.float32),
         action_after=after,
-        action_confidence=placed("confidence", float),  # type: ignore[arg-type]
+        action_confidence=placed("confidence", float),
     )
     if law_log.times is None:
         return links

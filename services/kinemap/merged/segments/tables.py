@@ -70,7 +70,7 @@ def is_filled(texts: pa.Array) -> Bools:
 
 def keys_of(rows: pa.Table) -> Ints:
     """Each row's is its own within its side, and stays when rows are added."""
-    return (2 * values(rows, "row") + values(rows, "is_old")) * LOGS + values(rows, "log")
+    return np.asarray((2 * values(rows, "row") + values(rows, "is_old")) * LOGS + values(rows, "log"))
 
 
 def positions(keys: Ints, *wanted: Ints) -> list[Ints]:
