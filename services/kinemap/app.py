@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 
 import grpc
 
+from kinemap.core import home
 from kinemap.core.errors import InvalidInput, Unavailable
 from kinemap.core.parallel import keep_kernels_in
 from kinemap.core.settings import Settings
@@ -68,7 +69,9 @@ class Server:
         self._grpc.add_insecure_port(self.address)
         self._grpc.start()
 
-    def start_public(self, address: Address, metrics: Address | None, reflected: Sequence[Service]) -> None:
+    def start_public(
+        self, address: Address, metrics: Address | None, reflected: Sequence[Service], *, has_home_token: bool
+    ) -> None:
         from grpc_health.v1 import health, health_pb2, health_pb2_grpc
         from grpc_reflection.v1alpha import reflection
 
@@ -80,7 +83,9 @@ class Server:
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
         names = [service.full_name for service in reflected]
         reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._grpc)
-        self.address = str(listen(self._grpc, address, self._settings))
+        self.address = str(bound := listen(self._grpc, address, self._settings))
+        if has_home_token:
+            self._cleanup.enter_context(home.listening(self._settings.home, bound.host, bound.port))
         self._worker.ensure_started()
         self._grpc.start()
 
@@ -145,9 +150,11 @@ def serve(
         raise InvalidInput(f"no service {strangers[0]!r}; choose from {', '.join(SERVICE_NAMES)}")
     listening = Address.parse(address)
     check_exposure(listening, settings, insecure=insecure)
-    settings = settings if insecure else settings.with_token()
+    has_home_token = not (insecure or settings.token)
+    settings = settings.with_token() if has_home_token else settings
     known = all_services()
     served = [service for service in known if service.name in names or not names]
     server = Server(settings, served, known, private=False)
-    server.start_public(listening, Address.parse(metrics) if metrics else None, known if reflect_all else served)
+    metrics_at, reflected = Address.parse(metrics) if metrics else None, known if reflect_all else served
+    server.start_public(listening, metrics_at, reflected, has_home_token=has_home_token)
     return server

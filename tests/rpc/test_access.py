@@ -95,6 +95,17 @@ def test_a_client_that_starts_before_its_server_has_the_token_too(serve):
         client.nearest("run", "a")
 
 
+def test_the_home_s_token_goes_to_no_other_port(serve, tmp_path):
+    """The other server would accept it, and so shows whether it came."""
+    stopped = app.serve(Settings(), ["query"], "127.0.0.1:0")
+    stopped.stop()
+    serve()
+    for address in "127.0.0.1:0", stopped.address:
+        other = serve(address, home=tmp_path / "other", token=(tmp_path / "home/token").read_text())
+        with answered_with(Unauthenticated, server=other) as client:
+            client.nearest("run", "a")
+
+
 @contextmanager
 def http_proxy(monkeypatch):
     """Gives the first line of each request that it gets, and refuses them all."""

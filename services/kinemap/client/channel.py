@@ -7,6 +7,7 @@ from typing import Any
 
 import grpc
 
+from kinemap.client.home_token import HomeToken
 from kinemap.core.errors import InvalidInput, KinemapError, Unavailable, error_for
 from kinemap.core.loopback import leads_here
 from kinemap.core.settings import Settings, reveal
@@ -37,11 +38,13 @@ class Channel:
         """Without `settings`, the server is this process's own, and is given all the time that it takes."""
         self._deadline = deadline if settings else None
         self._address = address
-        token = settings and reveal(settings.token)
-        self._metadata = [("authorization", f"Bearer {token}")] if token else None
+        self._token = reveal(settings.token) if settings else None
         is_local = leads_here(address)
         address, credentials = _security(address, settings)
         self._is_secure = credentials is not None
+        self._home_token = HomeToken(settings.home, address, self._is_secure) if settings and is_local else None
+        if self._home_token and not self._token:
+            address = self._home_token.target
         options = [*_OPTIONS, *(_keepalive() if settings else ()), ("grpc.enable_http_proxy", int(not is_local))]
         if credentials:
             self._channel = grpc.secure_channel(address, credentials, options)
@@ -70,6 +73,12 @@ class Channel:
 
     def close(self) -> None:
         self._channel.close()
+
+    @property
+    def _metadata(self) -> list[tuple[str, str]] | None:
+        if self._home_token and not self._token:
+            self._token = self._home_token.read()
+        return [("authorization", f"Bearer {self._token}")] if self._token else None
 
     def _one_reply(self, call: Any, deadline: float | None) -> Callable[[Any], Any]:
         def reply(request: Any) -> Any:

@@ -3,12 +3,11 @@
 import os
 import weakref
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any, Self, TypeAlias, TypeVar
 
 from kinemap.client.channel import Channel
 from kinemap.core.errors import InvalidInput
-from kinemap.core.loopback import leads_here
 from kinemap.core.settings import Settings
 from kinemap.v1.common_pb2 import Run
 
@@ -29,7 +28,7 @@ class Connection:
         """Works on the folder `home`, or on the `server` at HOST:PORT.
 
         With neither, KINEMAP_SERVER and then KINEMAP_HOME decide. `on_progress` sees each change of a run that
-        this client waits for. A server on this machine is sent the token in KINEMAP_HOME, unless another is given.
+        this client waits for. A server that runs on KINEMAP_HOME is sent its token, unless another is given.
         """
         if home is not None and server is not None:
             raise InvalidInput("give a home or a server, not both")
@@ -39,9 +38,6 @@ class Connection:
         cleanup = ExitStack()
         self._close = weakref.finalize(self, cleanup.close)  # also at exit, so that no worker is left behind
         if home is None and (address := settings.server):
-            if leads_here(address):  # the home's token never leaves this machine
-                with suppress(InvalidInput, OSError):  # the server may need none, and says so if it does
-                    settings = settings.with_token()
             self._channel = Channel(address, settings)
         else:
             from kinemap.app import serve_privately

@@ -3,16 +3,17 @@
 import fcntl
 import os
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kinemap.core.errors import InvalidInput
 
 PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
-DATABASE, TOKEN, SOURCES_KEY = "kinemap.db", "token", "sources.key"
+DATABASE, TOKEN, SOURCES_KEY, LISTENING = "kinemap.db", "token", "sources.key", "listening"
 ENTRIES = {
     *(DATABASE + ending for ending in ("", "-wal", "-shm", "-journal", ".lock")),
-    *(TOKEN, SOURCES_KEY, "artifacts", "scratch", "numba"),
+    *(TOKEN, SOURCES_KEY, LISTENING, "artifacts", "scratch", "numba"),
 }
 
 
@@ -46,6 +47,31 @@ def secret(home: Path, name: str) -> str:
         if not (kept := file.read().strip()):
             file.write(kept := secrets.token_hex(24))
         return kept
+
+
+@contextmanager
+def listening(home: Path, host: str, port: int) -> Iterator[None]:
+    """Tells the home's clients where its token is wanted. The lock ends with the process, however that ends."""
+    (home / LISTENING).mkdir(PRIVATE_FOLDER, exist_ok=True)
+    with open(path := home / LISTENING / f"{host} {port}", "w", opener=open_privately) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def listeners(home: Path) -> set[tuple[str, str]]:
+    """The host and port of each server that is now running with the home's token."""
+    found = set()
+    for path in (home / LISTENING).glob("* *"):
+        with suppress(OSError), path.open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                host, _, port = path.name.partition(" ")
+                found.add((host, port))
+    return found
 
 
 def open_privately(path: str | Path, flags: int) -> int:
