@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .tools/uv/bin/uv
 UV_VERSION := 0.13.15
 
-.PHONY: install demo test test-stack test-installs soak lint breaking freeze stubs benchmarks
+.PHONY: install demo test test-stack test-cluster test-installs soak lint breaking freeze stubs benchmarks
 
 install: .venv/.installed
 
@@ -17,12 +17,15 @@ test: install
 test-stack: install
 	$(BIN)/pytest -n 2 --dist loadfile -m stack
 
+test-cluster: install
+	$(BIN)/pytest -m cluster
+
 test-installs: install
 	tests/installs.sh
 
 soak: install
 	tests/stack/install.sh
-	$(BIN)/python -m benchmarks.soak
+	$(BIN)/python -m benchmarks.soak $(if $(CLUSTER),--cluster)
 
 lint: install
 	$(BIN)/ruff check

@@ -6,12 +6,19 @@ x-kinemap: &kinemap
   pull_policy: never # `secrets` builds it
   init: true
   cap_drop: [ALL]
-  environment:
+  environment: &environment
     KINEMAP_SECRETS_DIR: /var/lib/kinemap-secrets
     KINEMAP_DATABASE_URL: postgresql://kinemap@postgres:5432/kinemap
     KINEMAP_S3_URL: s3://kinemap
     KINEMAP_S3_ENDPOINT: http://objects:8333
+    # Dask runs whatever it is sent, so its parts take a connection only from a holder of this certificate.
+    DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION: "True"
+    DASK_DISTRIBUTED__COMM__TLS__CA_FILE: &certificate /var/lib/kinemap-secrets/cluster.pem
+    DASK_DISTRIBUTED__COMM__TLS__SCHEDULER__CERT: *certificate
+    DASK_DISTRIBUTED__COMM__TLS__WORKER__CERT: *certificate
+    DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT: *certificate
     # These come from your shell or from .env, if set there.
+    KINEMAP_CLUSTER:
     KINEMAP_JOB_SLOTS:
     KINEMAP_JOB_SECONDS:
     KINEMAP_JOB_MEMORY_MB:
@@ -36,6 +43,18 @@ x-service: &service
       timeout: 15s
       start_period: 2m
       start_interval: 2s
+
+x-dask: &dask
+  <<: *kinemap
+  profiles: [cluster]
+  restart: unless-stopped # a worker exits when it loses its scheduler
+  environment:
+    <<: *environment
+    DASK_TEMPORARY_DIRECTORY: /var/lib/kinemap/dask
+    DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL: 60s # of silence; Dask's own is 5 minutes
+  healthcheck:
+    <<: *probing
+    test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:8787/health')"]
 
 services:
   secrets:
@@ -134,6 +153,31 @@ services:
   runs:
     <<: *service
     command: [kinemap, serve, runs, --reflect-all, --listen, "0.0.0.0:50051", --metrics, "0.0.0.0:9090"]
+
+  scheduler:
+    <<: *dask
+    command:
+      - dask
+      - scheduler
+      - --host=tls://scheduler:8786
+      - --dashboard-address=0.0.0.0:8787
+      - --preload=kinemap.jobs.cluster
+    depends_on:
+      secrets: {condition: service_completed_successfully}
+
+  worker:
+    <<: *dask
+    command:
+      - dask
+      - worker
+      - tls://scheduler:8786
+      - --nthreads=${KINEMAP_JOB_SLOTS:-2}
+      - --no-dashboard # which leaves /health and /metrics
+      - --dashboard-address=0.0.0.0:8787
+      - --preload=kinemap.jobs.cluster
+    depends_on:
+      migrate: {condition: service_completed_successfully}
+      scheduler: {condition: service_healthy}
 
   proxy:
     image: kinemap-proxy:local

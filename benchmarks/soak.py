@@ -2,7 +2,7 @@
 
 Three servers, each with a worker, share PostgreSQL and SeaweedFS. A few pipelines first run undisturbed, and are then
 repeated while processes are killed, the two stores go away, and queries go on. Exits with 1 unless every run ends once,
-with the same bytes.
+with the same bytes. With `--cluster` the jobs run on Dask, whose workers and scheduler are killed too.
 """
 
 import argparse
@@ -29,6 +29,7 @@ from kinemap.v1.common_pb2 import Run
 from kinemap.v1.embedding_pb2 import TRAINER_SKIP_GRAM, Training
 from kinemap.v1.runs_pb2 import RunPipelineRequest
 from tests.processes import TOKEN, ServerProcess, eventually, is_gone
+from tests.stack.cluster import Cluster
 from tests.stack.compose import Compose, free_ports
 from tests.stack.servers import TeamStorage
 from tests.storage import settings_from
@@ -37,8 +38,8 @@ WORKERS = 3
 DISTINCT = 5  # pipelines, which differ in their seed
 IN_FLIGHT = 6
 VICTIMS = ["job", "worker", "server"] * 2 + ["postgres", "job", "worker", "server", "objects", "job"]  # in rotation
+CLUSTER_VICTIMS = ["dask worker", "scheduler", "job", "dask worker", "server", "worker"] * 2 + ["postgres", "objects"]
 OUTAGES = [(store, how) for how in ("killed", "frozen") for store in ("objects", "postgres")]
-OUTAGE_SECONDS = 60
 QUERY_PAUSE_SECONDS = 0.05
 CANCELS = 10
 CANCEL_SECONDS = 2
@@ -50,8 +51,15 @@ Value = TypeVar("Value")
 class Fleet:
     """The processes under test. Only those that it started, and their children, are ever killed."""
 
-    def __init__(self, compose: Compose, cleanup: ExitStack, rng: random.Random) -> None:
+    def __init__(self, compose: Compose, cleanup: ExitStack, rng: random.Random, *, has_cluster: bool) -> None:
         self.variables = TeamStorage(compose).fresh() | {"KINEMAP_TOKEN": TOKEN}
+        self.victims = CLUSTER_VICTIMS if has_cluster else VICTIMS
+        self._cluster = Cluster(compose, self.variables) if has_cluster else None
+        if self._cluster:
+            for _ in range(WORKERS):
+                self._cluster.add_worker()
+            self._cluster.restore()
+            self.variables |= self._cluster.variables
         self.store_outages = 0  # odd while one lasts
         self._compose = compose
         self._cleanup = cleanup
@@ -60,7 +68,9 @@ class Fleet:
         self.address = "ipv4:" + ",".join(server.address for server in self._servers)  # gRPC tries them in turn
 
     def processes(self, kind: str) -> list[psutil.Process]:
-        found = [psutil.Process(server.process.pid) for server in self._servers]
+        # Dask's nanny is to its worker what a server is to its own.
+        parents = self._cluster.workers if self._cluster and kind == "job" else self._servers
+        found = [psutil.Process(parent.process.pid) for parent in parents]
         for _ in range(["server", "worker", "forkserver", "job"].index(kind)):
             found = [child for parent in found for child in _children(parent)]
         return [process for process in found if not is_gone(process.pid)]
@@ -69,6 +79,9 @@ class Fleet:
         """Kills one process of this kind, if there is one just now, and restarts what a supervisor would."""
         if kind in ("postgres", "objects"):
             self.take_away(kind, "killed", 0)
+        elif kind in ("dask worker", "scheduler"):
+            (self._cluster.scheduler if kind == "scheduler" else self._rng.choice(self._cluster.workers)).kill()
+            self._cluster.restore()
         elif kind == "server":
             server = self._servers.pop(self._rng.randrange(WORKERS))
             server.process.kill()
@@ -119,7 +132,7 @@ class Soak:
         self.acknowledged.append(first.id)
         return first
 
-    def disturb(self, pipelines: int, kills: int, rng: random.Random) -> None:
+    def disturb(self, pipelines: int, kills: int, outage_seconds: float, rng: random.Random) -> None:
         """Kills and outages come just after a submission, when there is work to interrupt."""
         moments = sorted(rng.choices(range(pipelines), k=kills))
         outages = dict(zip(rng.sample(range(pipelines), len(OUTAGES)), OUTAGES, strict=True))
@@ -129,10 +142,10 @@ class Soak:
             self.submit()
             time.sleep(rng.random() / 2)
             if number in outages:
-                self._fleet.take_away(*outages[number], OUTAGE_SECONDS)
+                self._fleet.take_away(*outages[number], outage_seconds)
                 self.outages.append(" ".join(outages[number]))
             while moments and moments[0] <= number and self._unfinished():
-                victim = VICTIMS[self.kills.total() % len(VICTIMS)]
+                victim = self._fleet.victims[self.kills.total() % len(self._fleet.victims)]
                 if self._fleet.kill(victim):
                     self.kills[victim] += 1
                     moments.pop(0)
@@ -247,11 +260,13 @@ def main() -> int:
     parser.add_argument("--kills", type=int, default=36)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--minutes", type=float, default=30, help="After this, an unfinished run counts as stuck.")
+    parser.add_argument("--cluster", action="store_true")
+    parser.add_argument("--outage-seconds", type=float, default=60)
     options = parser.parse_args()
     rng = random.Random(options.seed)
 
     with ExitStack() as cleanup:
-        fleet = Fleet(cleanup.enter_context(Compose()), cleanup, rng)
+        fleet = Fleet(cleanup.enter_context(Compose()), cleanup, rng, has_cluster=options.cluster)
         client = cleanup.enter_context(Client(server=fleet.address, token=TOKEN))
         store = cleanup.enter_context(closing(Store(settings_from(fleet.variables))))
         soak = Soak(fleet, client, store, options.minutes * 60)
@@ -259,7 +274,7 @@ def main() -> int:
             soak.submit()
         soak.wait_until_unfinished(0)
         with soak.querying():
-            soak.disturb(options.pipelines, options.kills, rng)
+            soak.disturb(options.pipelines, options.kills, options.outage_seconds, rng)
         done, faults = soak.audit()
         cancels = [] if faults["stuck"] else soak.time_cancels()
 

@@ -8,12 +8,12 @@ RUN python -m venv /opt/uv && /opt/uv/bin/pip install --quiet uv==0.13.15
 WORKDIR /opt/source
 # The dependencies get a layer of their own, which a change to the code leaves alone.
 COPY pyproject.toml uv.lock ./
-RUN /opt/uv/bin/uv sync --locked --no-dev --no-install-project --no-build
+RUN /opt/uv/bin/uv sync --locked --no-dev --extra cluster --no-install-project --no-build
 COPY README.md ./
 COPY migrations migrations
 COPY proto/kinemap proto/kinemap
 COPY services/kinemap services/kinemap
-RUN /opt/uv/bin/uv sync --locked --no-dev --no-editable
+RUN /opt/uv/bin/uv sync --locked --no-dev --extra cluster --no-editable
 
 FROM base
 # A new named volume takes its owner from the folder that it is mounted on.

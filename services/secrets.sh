@@ -19,6 +19,12 @@ if [ ! -s seaweedfs.crt ]; then
 fi
 chmod 644 seaweedfs.key # openssl keeps it to its owner
 
+# The only certificate that Dask's scheduler, workers and clients accept of each other, with its key.
+if [ ! -s cluster.pem ]; then
+    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 36500 -subj /CN=cluster \
+        -keyout cluster.pem -out cluster.pem
+fi
+
 cat >seaweedfs.json <<JSON
 {
   "identities": [

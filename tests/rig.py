@@ -53,6 +53,12 @@ class Rig:
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         return Held(self.trick(f"hold {folder}", wait=False, **arguments), folder)
 
+    def spread(self, *tricks):
+        """A run with a piece for each trick: the job itself, and its pieces."""
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        run = self.trick(f"spread {folder} {' '.join(tricks)}", wait=False)
+        return Held(run, folder), [Held(run, folder / str(number)) for number in range(len(tricks))]
+
     def relay(self, run, **arguments):
         return self.client.submit(TrainSpaceRequest(log=run.id), **arguments)
 

@@ -12,4 +12,5 @@ class FolderStorage:
 
 
 def settings_from(variables):
-    return Settings(**{name.removeprefix("KINEMAP_").lower(): value for name, value in variables.items()})
+    ours = {name: value for name, value in variables.items() if name.startswith("KINEMAP_")}
+    return Settings(**{name.removeprefix("KINEMAP_").lower(): value for name, value in ours.items()})

@@ -55,10 +55,24 @@ def perform(request, job):
         time.sleep(len(hoard))
     elif trick == "fill":
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    elif trick == "spread":
+        folder, *tricks = argument.split()
+        items = [(Path(folder, str(number)), each) for number, each in enumerate(tricks)]
+        Path(folder, f"{os.getpid()}.pid").touch()
+        pieces = job.spread("playing", piece, items, job.progress)
+        job.kept["first.npz"] = pieces[0][LOG.file]
+        return pb.SpaceSummary(notes=[job.stored(files).load(LOG).vocabulary[0] for files in pieces])
     elif trick == "judge":
         job.verdict = Verdict(argument, "as told")
     job.save(LOG, Log.from_sequences([[str(os.getpid())]]))
     return pb.SpaceSummary(dimensions=os.getpid())
+
+
+def piece(item, job):
+    folder, trick = item
+    folder.mkdir(exist_ok=True)
+    (folder / f"{os.getpid()}.pid").touch()
+    perform(pb.ImportSpaceRequest(format=f"{trick} {folder}"), job)
 
 
 def relay(request, job):

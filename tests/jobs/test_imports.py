@@ -9,7 +9,7 @@ from kinemap.cli.head_start import MODULES
 
 def test_the_modules_of_a_head_start_exist_and_need_nothing_of_the_server_s():
     modules = dict.fromkeys(module for listed in MODULES.values() for module in listed)
-    heavy = "sqlalchemy", "pydantic", "pandas", "gensim", "faiss", "networkx"
+    heavy = "sqlalchemy", "pydantic", "pandas", "gensim", "faiss", "networkx", "dask"
     script = f"import sys, kinemap.jobs.child, {', '.join(modules)}; print(*sys.modules.keys() & {heavy})"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
 

@@ -41,7 +41,16 @@ def program(name):
 
 def configuration():
     """docker-compose.yml as Compose itself understands it."""
-    command = [program("docker-compose"), "--env-file", os.devnull, "config", "--format", "json"]
+    command = [
+        program("docker-compose"),
+        "--env-file",
+        os.devnull,
+        "--profile",
+        "cluster",
+        "config",
+        "--format",
+        "json",
+    ]
     printed = subprocess.run(command, cwd=ROOT, env={"PATH": PATH}, capture_output=True, text=True)
     assert (printed.returncode, printed.stderr) == (0, "")
     return json.loads(printed.stdout)
@@ -83,10 +92,11 @@ class Compose:
         for container in [self.add(service) for service in absent if not self.containers[service]]:
             container.wait_until_ready()
 
-    def add(self, service):
+    def add(self, service, *flags, **variables):
         """Starts one more container of a service, at a new address."""
         image = self.services[service]["image"].partition(":")[0]
-        container = IMAGES[image](self, service, next(self._addresses))
+        container = (DaskWorker if service == "worker" else IMAGES[image])(self, service, next(self._addresses))
+        container.flags, container.variables = flags, container.variables | {n: str(v) for n, v in variables.items()}
         self.containers[service].append(container)
         container.start()
         return container
@@ -105,6 +115,7 @@ class Container:
     """One of the kinemap image. Subclasses do what the other images' entry points do."""
 
     user = None
+    flags = ()
 
     def __init__(self, compose, service, address):
         self.address = address
@@ -128,7 +139,7 @@ class Container:
         return self.process is not None and self.process.poll() is None
 
     def start(self):
-        self.process = self._run(self._command())
+        self.process = self._run([*self._command(), *self.flags])
 
     def wait_until_ready(self):
         if "healthcheck" not in self._definition:
@@ -277,6 +288,11 @@ class SeaweedFS(Container):
     def _command(self):
         ports = [f"{flag}={port}" for flag, port in self._compose.seaweedfs_ports.items()]
         return [word.replace("/entrypoint.sh", "weed").replace("$$", "$") for word in super()._command()] + ports
+
+
+class DaskWorker(Container):
+    def _command(self):
+        return [*super()._command(), f"--host={self.address}"]  # a container has only the one address
 
 
 IMAGES = {"kinemap": Container, "kinemap-proxy": Container, "postgres": PostgreSQL, "chrislusf/seaweedfs": SeaweedFS}

@@ -28,7 +28,7 @@ SECRET_ENDINGS = "TOKEN", "PASSWORD", "KEY"
 @pytest.fixture(scope="module")
 def stack():
     with Compose() as compose:
-        compose.up(*compose.services)
+        compose.up("proxy")
         yield compose
 
 
@@ -72,6 +72,15 @@ def test_the_file_keeps_its_promises():
     for name in SERVICE_NAMES:
         assert services[name]["command"][:3] == ["kinemap", "serve", name]
         assert int(services[name]["stop_grace_period"].removesuffix("s")) > Settings().drain_seconds + 5
+
+
+def test_the_manual_s_lines_turn_the_cluster_on(tmp_path):
+    (line,) = re.findall(r"^printf .*\.env$", (ROOT / "docs/deployment.md").read_text(), re.MULTILINE)
+    subprocess.run(["sh", "-c", line], cwd=tmp_path, check=True)
+    command = [program("docker-compose"), "--env-file", tmp_path / ".env", "config", "--format", "json"]
+    services = json.loads(subprocess.check_output(command, cwd=ROOT, env={"PATH": PATH}))["services"]
+    address = services["alignment"]["environment"]["KINEMAP_CLUSTER"]
+    assert address in services["worker"]["command"] and f"--host={address}" in services["scheduler"]["command"]
 
 
 def test_the_main_job(stack, client, tickets):

@@ -105,7 +105,7 @@ def test_the_image_does_the_main_job_as_its_own_user(buildah, context):
     assert aligned["verdict"] == "reliable" and aligned["linked_cases"] > 0
     assert json.loads(inside("kinemap between tickets New Assigned --json"))["results"][0]["token"] == "assign"
     assert inside("find $NUMBA_CACHE_DIR -name '*.nbc'")
-    inside("kinemap report tickets --out report.html && python -c 'import gensim, psycopg, z3'")
+    inside("kinemap report tickets --out report.html && python -c 'import distributed, gensim, psycopg, z3'")
     assert inside("ls /opt; find /opt -name pytest").split() == ["kinemap", "secrets.sh"]
     secrets = inside("export KINEMAP_SECRETS_DIR=/var/lib/kinemap-secrets; sh /opt/secrets.sh; ls $KINEMAP_SECRETS_DIR")
     assert {"kinemap_token", "seaweedfs.crt"} <= set(secrets.split())
@@ -124,6 +124,7 @@ def test_the_lock_has_a_wheel_of_every_dependency_for_the_base(machine):
     version = tuple(map(int, PYTHON.split(".")))
     accepted = {*tags.cpython_tags(version, platforms=platforms), *tags.compatible_tags(version, platforms=platforms)}
     export = [ROOT / ".tools/uv/bin/uv", "export", "--frozen", "--no-dev", "--no-emit-project", "--no-hashes"]
+    export += ["--extra", "cluster"]
     needed = set(re.findall(r"^(\S+)==(\S+)", subprocess.check_output(export, cwd=ROOT, text=True), re.MULTILINE))
 
     def fits(wheel):

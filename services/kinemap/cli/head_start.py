@@ -23,7 +23,8 @@ MODULES: dict[tuple[str, ...], Sequence[str]] = {
 
 def head_start_for(arguments: Sequence[str]) -> AbstractContextManager[None]:
     modules = MODULES.get(tuple(arguments[:2]), MODULES.get(tuple(arguments[:1])))
-    if modules is None or os.environ.get("KINEMAP_SERVER") or {"-h", "--help"}.intersection(arguments):
+    is_remote = os.environ.get("KINEMAP_SERVER") or os.environ.get("KINEMAP_CLUSTER")
+    if modules is None or is_remote or {"-h", "--help"}.intersection(arguments):
         return nullcontext()
     from kinemap.jobs.forkserver import head_start
 

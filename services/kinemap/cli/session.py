@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from kinemap.cli.output import note, printable
+from kinemap.core.progress import WAITING_FOR_STORE
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -36,6 +37,7 @@ def connect() -> Iterator["Client"]:
 class _Follower:
     def __init__(self) -> None:
         self.unfinished = ""
+        self._step = ""
         self._bar: Progress | None = None
 
     def show(self, run: "Run") -> None:
@@ -51,6 +53,9 @@ class _Follower:
             self._bar = self._bar or _start_bar()
             step = printable(run.step or "starting")
             self._bar.update(self._bar.task_ids[0], completed=run.progress, description=step)
+        elif run.step != self._step and run.step.endswith(WAITING_FOR_STORE):  # which may last, and no bar shows it
+            note(f"{run.id} is {WAITING_FOR_STORE}; `kinemap runs cancel {run.id}` ends it.")
+        self._step = run.step
 
     def clear(self) -> None:
         if self._bar:

@@ -5,6 +5,8 @@ from typing import TypeAlias
 
 Progress: TypeAlias = Callable[[float, str], None]  # the share done, and what is being done
 
+WAITING_FOR_STORE = "waiting for the object store"
+
 # Called before each kernel that is not in the cache is compiled, which takes a second or so.
 on_compiling: list[Callable[[], None]] = []
 

@@ -19,6 +19,7 @@ class Settings(BaseSettings):
 
     home: Path = Field(default_factory=lambda: Path.home() / ".kinemap")
     server: str | None = None
+    cluster: str | None = None
 
     database_url: SecretStr | None = None
     database_password: SecretStr | None = None

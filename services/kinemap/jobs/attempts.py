@@ -2,24 +2,25 @@
 
 import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 import sqlalchemy as sa
 
-from kinemap.core.errors import KinemapError, LimitExceeded, Outage, Unavailable, explain
+from kinemap.core.errors import KinemapError, Outage, Unavailable, explain
+from kinemap.core.progress import WAITING_FOR_STORE
 from kinemap.jobs import queues
-from kinemap.jobs.child import Failure, Order, ProgressReport, failure_of
 from kinemap.jobs.forkserver import ForkServer
+from kinemap.jobs.order import MOST_KILLS, Failure, Order, ProgressReport, failure_of, killed_too_often
+from kinemap.jobs.pieces import pieces_prefix
 from kinemap.jobs.roster import Duties
 from kinemap.jobs.supervision import supervise
 from kinemap.store import lifecycle, reading, uploads
-from kinemap.store.run import DISPATCHED, Outcome, RunRecord, State
+from kinemap.store.run import DISPATCHED, UNFINISHED, Outcome, RunRecord, State
 from kinemap.store.store import Store
 from kinemap.store.tables import runs
 
 MOST_LOSSES = 10
-MOST_KILLS = 3  # one or two may be chance, but a job that needs too much memory is killed each time
 RETRY_SECONDS = 1.0
 
 logger = logging.getLogger(__name__)
@@ -28,22 +29,20 @@ logger = logging.getLogger(__name__)
 class Attempts:
     """If `compute` returns with the run unfinished, for any reason, `recovery` queues it again and counts a loss."""
 
-    def __init__(self, store: Store, duties: Duties) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._duties = duties
         self.abandon = threading.Event()  # set to give up every attempt under way
 
-    def claim(self, queue: str) -> Order | None:
+    def claim(self, queue: str, duties: Duties, step: str) -> Order | None:
         """The next attempt from a queue. A run that cannot be attempted fails here, and holds up no other."""
         run_id = None
         try:
             with self._store.database.exclusive() as connection:
-                if (run_id := queues.oldest(connection, queue, self._duties.work)) is None:
+                if (run_id := queues.oldest(connection, queue, duties.work)) is None:
                     return None
-                run = queues.claim(self._store.database, connection, run_id, self._duties.id)
+                run = queues.claim(self._store.database, connection, run_id, duties.id, step)
                 if run.losses < MOST_LOSSES:
-                    given = reading.sources(connection, run), uploads.of_run(connection, run.id)
-                    return Order(self._store.objects.location, run, self._duties.work[run.kind], *given)
+                    return self.order_for(connection, run, duties.work[run.kind])
             error: KinemapError = Unavailable(
                 f"its worker was lost {MOST_LOSSES} times, as when a container is killed for memory;"
                 " see the workers' logs"
@@ -58,11 +57,36 @@ class Attempts:
         self._discard(spent)
         return None
 
-    def compute(self, order: Order, forks: ForkServer) -> None:
-        run = order.run
-        context = {"run_id": run.id, "kind": run.kind, "attempt": run.attempt}
-        logger.info("attempt started", extra=context)
-        ending = self._supervise(order, forks)
+    def order_for(self, connection: sa.Connection, run: RunRecord, work: str) -> Order:
+        given = reading.sources(connection, run), uploads.of_run(connection, run.id)
+        return Order(self._store.objects.location, run, work, *given)
+
+    def compute(self, order: Order, forks: ForkServer, on_spreading: Callable[[], None] = lambda: None) -> None:
+        """`on_spreading` is called once, when the job begins to wait for pieces."""
+        has_pieces = False
+
+        def report(step: ProgressReport) -> bool:
+            nonlocal has_pieces
+            if step.has_pieces and not has_pieces:
+                has_pieces = True
+                on_spreading()
+            return self._report(order.run, step)
+
+        logger.info("attempt started", extra=_context(order.run))
+        ending = self._supervise(order, forks, report)
+        self.finish(order.run, ending)
+        if has_pieces:
+            self._discard_pieces(order.run)
+
+    def compute_piece(self, order: Order, forks: ForkServer) -> Outcome | Failure | None:
+        """Under the same limits as a job, and for as long as its attempt is the latest."""
+        ending = self._supervise(order, forks, lambda _: self.goes_on(is_current(order.run)))
+        if isinstance(ending, Failure):
+            self._log_failure(ending, _context(order.run))
+        return ending
+
+    def finish(self, run: RunRecord, ending: Outcome | Failure | None) -> None:
+        context = _context(run)
         if isinstance(ending, Failure):
             if ending.killed:
                 ending = self._count_kill(run, ending)
@@ -77,14 +101,27 @@ class Attempts:
             published = False
         logger.info("run finished" if published else "attempt dropped", extra=context)
         if isinstance(ending, Outcome) and not published and not self.abandon.is_set():
-            self._discard([blob.key for blob in ending.artifacts.values()])
+            keys = (blob.key for blob in ending.artifacts.values())
+            self._discard([key for key in keys if not key.startswith(pieces_prefix(run))])  # attempts share those
 
-    def hand_back(self) -> None:
+    def hand_back(self, which: sa.ColumnElement[bool]) -> None:
         """For a worker that stops in good order, which is no fault of its runs."""
         with self._store.database.exclusive() as connection:
-            queues.hand_back(connection, runs.c.worker_id == self._duties.id)
+            queues.hand_back(connection, which)
 
-    def _supervise(self, order: Order, forks: ForkServer) -> Outcome | Failure | None:
+    def goes_on(self, which: sa.ColumnElement[bool]) -> bool:
+        """Whether a run still meets the condition."""
+        if self.abandon.is_set():
+            return False
+        try:
+            with self._store.database.connect() as connection:
+                return connection.scalar(sa.select(runs.c.id).where(which)) is not None
+        except KinemapError:
+            return True  # work goes on while the database is away
+
+    def _supervise(
+        self, order: Order, forks: ForkServer, report: Callable[[ProgressReport], bool]
+    ) -> Outcome | Failure | None:
         last_outage = ""
 
         def still_wanted(step: ProgressReport) -> bool:
@@ -92,7 +129,7 @@ class Attempts:
             if step.outage and not last_outage:
                 logger.warning("the run waits, as %s", step.outage, extra={"run_id": order.run.id})
             last_outage = step.outage
-            return self._report(order.run, step)
+            return report(step)
 
         try:
             return supervise(forks, order, self._store.settings, still_wanted)
@@ -110,15 +147,8 @@ class Attempts:
 
     def _count_kill(self, run: RunRecord, failure: Failure) -> Failure:
         with suppress(KinemapError), self._store.database.connect() as connection:
-            connection.execute(sa.update(runs).where(_is_current(run)).values(kills=run.kills + 1))
-        if run.kills + 1 < MOST_KILLS:
-            return failure
-        return Failure(
-            LimitExceeded(
-                f"{failure.error}. That happened {MOST_KILLS} times, which is how the kernel ends a job when memory"
-                " runs out; give the machine or container more, lower KINEMAP_JOB_SLOTS, or give the job less to do"
-            )
-        )
+            connection.execute(sa.update(runs).where(is_current(run)).values(kills=run.kills + 1))
+        return failure if run.kills + 1 < MOST_KILLS else Failure(killed_too_often(failure))
 
     def _report(self, run: RunRecord, step: ProgressReport) -> bool:
         """Stores progress, and says whether this attempt should go on."""
@@ -126,9 +156,9 @@ class Attempts:
             return False
         try:
             with self._store.database.connect() as connection:
-                text = "waiting for the object store" if step.outage else lifecycle.storable(step.text)
+                text = WAITING_FOR_STORE if step.outage else lifecycle.storable(step.text)
                 progress = {"progress": step.share, "step": text}
-                return bool(connection.execute(sa.update(runs).where(_is_current(run)).values(progress)).rowcount)
+                return bool(connection.execute(sa.update(runs).where(is_current(run)).values(progress)).rowcount)
         except KinemapError:
             return True  # work goes on while the database is away
 
@@ -142,11 +172,11 @@ class Attempts:
 
     def _publish(self, run: RunRecord, ending: Outcome | Failure) -> bool:
         with self._store.database.exclusive() as connection:
-            if not reading.select(connection, _is_current(run)):
+            if not reading.select(connection, is_current(run)):
                 # A commit whose reply was lost has published this very attempt, and its files must stay.
-                return bool(reading.select(connection, _is_attempt(run), runs.c.state == State.SUCCEEDED))
+                return bool(reading.select(connection, is_attempt(run), runs.c.state == State.SUCCEEDED))
             if isinstance(ending, Failure) and isinstance(ending.error, Outage):
-                queues.hand_back(connection, _is_attempt(run))
+                queues.hand_back(connection, is_attempt(run))
                 return False
             if isinstance(ending, Failure):
                 error = type(ending.error)(self._store.settings.redact(str(ending.error)))
@@ -164,15 +194,28 @@ class Attempts:
             if not reading.select(connection, *unmet, limit=1):
                 queues.dispatch(connection, dependent.id, dependent.queue)
 
+    def _discard_pieces(self, run: RunRecord) -> None:
+        """Once the run has ended, as until then a later attempt can use them."""
+        with suppress(KinemapError):
+            with self._store.database.connect() as connection:
+                found = reading.select(connection, runs.c.id == run.id)
+            if not any(latest.state in UNFINISHED for latest in found):
+                kept = {blob.key for latest in found for blob in latest.artifacts.values()}
+                self._discard(sorted(self._store.objects.list(pieces_prefix(run)).keys() - kept))
+
     def _discard(self, keys: list[str]) -> None:
         with suppress(KinemapError):  # `kinemap gc` gets what is left
             self._store.objects.delete(keys)
 
 
-def _is_attempt(run: RunRecord) -> sa.ColumnElement[bool]:
+def _context(run: RunRecord) -> dict[str, object]:
+    return {"run_id": run.id, "kind": run.kind, "attempt": run.attempt}
+
+
+def is_attempt(run: RunRecord) -> sa.ColumnElement[bool]:
     return (runs.c.id == run.id) & (runs.c.attempt == run.attempt)
 
 
-def _is_current(run: RunRecord) -> sa.ColumnElement[bool]:
+def is_current(run: RunRecord) -> sa.ColumnElement[bool]:
     """An attempt that was given up for dead may still publish, until the next one begins."""
-    return _is_attempt(run) & runs.c.state.in_(DISPATCHED)
+    return is_attempt(run) & runs.c.state.in_(DISPATCHED)

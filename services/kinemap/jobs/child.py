@@ -1,65 +1,34 @@
-"""The process that computes one attempt. It touches no SQL, and reports to its worker through a pipe."""
+"""The process that computes an attempt or a piece. It touches no SQL, and reports to its worker through a pipe."""
 
 import itertools
 import math
 import os
+import pickle
 import pkgutil
 import resource
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from google.protobuf import any_pb2, descriptor_pool, message_factory
 
 from kinemap.core.alignment import Verdict
-from kinemap.core.errors import KinemapError, Outage, explain, frames_of
+from kinemap.core.errors import Outage
 from kinemap.core.memory import keep_freed_memory
-from kinemap.core.parallel import in_parallel, keep_kernels_in
+from kinemap.core.parallel import keep_kernels_in
 from kinemap.core.progress import on_compiling
-from kinemap.jobs.job import Job
+from kinemap.jobs.order import Failure, Order, ProgressReport, failure_of
 from kinemap.jobs.patience import PatientObjects
+from kinemap.jobs.pieces import Pieces
 from kinemap.jobs.requests import check_values
-from kinemap.store.location import Location
-from kinemap.store.objects import Blob
-from kinemap.store.run import Outcome, RunRecord
+from kinemap.store.run import Outcome
 
 LIBRARIES = "kinemap", "numpy", "scipy", "numba", "gensim", "networkx", "faiss", "pyarrow", "z3"
 REPORT_SECONDS = 0.05
-
-
-@dataclass(frozen=True)
-class Order:
-    location: Location
-    run: RunRecord
-    work: str
-    inputs: Mapping[str, RunRecord]
-    uploads: Mapping[str, Blob]
-
-
-@dataclass(frozen=True)
-class ProgressReport:
-    share: float
-    text: str
-    outage: str = ""  # the one that the job is waiting out
-
-
-@dataclass(frozen=True)
-class Failure:
-    error: KinemapError
-    trace: str = ""
-    killed: bool = False  # by SIGKILL from outside
-
-
-def failure_of(error: BaseException, doing: str) -> Failure:
-    if refusal := explain(error):
-        return Failure(refusal)
-    fault = KinemapError(f"{doing} failed with {type(error).__name__}: {error}; this is a fault in kinemap")
-    return Failure(fault, frames_of(error))
 
 
 def main(pipe: Connection) -> None:
@@ -80,24 +49,26 @@ def main(pipe: Connection) -> None:
 
 def _work(order: Order, scratch: Path, reporter: "_Reporter") -> Outcome:
     began = time.monotonic()
+    objects = PatientObjects(replace(order.location, scratch=scratch), reporter.waiting)
+    pieces = Pieces(order, objects, reporter.spreading)
     work = pkgutil.resolve_name(order.work)
+    if order.piece:
+        return Outcome(b"", pieces.compute(order.piece.name, work, pickle.loads(order.piece.item), reporter.progress))
     packed = any_pb2.Any.FromString(order.run.request)
     request_type = message_factory.GetMessageClass(descriptor_pool.Default().FindMessageTypeByName(packed.TypeName()))
-    objects = PatientObjects(replace(order.location, scratch=scratch), reporter.waiting)
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    job = Job(order.run.seed, reporter.progress, folder, objects, order.inputs, order.uploads)
+    job = pieces.new_job(reporter.progress)
     check_values(request := request_type.FromString(packed.value))  # a later release may have accepted it
     packed.Pack(work(request, job), deterministic=True)
 
     # Each attempt has keys of its own, so one that wakes late cannot overwrite what was published.
-    prefix = f"runs/{order.run.id}/{order.run.attempt}"
-    names = sorted(path.name for path in folder.iterdir())
-    blobs = in_parallel(lambda name: objects.move(f"{prefix}/{name}", folder / name), names)
+    artifacts = pieces.store(job, f"runs/{order.run.id}/{order.run.attempt}")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     metrics = job.metrics | {"seconds": time.monotonic() - began, "peak_memory_bytes": peak}
+    if pieces.count:
+        metrics["pieces"] = pieces.count
     return Outcome(
         result=packed.SerializeToString(),
-        artifacts=dict(zip(names, blobs, strict=True)),
+        artifacts=artifacts,
         verdict=job.verdict and _finite(job.verdict),
         metrics={name: float(value) for name, value in metrics.items() if math.isfinite(value)},
         versions={name: _version(name) for name in LIBRARIES if name in sys.modules},
@@ -110,6 +81,7 @@ class _Reporter:
         self._lock = threading.Lock()  # jobs report from several threads
         self._last = -math.inf, ""
         self._share, self._compiled = 0.0, itertools.count(1)
+        self._has_pieces = False
 
     def send(self, message: ProgressReport | Outcome | Failure) -> None:
         with self._lock:
@@ -120,10 +92,14 @@ class _Reporter:
         if step != text or time.monotonic() - when > REPORT_SECONDS:
             self._last = time.monotonic(), step
             self._share = min(max(0.0, float(share)), 1.0)
-            self.send(ProgressReport(self._share, step))
+            self.send(ProgressReport(self._share, step, has_pieces=self._has_pieces))
 
     def waiting(self, outage: Outage | None) -> None:
-        self.send(ProgressReport(self._share, self._last[1], str(outage or "")))
+        self.send(ProgressReport(self._share, self._last[1], str(outage or ""), self._has_pieces))
+
+    def spreading(self) -> None:
+        self._has_pieces = True
+        self.waiting(None)
 
     def compiling(self) -> None:
         self.progress(self._share, f"compiling part {next(self._compiled)}, which only a first run needs")

@@ -1,4 +1,4 @@
-"""A worker: it claims runs from its queues and computes each in a child, with a heartbeat and recovery."""
+"""A worker: it claims runs from its queues and has each computed, with a heartbeat and recovery."""
 
 import logging
 import threading
@@ -9,11 +9,12 @@ from contextlib import contextmanager, suppress
 from kinemap.core.errors import KinemapError, frames_of
 from kinemap.jobs import queues, recovery, roster
 from kinemap.jobs.attempts import Attempts
-from kinemap.jobs.child import Order
-from kinemap.jobs.forkserver import ForkServer
+from kinemap.jobs.executor import Executor, executor_for
 from kinemap.jobs.heartbeat import Heartbeat
+from kinemap.jobs.order import Order
 from kinemap.store.run import RunRecord
 from kinemap.store.store import Store
+from kinemap.store.tables import runs
 
 POLL_SECONDS = 0.04  # for runs that other processes queue; those of this one wake it at once
 RECOVERY_SECONDS = 1.0
@@ -28,8 +29,8 @@ class Engine:
     def __init__(self, store: Store, duties: roster.Duties) -> None:
         self._store = store
         self.duties = duties
-        self._attempts = Attempts(store, duties)
-        self._forks: ForkServer | None = None
+        self._attempts = Attempts(store)
+        self._executor: Executor | None = None
         self._under_way: dict[threading.Thread, RunRecord] = {}
         self._lock = threading.RLock()  # for starting and for claiming, so that neither follows a drain
         self._woken = threading.Event()
@@ -38,20 +39,20 @@ class Engine:
         self._heartbeat: Heartbeat
 
     def ensure_started(self) -> None:
-        if self._forks:
+        if self._executor:
             return
         with self._lock:
-            if not self._forks and not self._draining.is_set():
+            if not self._executor and not self._draining.is_set():
                 self._heartbeat = Heartbeat(self._store, self.duties)
                 self._heartbeat.beat()
-                self._forks = ForkServer.obtain()
+                self._executor = executor_for(self._store.settings, self.duties, self._attempts)
                 threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
-                threading.Thread(target=self._take_runs, args=[self._forks], name="claims", daemon=True).start()
+                threading.Thread(target=self._take_runs, args=[self._executor], name="claims", daemon=True).start()
 
     def expect(self, work: Iterable[str]) -> None:
         """Runs will soon need these job functions or modules."""
-        if self._forks:
-            self._forks.preload(function.partition(":")[0] for function in work)
+        if self._executor:
+            self._executor.preload(function.partition(":")[0] for function in work)
         self._woken.set()
 
     def drain(self, seconds: float) -> None:
@@ -69,10 +70,10 @@ class Engine:
         self._stopped.set()
         self._attempts.abandon.set()
         self.drain(ABANDON_SECONDS)
-        if self._forks:
-            self._forks.close()
+        if self._executor:
+            self._executor.close()
             with suppress(KinemapError):
-                self._attempts.hand_back()
+                self._attempts.hand_back(runs.c.worker_id == self.duties.id)
                 roster.leave(self._store, self.duties)
 
     def _beat(self) -> None:
@@ -80,7 +81,7 @@ class Engine:
             with self._upkeep():
                 self._heartbeat.beat()
 
-    def _take_runs(self, forks: ForkServer) -> None:
+    def _take_runs(self, executor: Executor) -> None:
         """Recovery shares this thread, so that it never sees a run between its claim and its start."""
         next_recovery = 0.0
         while not self._draining.is_set():
@@ -94,16 +95,16 @@ class Engine:
                     recovery.adopt_stranded_runs(self._store, self.duties, under_way)
             with self._upkeep(), suppress(KinemapError):  # the heartbeat reports an absent database
                 for queue in queues.with_work(self._store.database, self.duties.work).intersection(self.duties.queues):
-                    self._start_one(queue, forks)
+                    self._start_one(queue, executor)
             self._woken.wait(POLL_SECONDS)
 
-    def _start_one(self, queue: str, forks: ForkServer) -> None:
+    def _start_one(self, queue: str, executor: Executor) -> None:
         busy = sum(run.queue == queue for run in self._under_way.copy().values())
         with self._lock:
-            if busy >= self._store.settings.job_slots or self._draining.is_set():
+            if busy >= executor.slots or self._draining.is_set():
                 return
-            if order := self._attempts.claim(queue):
-                thread = threading.Thread(target=self._compute, args=(order, forks), name=order.run.id, daemon=True)
+            if order := self._attempts.claim(queue, self.duties, executor.first_step):
+                thread = threading.Thread(target=self._compute, args=(order, executor), name=order.run.id, daemon=True)
                 self._under_way[thread] = order.run
                 try:
                     thread.start()
@@ -112,9 +113,9 @@ class Engine:
                     raise
         self._woken.set()  # the queue may hold more
 
-    def _compute(self, order: Order, forks: ForkServer) -> None:
+    def _compute(self, order: Order, executor: Executor) -> None:
         try:
-            self._attempts.compute(order, forks)
+            executor.compute(order)
         except Exception:
             logger.exception("attempt broke off", extra={"run_id": order.run.id})
         finally:

@@ -1,9 +1,10 @@
 """What a job function sees of the world."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from kinemap.core.alignment import Verdict
 from kinemap.core.progress import Progress
@@ -13,10 +14,16 @@ from kinemap.store.products import SPACE, Product, Value
 from kinemap.store.run import RunRecord, StoredRun
 from kinemap.v1.common_pb2 import File
 
+if TYPE_CHECKING:
+    from kinemap.jobs.pieces import Pieces
+
+Files: TypeAlias = Mapping[str, Blob]  # by name
+Item = TypeVar("Item")
+
 
 @dataclass
 class Job:
-    """One attempt at a run, in a process of its own. Nothing that it saves is seen until it returns."""
+    """One attempt at a run, or one piece of it. Nothing that it saves is seen until it returns."""
 
     seed: int
     progress: Progress
@@ -24,6 +31,8 @@ class Job:
     _objects: Objects
     _inputs: Mapping[str, RunRecord]
     _uploads: Mapping[str, Blob]
+    _pieces: "Pieces"
+    kept: dict[str, Blob] = field(default_factory=dict)  # pieces' files that become artifacts too, by name
     metrics: dict[str, float] = field(default_factory=dict)
     verdict: Verdict | None = None
 
@@ -36,6 +45,20 @@ class Job:
         """A file of the request. The path's name means nothing: use `file.name`."""
         with self._objects.open(self._uploads[file.upload_id]) as path:
             yield path
+
+    def spread(
+        self, step: str, work: Callable[[Item, "Job"], None], items: Sequence[Item], progress: Progress
+    ) -> list[Files]:
+        """What `work` stores for each item: on the cluster's workers if there is a cluster, and else in turn.
+
+        A later attempt takes over the pieces that are done, so `step` must differ between a job's calls, and the same
+        run must always give the same items. `work` is a function of a module, and spreads nothing itself.
+        """
+        return self._pieces.spread(step, work, items, progress)
+
+    def stored(self, files: Files) -> StoredRun:
+        """A piece's files, to read as an input's are."""
+        return StoredRun(replace(self._pieces.run, artifacts=files), self._objects)
 
     def save(self, product: Product[Value], value: Value) -> None:
         product.write(self.folder / product.file, value)

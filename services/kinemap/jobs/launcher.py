@@ -11,6 +11,7 @@ from dataclasses import asdict, replace
 
 from kinemap.core.errors import KinemapError
 from kinemap.jobs import roster
+from kinemap.jobs.executor import require_dask
 from kinemap.store.store import Store
 
 RESTART_SECONDS = 0.5
@@ -27,6 +28,8 @@ class Launcher:
         self._stopping = threading.Event()
 
     def ensure_started(self) -> None:
+        if self._store.settings.cluster:
+            require_dask("KINEMAP_CLUSTER")
         with self._lock:
             if self._process is None and self.duties.services and not self._stopping.is_set():
                 roster.beat(self._store, self.duties)  # or a peer would adopt its runs while it starts

@@ -29,6 +29,9 @@ class PatientObjects(Objects):
     def download(self, key: str, path: Path) -> None:
         self._with_backoff(partial(super().download, key, path))
 
+    def list(self, prefix: str) -> dict[str, float]:
+        return self._with_backoff(partial(super().list, prefix))
+
     def _with_backoff(self, transfer: Callable[[], Result]) -> Result:
         deadline, pause, has_waited = time.monotonic() + PATIENCE_SECONDS, FIRST_PAUSE_SECONDS, False
         while True:

@@ -34,8 +34,8 @@ def oldest(connection: sa.Connection, queue: str, kinds: Collection[str]) -> str
     return run_id
 
 
-def claim(database: Database, connection: sa.Connection, run_id: str, worker_id: str) -> RunRecord:
+def claim(database: Database, connection: sa.Connection, run_id: str, worker_id: str, step: str = "") -> RunRecord:
     """Begins the run's next attempt. It needs the `Database.exclusive` that found it, so one worker alone gets it."""
     begin = {"state": State.RUNNING, "worker_id": worker_id, "attempt": runs.c.attempt + 1, "started": database.now}
-    connection.execute(sa.update(runs).where(runs.c.id == run_id).values(begin))
+    connection.execute(sa.update(runs).where(runs.c.id == run_id).values(**begin, step=step))
     return reading.find(connection, run_id)

@@ -10,8 +10,8 @@ import psutil
 
 from kinemap.core.errors import KinemapError, LimitExceeded, Unavailable
 from kinemap.core.settings import Settings
-from kinemap.jobs.child import Failure, Order, ProgressReport
 from kinemap.jobs.forkserver import ForkServer
+from kinemap.jobs.order import Failure, Order, ProgressReport
 from kinemap.store.objects import scratch
 from kinemap.store.run import Outcome
 
@@ -60,12 +60,13 @@ def _follow(
     checked, worked = time.monotonic(), 0.0
     step = ProgressReport(0.0, "starting")
     while True:
+        had_pieces = step.has_pieces
         if pipe.poll(CHECK_SECONDS):
             message: ProgressReport | Outcome | Failure = pipe.recv()
             if not isinstance(message, ProgressReport):
                 return message
             step = message
-        if time.monotonic() - checked < CHECK_SECONDS:
+        if time.monotonic() - checked < CHECK_SECONDS and step.has_pieces == had_pieces:
             continue
         worked += 0 if step.outage else time.monotonic() - checked
         if not still_wanted(step):
