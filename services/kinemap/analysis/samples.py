@@ -43,21 +43,26 @@ class Sample:
 def cohorts_of(logs: Sequence[Traces]) -> list[Cohort]:
     """Of one log or two, without the cases that began before theirs.
 
-    A log that has such cases also loses those first seen in a state that the other log enters but begins no case in.
+    A log that has such cases also loses those first seen in a state, or at an action, that the other log has only later
+    in its cases.
     """
     cuts = [is_cut(began_earlier(traces)) for traces in logs]
-    inner = [_inner_states(traces, cut) for traces, cut in zip(logs, cuts, strict=True)] if len(logs) > 1 else []
-    for traces, cut, theirs in zip(logs, cuts, reversed(inner), strict=False):
-        if cut.any():
-            firsts, is_inner = traces.changes[traces.opens], np.array([state in theirs for state in traces.states])
-            cut[traces.case[firsts]] |= is_inner[traces.target[firsts]]
+    if len(logs) == 2:
+        cuts = [_with_inner(logs[i], cuts[i], logs[1 - i], cuts[1 - i]) if cuts[i].any() else cuts[i] for i in (0, 1)]
     return list(map(_cohort, logs, cuts))
 
 
-def _inner_states(traces: Traces, cut: Bools) -> set[str]:
-    state, begins = traces.target[traces.changes], traces.opens & ~cut[traces.case[traces.changes]]
-    entries, openings = (np.bincount(state[kept], minlength=len(traces.states)) for kept in (~traces.opens, begins))
-    return {traces.states[number] for number in np.flatnonzero((entries > 0) & (openings == 0)).tolist()}
+def _with_inner(traces: Traces, cut: Bools, other: Traces, other_cut: Bools) -> Bools:
+    firsts, theirs = traces.changes[traces.opens], other.changes[other.opens]
+    openings, later, cut = theirs[~other_cut[other.case[theirs]]], other.source != NONE, cut.copy()
+    for (names, codes), (their_names, their_codes) in zip(_levels(traces), _levels(other), strict=True):
+        inner = {their_names[code] for code in np.setdiff1d(their_codes[later], np.r_[NONE, their_codes[openings]])}
+        cut[traces.case[firsts]] |= np.array([*(name in inner for name in names), False])[codes[firsts]]
+    return cut
+
+
+def _levels(traces: Traces) -> list[tuple[Sequence[str], Ints]]:
+    return [(traces.states, traces.target), (traces.laws, traces.law)]
 
 
 def _cohort(traces: Traces, cut: Bools) -> Cohort:

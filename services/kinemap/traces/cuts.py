@@ -1,95 +1,123 @@
 """Which cases the ends of an export have cut off."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from kinemap.core.alignment import CONFIDENT
 from kinemap.core.arrays import Bools, Floats, Ints
-from kinemap.core.groups import numbered
-from kinemap.core.ordering import stable_order
-from kinemap.core.survival import INSTANT, OPEN, Stays
+from kinemap.core.survival import OPEN, Stays
 from kinemap.traces.traces import NONE, Traces
 
-ROUNDS = 200  # of EM, on a few numbers
 LEAST_ROOM = 0.1  # of the log's span, so that no one wait counts for more than ten
+SIGMAS = 3
+# Tuned on windows of the six logs of `benchmarks.cutting`.
+LEAST_SHOWN = 0.25  # of the cut cases that an export of a period would have; whole cases show next to none
+DRIFT = 2  # the factor by which a state's open stays may have been more at the start of the log than at its end
+ACTION_DRIFT = 10  # the same for a row with an action, as one that moves cases seldom opens them too
+
+
+class Firsts(NamedTuple):
+    """What the state log first shows of each case."""
+
+    case: Ints
+    kind: Ints  # see `_kinds`
+    seconds: Floats  # into the log
+
+
+class Later(NamedTuple):
+    """Other rows. Each would be its case's first, had the log started during the wait before it."""
+
+    kind: Ints
+    seconds: Floats  # that wait
+    state: Ints  # in which it was spent
+
+
+class Flows:
+    """The first rows that cut cases would have, by kind, if a steady process were exported for a period."""
+
+    def __init__(self, traces: Traces, first: Firsts, later: Later) -> None:
+        self._first, self._later, self._states = first, later, len(traces.states)
+        (start, end), kinds = traces.period, self._states * (len(traces.laws) + 2)
+        last = traces.changes[np.roll(traces.opens, -1) & ~np.isnan(traces.time[traces.changes])]
+        self._span, self._open_state, self._open_age = end - start, traces.target[last], end - traces.time[last]
+        # A long wait fits in the log less often.
+        self._rate = 1 / np.maximum(self._span - later.seconds, LEAST_ROOM * self._span)
+        crossing = self._rate * later.seconds
+        self._share = crossing / np.bincount(later.state, crossing)[later.state]
+        self._seen, self._expected = np.bincount(first.kind, minlength=kinds), np.bincount(later.kind, crossing, kinds)
+        # Waits longer than the log are never seen. But about as many stays run over its start as over its end.
+        stays = np.bincount(self._open_state, minlength=self._states)
+        most = np.maximum(np.bincount(later.kind, self._share * stays[later.state], kinds), self._expected)
+        drift = np.where(np.arange(kinds) < 2 * self._states, DRIFT, ACTION_DRIFT)
+        self._opens_cases = self._seen - drift * most > SIGMAS * np.sqrt(self._seen + most)
+
+    @property
+    def shown(self) -> float:
+        """The share of the expected cut cases that the log has."""
+        seen, expected = self._seen[~self._opens_cases], self._expected[~self._opens_cases]
+        return float(np.minimum(seen, expected).sum() / (expected.sum() + 1))
+
+    def probabilities(self) -> Floats:
+        """By first row: that it is a cut case's."""
+        first, later, states = self._first, self._later, self._states
+        cut_rate = _beyond(later.kind, later.seconds, self._rate, first.kind, first.seconds)
+        opening_rate = np.maximum(self._seen - self._expected, 1)[first.kind] / self._span
+        is_opening = self._opens_cases[first.kind]
+        found = np.where(is_opening, cut_rate / (cut_rate + opening_rate), cut_rate > 0)
+        # After the longest wait seen: as many cut cases come later than u as there are open stays older than u.
+        for state in np.unique(first.kind[found + is_opening == 0] % states).tolist():
+            own = np.flatnonzero(~is_opening & (first.kind % states == state))
+            leads_there = np.bincount(later.state, self._share * (later.kind % states == state), states).astype(float)
+            after = np.minimum(first.seconds[own], self._span / 2)
+            cut = _beyond(0, self._open_age, leads_there[self._open_state], 0, after)
+            seen = _beyond(0, first.seconds[own], np.ones(len(own)), 0, after)
+            found[own] = np.maximum(found[own], np.minimum(cut / seen, 1))
+        return found
 
 
 def began_earlier(traces: Traces) -> Floats:
-    """By case: the probability that it began before the state log did.
-
-    Cases that are first seen in a state s, at a time u into the log, are a mixture of two Poisson processes: true
-    openings, at a steady rate for each s; and cut cases, at κ times the rate of changes into s after a wait over u.
-    EM fits the rates and κ, which is near 1 for an export of a period and 0 for one of whole cases.
-    """
-    (start, end), changes, opens = traces.period, traces.changes, traces.opens
-    probability, span = np.zeros(len(traces)), end - start
-    time, state = traces.time[changes], traces.target[changes].astype(np.int64)
-    waits = np.diff(time, prepend=np.nan)
-    is_later, is_first = ~opens & (waits > 0), opens & ~np.isnan(time)
-    if not (is_later.any() and is_first.any()):
-        return probability
-    wait, entered, first, into = waits[is_later], state[is_later], state[is_first], time[is_first] - start
-    rate = 1 / np.maximum(span - wait, LEAST_ROOM * span)  # a long wait fits in the log less often
-    expected = rate @ wait
-    rival = np.flatnonzero((np.bincount(first, minlength=len(traces.states)) > 0)[entered])
-    rival = rival[np.argsort(wait[rival])]
-    rival = rival[stable_order(entered[rival])]
-    keys, total = entered[rival] + 1j * wait[rival], np.r_[0, np.cumsum(rate[rival])]
-    cut_rate = total[np.searchsorted(keys, first + 1)] - total[np.searchsorted(keys, first + 1j * into)]
-    cut = _responsibilities(first, cut_rate * span / expected)
-
-    # Waits about as long as the log cannot be fitted, and would pass for openings. So in a cut log, doubt any first
-    # change whose action is also taken later in a case, or whose state mostly shows cut cases; with a Pareto tail.
-    stay = _longest(state, np.where(np.roll(opens, -1), end - time, np.roll(waits, -1)), len(traces.states))
-    law = traces.law[changes]
-    kind = state * (len(traces.laws) + 1) + law + 1
-    is_usual = _is_usual_opening(kind[is_first], cut)
-    before_action = _longest_before_actions(traces, stay)[law[is_first]]
-    recurs = np.isin(kind[is_first], kind[~opens]) | (before_action > 0) & ~is_usual
-    doubt = np.maximum(
-        np.bincount(first, cut)[first] / np.bincount(first)[first], recurs * min(cut.sum() / expected, 1)
-    )
-    # The wait before a change may be as long as any stay in a state that leads to it. The usual opening is spared that.
-    possible = _longest(entered[rival], stay[np.roll(state, 1)[is_later][rival]], len(stay))
-    seen = _longest(entered[rival], wait[rival], len(stay))
-    reach = np.where(is_usual, seen[first], np.maximum(possible[first], before_action))
-    tail = (reach / np.maximum(np.maximum(into, reach), INSTANT)) ** 2
-    probability[traces.case[changes[is_first]]] = np.maximum(cut, doubt * tail)
+    """By case: the probability that it changed state before the state log began. docs/methods/analysis.md has why."""
+    probability, first = np.zeros(len(traces)), _firsts(traces)
+    forms = [Flows(traces, first, later) for later in _later_rows(traces, first)]
+    if forms and (best := max(forms, key=lambda flows: flows.shown)).shown > LEAST_SHOWN:
+        probability[first.case] = best.probabilities()
     return probability
 
 
-def _is_usual_opening(kind: Ints, cut: Floats) -> Bools:
-    """The kind of first change with the most true openings, unless it shows more cut cases than those."""
-    kind = numbered(kind)[1]
-    is_usual = kind == np.bincount(kind, 1 - cut).argmax()
-    return np.asarray(is_usual & (cut[is_usual].mean() < 0.5))
+def _kinds(traces: Traces, rows: Ints) -> Ints:
+    """A number for each row's state and action. The numbers below these are the states alone, as old values."""
+    return np.asarray(len(traces.states) * (traces.law[rows].astype(np.int64) + 2) + traces.target[rows])
 
 
-def _longest_before_actions(traces: Traces, stay: Floats) -> Floats:
-    """By law, with a last place for NONE: the longest stay in any state in which it is taken.
-
-    Idle actions count, since a row that repeats the state looks like a change if the earlier rows are cut off.
-    """
-    rows = np.flatnonzero((traces.law != NONE) & (traces.source != NONE))
-    return _longest(traces.law[rows], stay[traces.source[rows]], len(traces.laws) + 1)
-
-
-def _longest(state: Ints, seconds: Floats, states: int) -> Floats:
-    longest = np.zeros(states)
-    np.maximum.at(longest, state, np.nan_to_num(seconds))
-    return longest
+def _firsts(traces: Traces) -> Firsts:
+    at = np.flatnonzero(traces.opens)
+    rows = traces.changes[at]
+    is_old_value = np.isnan(traces.time[rows]) & ~np.roll(traces.opens, -1)[at]
+    seconds = traces.time[traces.changes[at + is_old_value]] - traces.period[0]
+    kind, is_timed = np.where(is_old_value, traces.target[rows], _kinds(traces, rows)), ~np.isnan(seconds)
+    return Firsts(traces.case[rows[is_timed]], kind[is_timed], seconds[is_timed])
 
 
-def _responsibilities(state: Ints, density: Floats) -> Floats:
-    """EM. `density` is that of a cut case being first seen there and then, where an opening's is 1 in its own state."""
-    counts, found, in_doubt = np.bincount(state), np.zeros(len(state)), np.flatnonzero(density > 0)
-    state, density, cut = state[in_doubt], density[in_doubt], np.full(len(in_doubt), 0.5)
-    for _ in range(ROUNDS):
-        of_cuts, openings = cut.sum() * density, counts - np.bincount(state, cut, len(counts))
-        cut, before = of_cuts / (of_cuts + openings[state]), cut
-        if np.abs(cut - before).sum() < 0.01:
-            break
-    found[in_doubt] = cut
-    return found
+def _later_rows(traces: Traces, first: Firsts) -> Iterator[Later]:
+    """For each form of export that could have such first rows: old values, new values, or a state on every row."""
+    is_seen = np.bincount(first.kind, minlength=len(traces.states) * (len(traces.laws) + 2)) > 0
+    for rows in traces.changes, np.flatnonzero(traces.target != NONE):
+        source = traces.source[rows]
+        for kind in [_kinds(traces, rows), source][: 2 if rows is traces.changes else 1]:
+            if (is_seen[kind] & (source != NONE)).any():
+                wait = np.diff(traces.time[rows], prepend=np.nan)
+                if (kept := (wait > 0) & (source != NONE)).any():
+                    yield Later(kind[kept], wait[kept], source[kept])
+
+
+def _beyond(group: Ints | int, seconds: Floats, weight: Floats, asked: Ints | int, least: Floats) -> Floats:
+    """For each group asked: the weight of its members with at least that many seconds."""
+    keys = group + 1j * seconds  # NumPy orders complex numbers by their real part first
+    order = np.argsort(keys)
+    keys, total = keys[order], np.r_[0, np.cumsum(weight[order])]
+    return np.asarray(total[np.searchsorted(keys, asked + 1)] - total[np.searchsorted(keys, asked + 1j * least)])
 
 
 def is_cut(began_earlier: Floats) -> Bools:

@@ -1,0 +1,46 @@
+"""Cases that began before an export are told from the rest, in each form of export."""
+
+import random
+
+import pytest
+
+from kinemap.traces.cuts import began_earlier, is_cut
+from kinemap.traces.reading import TraceReader
+from tests.analysis.desk import DAY, START, stamp
+
+FIRST, LAST = START + 100 * DAY, START + 160 * DAY
+
+
+def pull_requests():
+    """Each opens with no action, is discussed for weeks, and may be closed and opened again before it is merged."""
+    rng = random.Random(0)
+    for number in range(1200):
+        time, steps = START + rng.uniform(0, 170 * DAY), [(0, "open", "")]
+        steps += [(rng.expovariate(1 / 8), "open", "comment") for _ in range(2)]
+        if rng.random() < 0.15:
+            steps += [(1, "closed", "close"), (rng.uniform(0, 1), "open", "")]
+        steps += [(rng.expovariate(1 / 5), "approved", "approve"), (rng.expovariate(1 / 10), "merged", "merge")]
+        before = ""
+        for wait, state, action in steps:
+            yield f"P{number}", (time := time + wait * DAY), before, state, action
+            before = state
+
+
+@pytest.mark.parametrize("form", ["new values", "old and new values", "a state on every row"])
+@pytest.mark.parametrize("first", [START, FIRST], ids=["whole cases", "a period"])
+def test_cut_cases_are_found(server, client, tmp_path, form, first):
+    rows, has_old = list(pull_requests()), form == "old and new values"
+    lines = [
+        f"{case},{stamp(time)},{action},{f'{old},' * has_old}{new * (new != old or form == 'a state on every row')}\n"
+        for case, time, old, new, action in rows
+        if first <= time <= LAST and (not has_old or old not in ("", new))
+    ]
+    header = f"case,timestamp,action,{'old_status,new_status' if has_old else 'status'}\n"
+    (path := tmp_path / "pulls.csv").write_text(header + "".join(lines))
+    traces = TraceReader(server.store, client.align(path).id).read()
+    cases = {case for case, has in zip(traces.ids.to_pylist(), traces.has_states, strict=True) if has}
+    found = {case for case, cut in zip(traces.ids.to_pylist(), is_cut(began_earlier(traces)), strict=True) if cut}
+    truth = cases & {case for case, time, old, new, _ in rows if time < first and old != new and (old or not has_old)}
+    assert (len(truth) > 50) == (first == FIRST)
+    assert len(truth - found) <= (0.15 if has_old else 0.05) * len(truth)  # an old value `open` may be a reopening
+    assert len(found - truth) <= 0.07 * len(cases - truth) * (first == FIRST)
