@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
 from benchmarks.harness import KINEMAP, Measured, Row, command, middle, ours, stopwatch
 from benchmarks.merging import write_help_desk
+from kinemap.core.parallel import in_parallel
 from kinemap.core.settings import Settings
 from kinemap.reasoning.audit.checking import check
 from kinemap.reasoning.audit.events import Evidence
@@ -55,11 +57,13 @@ def rows(data: Path, scratch: Path) -> Iterator[Row]:
     (rules := folder / "ten.rules").write_text(RULES)
     (constraints := folder / "ten.json").write_text(json.dumps({f"r{i}": each for i, each in enumerate(CONSTRAINTS)}))
     audit = timed("audit", "large", rules, "--out", findings)
-    script = command([PM4PY, PEER, merged, constraints, theirs])
+    script = middle([command([PM4PY, PEER, merged, constraints, theirs]) for _ in range(RUNS)])
     found = json.loads(theirs.read_text())
     audit = replace(audit, quality=f"the same {_agreed(findings, found['broken']):,} findings")
     peer = f"pm4py {found['version']}"
     yield Row("`kinemap audit`, ten rules", size, audit, peer, script, 10)
+    both = Measured(export.seconds + script.seconds)
+    yield Row("The same, with the export that pm4py needs", size, audit, f"`export events` and {peer}", both)
     yield Row("The checks alone", size, ours(_checks, folder / "home"), peer, Measured(found["seconds"]), 10)
     for name in "waits", "compare":
         yield Row(f"`kinemap {name}`", size, timed(name, "large"), "`export events`, .parquet", export, 1)
@@ -77,7 +81,5 @@ def _agreed(findings: Path, theirs: dict[str, list[str]]) -> int:
 def _checks(home: Path) -> Measured:
     traces, rules = TraceReader(Store(Settings(home=home)), "large").read(), read_rules(RULES, "the rules")
     with stopwatch() as seconds:
-        evidence = Evidence(traces)
-        for rule in rules:
-            check(evidence, rule)
+        in_parallel(partial(check, Evidence(traces)), rules)
     return Measured(seconds[0])

@@ -10,6 +10,7 @@ from kinemap.analysis.samples import Sample
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import numbered
 from kinemap.core.ordering import stable_order
+from kinemap.core.parallel import in_parallel
 from kinemap.core.survival import INSTANT
 from kinemap.traces.traces import NONE
 
@@ -63,7 +64,8 @@ class Comparison:
 
     def differences(self) -> tuple[list[Difference], int]:
         """Those that pass Benjamini and Hochberg's procedure, with the most at stake first; and the number of tests."""
-        tests = [*self._transitions(), *self._causes_of_changes(), *self._stalls(), *self._dwells(), *self._lags()]
+        families = self._dwells(), self._lags(), self._transitions(), self._causes_of_changes(), self._stalls()
+        tests: list[Difference] = [test for family in in_parallel(list, families) for test in family]
         adjusted = stats.false_discovery_control([test.p_value for test in tests]) if tests else []
         found = [test._replace(p_value=p) for test, p in zip(tests, adjusted, strict=True) if p <= FALSE_DISCOVERIES]
         found = [test for test in found if abs(test.after - test.before) > CLOCK_SECONDS * (test.measure == "lag")]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from importlib import import_module
 from itertools import groupby, islice
 from operator import itemgetter
 
@@ -9,9 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from kinemap.analysis import waits
+from kinemap.analysis.samples import Sample, cohorts_of, matched, split
 from kinemap.core import limits
 from kinemap.core.errors import InvalidInput
-from kinemap.rpc.wire import verdict_message
+from kinemap.core.parallel import together
+from kinemap.rpc.wire import seconds_of, verdict_message
 from kinemap.store.store import Store
 from kinemap.traces.reading import TraceReader
 from kinemap.traces.traces import NONE, Traces
@@ -48,19 +51,17 @@ def waits_reply(store: Store, request: pb.GetWaitsRequest) -> pb.GetWaitsRespons
 
 
 def comparison_reply(store: Store, request: pb.CompareRequest) -> pb.CompareResponse:
-    from kinemap.analysis.comparison import UNKNOWN, Comparison
-    from kinemap.analysis.samples import cohorts_of, matched, split
-
     if request.other and request.HasField("at"):
         raise InvalidInput("give a second alignment or a time, not both")
     readers = [TraceReader(store, run) for run in (request.run, *filter(None, [request.other]))]
     reply = pb.CompareResponse(verdicts=filter(None, (verdict_message(each.run.record.verdict) for each in readers)))
-    cohorts = cohorts_of([reader.read() for reader in readers])
-    if not request.other:
-        given = request.at.seconds + request.at.nanos / 1e9 if request.HasField("at") else None
-        *cohorts, at = split(cohorts[0], given)
+    # SciPy's statistics take as long to import as a large log to read.
+    samples, at = together(lambda: _samples(readers, request), lambda: import_module("scipy.stats"))[0]
+    from kinemap.analysis.comparison import UNKNOWN, Comparison
+
+    if at is not None:
         reply.at.FromMicroseconds(round(at * 1e6))
-    comparison = Comparison(*matched(*cohorts))
+    comparison = Comparison(*samples)
     found, reply.tests = comparison.differences()
     reply.cases_before, reply.cases_after = comparison.cases
     reply.total_differences = len(found)
@@ -80,6 +81,14 @@ def comparison_reply(store: Store, request: pb.CompareRequest) -> pb.CompareResp
         )
     limits.at_most("the size of the reply in bytes", reply.ByteSize(), limits.REPLY_BYTES)
     return reply
+
+
+def _samples(readers: Sequence[TraceReader], request: pb.CompareRequest) -> tuple[tuple[Sample, Sample], float | None]:
+    """Also the time at which one log was split."""
+    cohorts, at = cohorts_of([reader.read() for reader in readers]), None
+    if len(cohorts) == 1:
+        *cohorts, at = split(cohorts[0], seconds_of(request.at) if request.HasField("at") else None)
+    return matched(*cohorts), at
 
 
 def _name(names: Sequence[str], number: int) -> str | None:

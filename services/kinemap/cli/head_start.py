@@ -1,4 +1,4 @@
-"""Lets the jobs' libraries load on another core while the command loads its own."""
+"""Makes short commands shorter: the jobs' libraries load on another core while the command loads its own."""
 
 import os
 from collections.abc import Sequence
@@ -19,6 +19,16 @@ MODULES: dict[tuple[str, ...], Sequence[str]] = {
     ("import",): (),
     ("map",): (),
 }
+READERS = "audit", "waits", "compare", "export", "forecast", "similar"  # of merged logs, in the command's own process
+
+
+def tune_for(arguments: Sequence[str]) -> None:
+    if arguments and arguments[0] in READERS:
+        from kinemap.core.imports import without_pandas
+        from kinemap.core.memory import keep_freed_memory
+
+        without_pandas()
+        keep_freed_memory()
 
 
 def head_start_for(arguments: Sequence[str]) -> AbstractContextManager[None]:

@@ -196,7 +196,9 @@ def listed_pairs(links: Links) -> Ints:
 
 def picked(values: Ints | Floats | Bools, positions: Ints, missing: float) -> np.ndarray:
     """`values[positions]`, with `missing` where a position is UNLINKED."""
-    return np.where(positions == UNLINKED, missing, values[positions])
+    found = values.take(positions).astype(np.result_type(values, missing), copy=False)
+    found[positions == UNLINKED] = missing
+    return found
 
 
 def case_of(log: Log, events: Ints) -> Ints:

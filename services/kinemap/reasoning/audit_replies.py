@@ -1,9 +1,11 @@
 """The replies to ReasoningService's audits."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from kinemap.core.errors import InvalidInput
 from kinemap.core.limits import CHUNK_BYTES, PAGE_SIZE, REPLY_BYTES, at_most, within
+from kinemap.core.parallel import in_parallel
 from kinemap.formats.table.write import SUFFIXES, table_bytes
 from kinemap.formats.text import extension, shown
 from kinemap.reasoning.audit.checking import Findings, check
@@ -51,7 +53,7 @@ def _audit(store: Store, request: pb.AuditRequest) -> tuple[pb.AuditResponse, Tr
     rules = read_rules(request.rules, request.rules_name or "the rules")
     traces = reader.read(name for rule in rules for name in rule.columns)
     evidence = Evidence(traces)
-    checked = [check(evidence, rule) for rule in rules]
+    checked = in_parallel(partial(check, evidence), rules)
     reply = pb.AuditResponse(cases=len(traces), verdict=verdict_message(reader.run.record.verdict))
     for found in checked:
         reply.rules.append(_result(found.rule, found))

@@ -53,6 +53,7 @@ class TraceReader:
         sources = {name: self._headings_of(name) for name in names}
         headings = sorted({heading for some in sources.values() for heading in some})
         batches = self._merged.coded_batches(["case", "time", *NAMES, *NUMBERS, *headings])
+        del self._merged  # so that its logs are freed with the last batch
         return traces_of(read_ahead(batches), sources)
 
     def _headings_of(self, name: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Where a rule's events are in the merged log, and where the log could not have shown them."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,6 +34,7 @@ class Evidence:
     def __init__(self, traces: Traces) -> None:
         self.traces = traces
         self._ended: dict[float | None, Bools] = {}
+        self._lock = threading.Lock()  # rules are checked on several threads
 
     def find(self, event: Event) -> Occurrences:
         traces = self.traces
@@ -71,8 +73,9 @@ class Evidence:
         return extent(self.traces.acted[self._in_logs_of(event)])[1] if event.is_action else self.traces.period[1]
 
     def has_ended(self, end: float) -> Bools:
-        if (key := None if np.isnan(end) else end) not in self._ended:
-            self._ended[key] = cuts.has_ended(self.traces, end)
+        with self._lock:
+            if (key := None if np.isnan(end) else end) not in self._ended:
+                self._ended[key] = cuts.has_ended(self.traces, end)
         return self._ended[key]
 
     @cached_property
