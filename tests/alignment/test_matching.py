@@ -38,6 +38,11 @@ def test_recovers_a_planted_dictionary(faults):
     assert all(truth[row] for row, sure in rows_of(found.dictionary).items() if sure > 0.99)
 
 
+def test_noise_in_a_small_state_log_is_no_conflict():
+    states, laws, _ = logs_of(random_world(8), walks=20_000, state_noise=0.03)
+    assert match(states, laws).verdict.level == "reliable"
+
+
 def test_logs_may_differ_in_size():
     world = random_world(30, seed=1)
     _, laws, truth = logs_of(world, walks=600)

@@ -69,13 +69,6 @@ def test_logs_that_nothing_fits_are_unrelated_only_if_their_schedules_differ(day
     assert found.dictionary.confidence.max() <= 0.5
 
 
-def test_a_schedule_may_be_counted_from_the_first_change():
-    states = loans("state", 0)
-    drafted = Log.from_sequences(["Draft", *case] for case in states)
-    drafted = replace(drafted, times=np.insert(states.times, states.offsets[:-1], -1e7))
-    assert schedule_evidence(drafted, loans("law", 1)).passed
-
-
 def test_there_is_no_schedule_without_times():
     assert schedule_evidence(replace(loans("state", 0), times=None), loans("law", 1)) is None
 

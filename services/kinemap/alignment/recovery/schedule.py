@@ -48,17 +48,13 @@ def second_opinion(found: Recovery, states: Log, laws: Log) -> Recovery:
         f"{1 - evidence.value:.0%} of changes, some action tends to come about as long after the start of a case."
     )
     verdict = replace(verdict, level="uncertain", reason=reason, advice=[SAME_CASES, KNOWN_PAIRS])
-    rows = Judgement(verdict, doubted(failures(verdict)) / UNRELATED_BELIEF).applied(found.dictionary)
+    rows = Judgement(verdict, doubted(len(failures(verdict))) / UNRELATED_BELIEF).applied(found.dictionary)
     return replace(found, dictionary=rows, verdict=verdict)
 
 
 def schedule_evidence(states: Log, laws: Log) -> Evidence | None:
-    """None without times, or with too few cases. A law log may begin with a case's opening or with its first change."""
-    if (tick := tick_of(states, laws)) is None:
-        return None
-    changes, actions = without_repeats(states), _arrivals(laws, 0, tick)
-    shares = [_departure(changes, skipped, actions, len(laws), tick) for skipped in (0, 1)]
-    if (share := min(shares)) == np.inf:
+    """None without times, or with too few cases."""
+    if (tick := tick_of(states, laws)) is None or (share := _departure(without_repeats(states), laws, tick)) is None:
         return None
     meaning = (
         "In logs of one system, a change and its action come about equally long after the start of a case. This is "
@@ -67,23 +63,23 @@ def schedule_evidence(states: Log, laws: Log) -> Evidence | None:
     return Evidence("schedule", meaning, share, None, "Changes off schedule", "lower", DEPARTURE)
 
 
-def _departure(states: Log, skipped: int, actions: Ints, law_cases: int, tick: float) -> float:
+def _departure(states: Log, laws: Log, tick: float) -> float | None:
     """The mean, over states, of Kolmogorov's distance from the nearest action that about as many cases have.
 
     States reached at once are left out. They match any early action, and show only when each log notices a case.
     """
-    changes, counted = _arrivals(states, skipped, tick), np.flatnonzero(states.lengths > skipped)
+    changes, actions = _arrivals(states, tick), _arrivals(laws, tick)
     assert states.times is not None
-    spans = (states.times[states.offsets[counted + 1] - 1] - states.times[states.offsets[counted] + skipped]) / tick
+    spans = (states.times[states.offsets[1:] - 1] - states.times[states.offsets[:-1]]) / tick
     early = np.searchsorted(GRID[:-1], RISK * np.median(spans[spans > 0])) if (spans > 0).any() else -1
     changes = changes[2 * changes[:, early] < changes[:, -1]]
     if not (len(changes) and len(actions)):
-        return np.inf
+        return None
     ours, theirs = changes[:, None, -1], actions[:, -1]
     first, second = (changes / ours)[:, None], actions / theirs[:, None]
     distance = np.maximum(_ahead(first, second), _ahead(second, first))
     distance = np.maximum(distance - KOLMOGOROV_MEAN * np.sqrt(1 / ours + 1 / theirs), 0)
-    is_as_common = np.abs(np.log(ours / len(counted) * law_cases / theirs)) <= np.log(FOLD)
+    is_as_common = np.abs(np.log(ours / len(states) * len(laws) / theirs)) <= np.log(FOLD)
     return float(np.average(np.where(is_as_common, distance, 1).min(axis=1), weights=changes[:, -1]))
 
 
@@ -93,14 +89,12 @@ def _ahead(first: Floats, second: Floats) -> Floats:
     return lead
 
 
-def _arrivals(log: Log, skipped: int, tick: float) -> Ints:
-    """Common tokens × GRID: the cases that have had the token by each age, which is counted after `skipped` events."""
+def _arrivals(log: Log, tick: float) -> Ints:
+    """Common tokens × GRID: the cases that have had the token by each age."""
     assert log.times is not None
     case, size = np.repeat(np.arange(len(log)), log.lengths), len(log.vocabulary)
-    origin = log.offsets[case] + skipped
-    events = np.flatnonzero(np.arange(len(case)) >= origin)
-    events = events[np.unique(case[events] * size + log.tokens[events], return_index=True)[1]]
-    age = (log.times[events] - log.times[origin[events]]) / tick
+    events = np.unique(case * size + log.tokens, return_index=True)[1]
+    age = (log.times[events] - log.times[log.offsets[case[events]]]) / tick
     tokens, age = log.tokens[events][~np.isnan(age)], age[~np.isnan(age)]
     cases = np.bincount(tokens, minlength=size)
     common = np.argsort(-cases, kind="stable")[: min(np.count_nonzero(cases >= 1 / RISK), MOST_TOKENS)]

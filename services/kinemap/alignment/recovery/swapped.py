@@ -10,7 +10,7 @@ from kinemap.alignment.recovery.mistakes import SWAPPED
 from kinemap.alignment.recovery.supply import FEWEST_LAWS, laws_per_transition
 from kinemap.alignment.recovery.transitions import count_transitions, without_repeats
 from kinemap.alignment.recovery.types import NO_HINTS, Method, Recovery
-from kinemap.alignment.recovery.verdict import DEPARTURE, FOLD, MOST_RATES, is_sound
+from kinemap.alignment.recovery.verdict import DEPARTURE, FOLD, MOST_RATES, failures, is_sound
 from kinemap.core.alignment import Dictionary, Verdict
 from kinemap.core.errors import LimitExceeded
 from kinemap.core.log import Log
@@ -28,7 +28,8 @@ def are_swapped(found: Recovery, states: Log, laws: Log, method: Method, seed: i
     ours = found.verdict
     if ours.reason == SWAPPED.reason:
         return False
-    if not is_sound(ours) or _gives_away(found.dictionary):
+    # That few cases open is a fact about the export, and no sign against this order.
+    if any(item.name != "cases_opened" for item in failures(ours)) or _gives_away(found.dictionary):
         if method != "auto" and match_swapped(states, laws):  # the choice of a method has tried that already
             return True
         return method != "matching" and _deciphered(laws, states, seed, progress) is not None

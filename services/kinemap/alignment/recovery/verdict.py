@@ -110,8 +110,8 @@ def is_sound(verdict: Verdict) -> bool:
     return not failures(verdict)
 
 
-def failures(verdict: Verdict) -> int:
-    return sum(item.passed is False for item in verdict.evidence if item.name != "events_settled")
+def failures(verdict: Verdict) -> list[Evidence]:
+    return [item for item in verdict.evidence if item.passed is False and item.name != "events_settled"]
 
 
 def doubted(failed: int = 1) -> float:

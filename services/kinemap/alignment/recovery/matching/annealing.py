@@ -25,7 +25,6 @@ COLD_OWN = 0.3
 COLD_VOTES = 0.1
 COLD_EAGERNESS = 20.0  # in nats: at first every token takes some partner, as no votes have come in yet
 UNUSED = -8.0  # the most that it costs to leave a token of the right log without a partner
-ALONE = -1.0  # added to the score of leaving a token of the left log without one
 
 
 def tries(tokens: int, has_pairs: bool) -> list[tuple[float, bool]]:
@@ -51,7 +50,7 @@ def annealed(warmth: float, likeness: Floats, own: Floats, votes: Floats) -> Flo
 def slacks(agreement: Agreement) -> tuple[Floats, Floats]:
     """The scores of leaving each left token, and each right token, without a partner: low for a common one."""
     left, right = agreement.left.events, agreement.right.events
-    alone = agreement.of_counts(left, np.zeros(len(left))) + ALONE
+    alone = agreement.of_counts(left, np.zeros(len(left)))
     return np.maximum(alone, NEVER), np.maximum(agreement.of_counts(np.zeros(len(right)), right), UNUSED)
 
 

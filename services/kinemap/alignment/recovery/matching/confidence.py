@@ -12,7 +12,7 @@ from kinemap.alignment.recovery.matching.annealing import NEIGHBOURS
 from kinemap.alignment.recovery.matching.counts import Counts, positions
 from kinemap.alignment.recovery.matching.features import Descriptions
 from kinemap.alignment.recovery.matching.likelihood import Agreement
-from kinemap.alignment.recovery.matching.pairing import leaders, row_maxima
+from kinemap.alignment.recovery.matching.pairing import row_maxima
 from kinemap.alignment.recovery.matching.problem import Candidates, Problem
 from kinemap.alignment.recovery.matching.propagation import STRONGEST, Guesses, propagate
 from kinemap.alignment.recovery.matching.search import Beliefs, Proposals
@@ -23,7 +23,6 @@ from kinemap.core.arrays import Bools, Floats, Ints
 LEAST_DRIFT = 0.03  # no two real logs agree better, whatever their counts suggest
 LEAST_RIVAL = RISK  # the least confidence that earns a rival a row
 TELLING_NAME = 0.2  # the similarity of spelling that breaks a symmetry
-SWAPS = 4  # other states tried for each group
 CAUTION = 0.7  # counts along a walk are not independent, so their log-likelihoods are discounted
 
 
@@ -41,8 +40,8 @@ def confidence(
     keys = [beliefs.candidates.key, proposals.around(ends[0], 0), proposals.around(ends[1], 1)]
     keys.append(problem.key_of(*descriptions.neighbours(NEIGHBOURS)))
     twins, shares = _symmetric(problem, matches, classes)
-    found = _of_matched(problem, np.concatenate([*keys, twins]), ends)
-    found = _of_matched(problem, np.append(found.key, _swapped(problem, agreement, matches, found, ends)), ends)
+    found = problem.candidates(np.concatenate([*keys, twins]))
+    found = found[np.flatnonzero(ends[0, found.law] >= 0)]
 
     searched = np.zeros(len(found.key))
     listed = positions(found.key, beliefs.candidates.key)
@@ -83,11 +82,6 @@ def link_odds(score: Floats, unseen: Floats, states: int) -> Floats:
     return log_odds
 
 
-def _of_matched(problem: Problem, keys: Ints, ends: Ints) -> Candidates:
-    found = problem.candidates(keys)
-    return found[np.flatnonzero(ends[0, found.law] >= 0)]
-
-
 def _symmetric(problem: Problem, matches: Candidates, classes: Ints) -> tuple[Ints, Floats]:
     """The keys of the places where a symmetry could put a law as well as where it is, and each one's even share."""
     matches = matches[np.flatnonzero((matches.transition >= 0) & (classes[matches.transition] >= 0))]
@@ -97,26 +91,6 @@ def _symmetric(problem: Problem, matches: Candidates, classes: Ints) -> tuple[In
     row, rank = np.nonzero(np.arange(round(1 / LEAST_RIVAL)) < np.where(size * LEAST_RIVAL <= 1, size, 0)[:, None])
     keys = np.append(matches.key, problem.key_of(matches.law[row], order[first[row] + rank]))
     return keys, 1 / np.append(size, size[row])
-
-
-def _swapped(problem: Problem, agreement: Agreement, matches: Candidates, found: Candidates, ends: Ints) -> Ints:
-    """Where every law of a group would go if the group were one of the other states that its main laws suggest.
-
-    Without these, a rival state would lose merely because the group's rarer laws had no candidate there.
-    """
-    states = problem.transitions.states
-    support = np.exp(problem.own_score(found, agreement) / 2) * problem.laws.events[found.law]
-    group, state = ends[:, found.law].ravel(), np.concatenate([found.source, found.target])
-    backing = sparse.csr_array((np.tile(support, 2) * (group != state), (group, state)), shape=(states, states))
-    others = leaders(backing, SWAPS)
-    swaps = [(other[matches.source], matches.target) for other in others]
-    swaps += [(matches.source, other[matches.target]) for other in others]
-    swaps.append((others[0, matches.source], others[0, matches.target]))
-    keys = []
-    for source, target in swaps:
-        exists = (source >= 0) & (target >= 0) & (problem.transitions.find(source, target) >= 0)
-        keys.append(problem.key(matches.law[exists], source[exists], target[exists]))
-    return np.concatenate(keys)
 
 
 def _groups(problem: Problem, ends: Ints) -> Ints:

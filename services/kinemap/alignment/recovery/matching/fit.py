@@ -17,7 +17,6 @@ from kinemap.core.arrays import Bools, Floats, Ints
 FOLD = 4  # how many times commoner than expected a bigram must be before it is a contradiction, and not drift
 SIGNIFICANT = 12  # and by what squared z-score: 9 against 0 in logs of one size
 CLOSE_MISFIT, CLOSE_LIFT = 0.002, 0.75
-FEWEST_STEPS = 30  # with fewer bigrams, any fit may be luck
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Fit:
     @property
     def is_close(self) -> bool:
         """Whether another search could hardly do better."""
-        return self.misfit < CLOSE_MISFIT and (self.lift > CLOSE_LIFT or self.steps < FEWEST_STEPS)
+        return self.misfit < CLOSE_MISFIT and self.lift > CLOSE_LIFT
 
     @property
     def lift(self) -> float:
@@ -54,7 +53,7 @@ class Fit:
     @property
     def loss(self) -> float:
         """Ranks pairings of the same logs."""
-        return self.misfit + (1 - self.connected) + self.drift / 10
+        return self.misfit + (1 - self.connected)
 
 
 def measure(left: Counts, right: Counts, partner: Ints, connects: Bools, chance: float, stray: Bools) -> Fit:
@@ -67,7 +66,7 @@ def measure(left: Counts, right: Counts, partner: Ints, connects: Bools, chance:
     return Fit(
         connected=float(1 - repeats[~connects].sum() / total),
         chance=chance,
-        contradicted=_contradicted(left, right, partner, connects, chance),
+        contradicted=_contradicted(left, right, connects, chance),
         missing=_missing(left, right, partner, stray),
         drift=_drift(left, right, partner),
         steps=int(repeats.sum()),
@@ -75,7 +74,7 @@ def measure(left: Counts, right: Counts, partner: Ints, connects: Bools, chance:
     )
 
 
-def _contradicted(left: Counts, right: Counts, partner: Ints, connects: Bools, chance: float) -> float:
+def _contradicted(left: Counts, right: Counts, connects: Bools, chance: float) -> float:
     bigrams = left.bigrams.tocoo()
     one, other, repeats = bigrams.row[~connects], bigrams.col[~connects], bigrams.data[~connects]
     leads, follows = ((left.events - ends) / max(bigrams.data.sum(), 1) for ends in (left.last, left.first))
@@ -83,10 +82,7 @@ def _contradicted(left: Counts, right: Counts, partner: Ints, connects: Bools, c
     scatter = (leads[one] + follows[other]) / (4 * len(left)) + leads[one] * follows[other] / 2
     noise = repeats.sum() * scatter / max(1 - chance, 0.05)
     ratio = right.events.sum() / left.events.sum()
-    strays = repeats[_outnumbers(repeats, noise * ratio, ratio)].sum()
-    opened = left.first[partner < 0]
-    stray_openings = opened[_outnumbers(opened, np.zeros(len(opened)), ratio)].sum()
-    return float((strays + stray_openings) / left.events.sum())
+    return float(repeats[_outnumbers(repeats, noise * ratio, ratio)].sum() / left.events.sum())
 
 
 def _missing(left: Counts, right: Counts, partner: Ints, stray: Bools) -> float:
@@ -101,8 +97,7 @@ def _missing(left: Counts, right: Counts, partner: Ints, stray: Bools) -> float:
     ratio = left.events.sum() / right.events.sum()
     scale = np.where(one >= 0, np.minimum(left.events[one] / np.maximum(right.events[bigrams.row], 1), ratio), ratio)
     absent = _outnumbers(bigrams.data, shown, scale, 2 * FOLD) & ~stray[bigrams.row] & ~stray[bigrams.col]
-    unopened = _outnumbers(right.first, np.where(inverse >= 0, left.first[inverse], 0), ratio, 2 * FOLD) & ~stray
-    return float((bigrams.data[absent].sum() + right.first[unopened].sum()) / right.events.sum())
+    return float(bigrams.data[absent].sum() / right.events.sum())
 
 
 def _drift(left: Counts, right: Counts, partner: Ints) -> float:
