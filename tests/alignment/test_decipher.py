@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from kinemap.alignment.decoding.decoder import Decoder
-from kinemap.alignment.recovery.decipher.chain import Form
-from kinemap.alignment.recovery.decipher.clues import clues_of
+from kinemap.alignment.recovery.decipher.chain import Structure
 from kinemap.alignment.recovery.decipher.fitting import in_lanes
-from kinemap.alignment.recovery.decipher.moves import fresh
+from kinemap.alignment.recovery.decipher.inputs import inputs_of
+from kinemap.alignment.recovery.decipher.moves import random_start
 from kinemap.alignment.recovery.decipher.solve import decipher
 from kinemap.alignment.recovery.decipher.splitting import split_states
 from kinemap.alignment.recovery.decipher.trellis import Trellis
@@ -366,14 +366,14 @@ def test_a_state_is_split_only_where_the_way_in_tells_the_way_out():
 
 def test_drawn_paths_use_on_average_what_the_e_step_expects():
     states, laws, _ = logs_of(FORK, walks=400, automatic_laws=["return"], **EXPORTED, clock=Clock())
-    clues, rng = clues_of(states, laws, Hints(), lambda work: None), np.random.default_rng(0)
-    problem = clues.problem(Form(opening=False, idle=True, silent=True), clues.corpus)
-    trellis = Trellis(problem.chain, *in_lanes(problem, [fresh(problem, rng)]))
-    (expected, likelihood), (drawn, _) = trellis.expect(clues.corpus), trellis.draw(clues.corpus, rng)
+    inputs, rng = inputs_of(states, laws, Hints(), lambda work: None), np.random.default_rng(0)
+    model = inputs.model(Structure(opening=False, idle=True, silent=True), inputs.corpus)
+    trellis = Trellis(model.chain, *in_lanes(model, [random_start(model, rng)]))
+    (expected, likelihood), (drawn, _) = trellis.expect(inputs.corpus), trellis.draw(inputs.corpus, rng)
     assert expected.counts[NO_LAW].sum() > 100
     for mean, draws in zip(expected, drawn, strict=True):
         assert (np.abs(draws.mean(axis=-1) - mean[..., 0]) < 1 + 5 * np.sqrt(mean[..., 0] / 16)).all()
-    assert trellis.likelihood(clues.corpus) == pytest.approx(likelihood)
+    assert trellis.likelihood(inputs.corpus) == pytest.approx(likelihood)
 
 
 def test_another_large_world_is_unrelated():

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kinemap.alignment.recovery.criticism import courses, rates_check, variation, variety_check
+from kinemap.alignment.recovery.criticism import effective_variants, rates_check, variation, variety_check
 from kinemap.alignment.recovery.recover import recover
 from kinemap.alignment.recovery.schedule import schedule_evidence
-from kinemap.alignment.recovery.verdict import RISK, is_sound, judge
+from kinemap.alignment.recovery.verdict import LEAST_DIFFERENCE, is_sound, judge
 from kinemap.core.errors import NotFound
 from kinemap.core.log import Log
 from kinemap.world.generate import generate
@@ -76,7 +76,11 @@ def test_there_is_no_schedule_without_times():
 def test_a_score_that_the_reason_quotes_against_the_logs_is_not_shown_as_passed():
     one_script = variety_check(Log.from_sequences([["a", "b"]] * 100))
     verdict = judge([rates_check(0.24), one_script], 1, None).verdict
-    assert (verdict.level, verdict.evidence[0].needed, verdict.evidence[0].passed) == ("unrelated", RISK, False)
+    assert (verdict.level, verdict.evidence[0].needed, verdict.evidence[0].passed) == (
+        "unrelated",
+        LEAST_DIFFERENCE,
+        False,
+    )
     assert "24%" in verdict.reason
 
 
@@ -118,8 +122,8 @@ def test_a_column_of_ids_is_named_as_the_mistake(name):
 
 
 def test_courses_are_counted_by_their_shares():
-    assert courses(Log.from_sequences(["ab", "ba", "abc", "a"] * 9)) == pytest.approx(4)
-    assert courses(Log.from_sequences(["ab"] * 997 + ["ba", "abc", "a"])) < 1.05
+    assert effective_variants(Log.from_sequences(["ab", "ba", "abc", "a"] * 9)) == pytest.approx(4)
+    assert effective_variants(Log.from_sequences(["ab"] * 997 + ["ba", "abc", "a"])) < 1.05
 
 
 def test_variation_leaves_out_sampling_noise():

@@ -1,17 +1,18 @@
-"""A machine laid out for reading one level: weighted arcs, found by the node they leave and the token they read."""
+"""A machine as a weighted automaton that reads one level, with silent (ε) steps removed by their closure."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from kinemap.alignment.decoding.silence import Silence, refuse_past_limit
+from kinemap.alignment.decoding.silence import SilentClosure, refuse_past_limit
 from kinemap.core.alignment import NO_LAW, NO_STATE, Machine
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.groups import ranges
 
 Level: TypeAlias = Literal["state", "law"]
 
-OCCUPANCY_STEPS = 30  # how far cases are followed to see where they spend their time
+OCCUPANCY_STEPS = 30  # of the power iteration that finds each state's share of visits
 ROUNDING = 1e-12  # what a sum of probabilities may miss 1 by
 
 
@@ -49,7 +50,7 @@ class Automaton:
     key: Ints
     arc: Arcs
     stop: Floats  # by node, after any silent steps
-    silence: Silence | None = None  # only for reading laws
+    silence: SilentClosure | None = None  # only for reading laws
 
     @classmethod
     def of(cls, machine: Machine, laws: int, level: Level) -> Self:
@@ -77,7 +78,7 @@ class Automaton:
     def _of_laws(cls, machine: Machine, moves: Arcs, start: Floats, laws: int) -> Self:
         states = len(start)
         silent = moves.take(moves.silent)
-        silence = Silence.of(states, silent.source, silent.target, silent.weight)
+        silence = SilentClosure.of(states, silent.source, silent.target, silent.weight)
         opening = moves.take((moves.law != NO_LAW) & (moves.source == NO_STATE))
         logged = moves.take((moves.law != NO_LAW) & (moves.source != NO_STATE))
         logged = logged.take(np.argsort(logged.source, kind="stable"))
@@ -98,14 +99,14 @@ class Automaton:
 
     @classmethod
     def _sorted(
-        cls, states: int, tokens: int, token: Ints, arcs: Arcs, stop: Floats, silence: Silence | None = None
+        cls, states: int, tokens: int, token: Ints, arcs: Arcs, stop: Floats, silence: SilentClosure | None = None
     ) -> Self:
         key = arcs.node.astype(np.int64) * tokens + token
         kept = np.flatnonzero(arcs.best > 0)
         kept = kept[np.argsort(key[kept], kind="stable")]
         return cls(states, tokens, key[kept], arcs.take(kept), stop, silence)
 
-    def settling(self) -> Self | None:
+    def trailing(self) -> Self | None:
         """Reads one token, 0, as the silent steps up to the next action or the end. None if there are none."""
         if (silence := self.silence) is None or not silence.steps.nnz:
             return None
@@ -131,7 +132,7 @@ class Automaton:
         return _ranges(first, sizes)
 
     def usual(self) -> Floats:
-        """By node: the mean probability of what happens next. A step is only surprising beside this."""
+        """By node: the collision probability Σp² of the next token, against which a step is judged surprising."""
         keys, group = np.unique(self.key, return_inverse=True)
         squares = np.bincount(keys // self.tokens, np.bincount(group, self.arc.weight) ** 2, len(self.stop))
         ends: Floats = np.append(self.stop[: self.states], [0, 0]) ** 2  # a log holds no empty case
@@ -165,8 +166,7 @@ def _joined(*parts: Arcs) -> Arcs:
 
 def _ranges(first: Ints, sizes: Ints) -> tuple[Ints, Ints]:
     """The ranges' members, end to end, and the range that each belongs to."""
-    owner = np.repeat(np.arange(len(first)), sizes)
-    return np.arange(len(owner)) + (first - sizes.cumsum() + sizes)[owner], owner
+    return ranges(first, sizes), np.repeat(np.arange(len(first)), sizes)
 
 
 def _occupancy(machine: Machine) -> Floats:

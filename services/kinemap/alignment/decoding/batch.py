@@ -12,14 +12,14 @@ from kinemap.core.log import Log
 from kinemap.core.parallel import in_parallel, kernel
 
 CHUNK = 50_000  # cases read at a time
-HELD_ARCS = 1 << 20  # a case with more possible steps is settled in parts, each going on from the one before
+HELD_ARCS = 1 << 20  # a case with more possible steps is decoded in parts, each continuing the one before
 FALLBACK = 1e-9  # the weight of a case that begins midway, or begins again: it only counts if nothing else fits
 
 
 def decode_log(dictionary: Dictionary, machine: Machine, laws: Log, states: Sequence[str]) -> tuple[Ints, Ints, Floats]:
     """By event: source, target (positions in `states`) and confidence; NO_STATE and NaN for an unmatched law.
 
-    The machine takes the dictionary for granted, so the confidence is the step's probability under the machine,
+    The machine is conditional on the dictionary, so the confidence is the step's probability under the machine,
     given its whole case, times the confidence of its row. After an impossible step, a case is read on from anywhere.
     """
     automaton = Automaton.of(machine, len(dictionary.laws), "law")
@@ -36,10 +36,10 @@ def decode_log(dictionary: Dictionary, machine: Machine, laws: Log, states: Sequ
     rows = zip(dictionary.law.tolist(), dictionary.source.tolist(), dictionary.target.tolist(), strict=True)
     confidence = dict(zip(rows, dictionary.confidence.tolist(), strict=True))
     moves = zip(arc.law.tolist(), arc.source.tolist(), arc.target.tolist(), strict=True)
-    trust = np.array([*(confidence.get(move, 0.0) for move in moves), np.nan])  # -1 indexes the last place
+    row_confidence = np.array([*(confidence.get(move, 0.0) for move in moves), np.nan])  # -1 indexes the last place
     state = np.append(_positions(dictionary.states, states), NO_STATE).astype(np.int32)
     source, target = (state[np.append(end, NO_STATE)][chosen] for end in (arc.source, arc.target))
-    return source, target, np.minimum(probability, 1) * trust[chosen]
+    return source, target, np.minimum(probability, 1) * row_confidence[chosen]
 
 
 def _positions(names: Sequence[str], among: Sequence[str]) -> Ints:
@@ -56,7 +56,7 @@ def _decode(
     chosen: Ints,
     probability: Floats,
 ) -> None:
-    """The forward and Viterbi passes. Each possible step is held until `_settle` has chosen among them."""
+    """The forward and Viterbi passes. Each possible step is held in a lattice until `_backward` has used it."""
     first_arc, arc_token, arc_target, arc_move, arc_weight, arc_best = arcs
     nodes = len(first_arc) - 1
     start, anywhere = nodes - 2, nodes - 1
@@ -107,7 +107,7 @@ def _decode(
                 for i in range(count):
                     scratch[0, live[i]] = belief[i]
                 last_step, span = winner[best[:count].argmax()], slice(event - steps, event)
-                _settle(
+                _backward(
                     held, layers[: steps + 1], last_step, arc_target, arc_move, scratch, chosen[span], probability[span]
                 )
                 steps = 0
@@ -118,7 +118,7 @@ def _decode(
 
 
 @kernel
-def _settle(
+def _backward(
     held: tuple[Ints, Ints, Ints, Floats],
     layers: Ints,
     step: int,

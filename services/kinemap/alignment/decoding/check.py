@@ -9,7 +9,6 @@ from kinemap.alignment.decoding.automaton import Automaton, Level
 from kinemap.alignment.decoding.decoder import Decoder, Fault
 from kinemap.alignment.decoding.precedent import RARE, Precedent
 from kinemap.alignment.recovery.transitions import gaps_of
-from kinemap.alignment.recovery.verdict import RISK
 from kinemap.core.alignment import Machine
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.durations import spoken
@@ -18,9 +17,10 @@ from kinemap.core.parallel import in_parallel, kernel
 from kinemap.core.progress import Progress, silent
 
 SURPRISE = 0.01  # a step is surprising when it is this much less likely than the usual step from the same place
-STRAY = 0.02  # in a likelihood, the share of events put down to noise, so that one mistake is not fatal
+NOISE_RATE = 0.02  # in a likelihood, the mixture weight of noise, so that one impossible step does not make it 0
 CHUNK = 50_000  # cases read at a time
-FEWEST_CUT = 3  # cases of a log without times that begin in the middle, for that to be how it was exported
+# Without times, a log counts as truncated if so many of its cases, and this share of them, begin in the middle.
+FEWEST_CUT, LEAST_CUT = 3, 0.05
 
 # What can be wrong with a step, the worst first.
 IMPOSSIBLE, UNEXPLAINED, NEW_PAIR, UNLIKELY, UNOPENED, SLOW, FINE = range(7)
@@ -56,21 +56,21 @@ class Findings:
 def check_log(decoder: Decoder, log: Log, level: Level, precedent: Precedent, progress: Progress = silent) -> Findings:
     """An unknown token is impossible. An odd start or end is at most surprising, as the export may have cut the case.
 
-    `precedent` is of the fitted log at this level.
+    `precedent` has the steps and waits of the fitted log at this level.
     """
     progress(0, "reading every case")
     whole, log = log, replace(log, offsets=log.unbroken, cases=None, gaps=None)  # each stretch is read on its own
     is_edge = np.isin(log.offsets, whole.offsets)
     tokens = np.array([decoder.numbers[level].get(name, -1) for name in log.vocabulary], np.int32)[log.tokens]
-    probability, oddness, is_piece = _read_whole_or_not(decoder.automata[level], replace(log, tokens=tokens))
+    probability, relative, is_piece = _read_whole_or_not(decoder.automata[level], replace(log, tokens=tokens))
     firsts, ends = _slots(log)
     events = np.delete(np.arange(len(probability)), ends)
-    kind = np.where(probability == 0, IMPOSSIBLE, np.where(oddness < SURPRISE, UNLIKELY, FINE))
+    kind = np.where(probability == 0, IMPOSSIBLE, np.where(relative < SURPRISE, UNLIKELY, FINE))
     began_before, is_open = _at_edges(log, tokens, precedent, is_piece)
     began_before, is_open = began_before | ~is_edge[:-1], is_open | ~is_edge[1:]
     kind[ends] = np.where(is_open, FINE, np.maximum(kind[ends], UNLIKELY))
     opening = firsts[is_piece | ((kind[firsts] == UNLIKELY) & began_before)]
-    kind[opening], oddness[opening] = np.where(kind[opening] == IMPOSSIBLE, IMPOSSIBLE, FINE), 1
+    kind[opening], relative[opening] = np.where(kind[opening] == IMPOSSIBLE, IMPOSSIBLE, FINE), 1
     unopened = firsts[is_piece & ~began_before]
     kind[unopened], probability[unopened] = np.minimum(kind[unopened], UNOPENED), 0
     usual_wait = np.full(len(kind), np.nan)
@@ -81,10 +81,10 @@ def check_log(decoder: Decoder, log: Log, level: Level, precedent: Precedent, pr
     kind[events[has_triple & (kind[events] == IMPOSSIBLE)]] = UNEXPLAINED
     kind[events[~has_pair]] = np.minimum(kind[events[~has_pair]], NEW_PAIR)
     late = np.flatnonzero((gaps > slow) & (kind[events] == FINE))
-    kind[events[late]], oddness[events[late]], probability[events[late]] = SLOW, slow[late] / gaps[late], RARE
+    kind[events[late]], relative[events[late]], probability[events[late]] = SLOW, slow[late] / gaps[late], RARE
 
     faults = np.flatnonzero(kind != FINE)
-    faults = faults[np.lexsort((oddness[faults], kind[faults]))]
+    faults = faults[np.lexsort((relative[faults], kind[faults]))]
     stretch = np.searchsorted(ends, faults)
     case = np.cumsum(is_edge)[stretch] - 1
     worst = np.sort(np.unique(case, return_index=True)[1])
@@ -119,7 +119,7 @@ def log_likelihood(machine: Machine, laws: Log) -> float:
     automaton = Automaton.of(machine, len(laws.vocabulary), "law")
     probability = _read(automaton, laws, automaton.start)[0]
     by_chance = np.insert((laws.counts() / len(laws.tokens))[laws.tokens], laws.offsets[1:], 1)
-    return float(np.log((1 - STRAY) * probability + STRAY * by_chance).sum())
+    return float(np.log((1 - NOISE_RATE) * probability + NOISE_RATE * by_chance).sum())
 
 
 def _slots(log: Log) -> tuple[Ints, Ints]:
@@ -129,9 +129,9 @@ def _slots(log: Log) -> tuple[Ints, Ints]:
 
 
 def _at_edges(log: Log, tokens: Ints, precedent: Precedent, is_piece: Bools) -> tuple[Bools, Bools]:
-    """By case: whether it may well have begun before the log did, and whether it may well go on after."""
+    """By case: whether it may be left-truncated, and whether it may be right-censored."""
     if log.times is None or np.isnan(log.times).all():
-        return np.full(len(log), is_piece.sum() >= max(FEWEST_CUT, RISK * len(log))), np.zeros(len(log), bool)
+        return np.full(len(log), is_piece.sum() >= max(FEWEST_CUT, LEAST_CUT * len(log))), np.zeros(len(log), bool)
     firsts, lasts = log.offsets[:-1], log.offsets[1:] - 1
     before, after = precedent.longest()
     since, until = log.times[firsts] - np.nanmin(log.times), np.nanmax(log.times) - log.times[lasts]
@@ -140,15 +140,15 @@ def _at_edges(log: Log, tokens: Ints, precedent: Precedent, is_piece: Bools) -> 
 
 def _read_whole_or_not(automaton: Automaton, log: Log) -> tuple[Floats, Floats, Bools]:
     """As `_read`. A case that gets further when read as a piece from the middle is read so, and marked."""
-    probability, oddness = _read(automaton, log, automaton.start)
+    probability, relative = _read(automaton, log, automaton.start)
     reach, is_piece = _reach(log, probability), np.zeros(len(log), bool)
     if len(stuck := np.flatnonzero(reach < log.lengths)):
         pieces = replace(log, cases=None, times=None).take(stuck)
         again = _read(automaton, pieces, automaton.anywhere)
         is_piece[stuck] = _reach(pieces, again[0]) > reach[stuck]
         old, new = np.repeat(is_piece, log.lengths + 1), np.repeat(is_piece[stuck], pieces.lengths + 1)
-        probability[old], oddness[old] = again[0][new], again[1][new]
-    return probability, oddness, is_piece
+        probability[old], relative[old] = again[0][new], again[1][new]
+    return probability, relative, is_piece
 
 
 def _reach(log: Log, probability: Floats) -> Ints:
@@ -161,17 +161,17 @@ def _reach(log: Log, probability: Floats) -> Ints:
 
 def _read(automaton: Automaton, log: Log, entry: int) -> tuple[Floats, Floats]:
     """By slot: the probability of the step, and that over the usual probability of a step from the same place."""
-    probability, oddness = np.zeros((2, len(log.tokens) + len(log)))
+    probability, relative = np.zeros((2, len(log.tokens) + len(log)))
     first_arc = np.searchsorted(automaton.key, np.arange(len(automaton.stop) + 1) * automaton.tokens)
     arcs = first_arc, automaton.key % automaton.tokens, automaton.arc.target, automaton.arc.weight.astype(float)
     stop, usual, tokens = automaton.stop.astype(float), automaton.usual().astype(float), log.tokens.astype(np.int32)
 
     def read(span: tuple[int, int]) -> None:
         offsets = log.offsets[span[0] : span[1] + 1].astype(np.int64)
-        _forward(tokens, offsets, entry, arcs, stop, usual, probability[span[0] :], oddness[span[0] :])
+        _forward(tokens, offsets, entry, arcs, stop, usual, probability[span[0] :], relative[span[0] :])
 
     in_parallel(read, pairwise([*range(0, len(log), CHUNK), len(log)]))
-    return probability, oddness
+    return probability, relative
 
 
 @kernel
@@ -183,9 +183,9 @@ def _forward(
     stop: Floats,
     usual: Floats,
     probability: Floats,
-    oddness: Floats,
+    relative: Floats,
 ) -> None:
-    """After an impossible step it reads on from anywhere."""
+    """The forward algorithm over live nodes only. After an impossible step it restarts from `anywhere`."""
     first_arc, arc_token, arc_target, arc_weight = arcs
     anywhere = len(stop) - 1
     live, reached = np.zeros(len(stop), np.int64), np.zeros(len(stop), np.int64)
@@ -213,7 +213,7 @@ def _forward(
                     flow[arc_target[arc]] += share
                     total += share
                     arc += 1
-            probability[event + case], oddness[event + case] = total, total / typical
+            probability[event + case], relative[event + case] = total, total / typical
             live[0], belief[0], count = anywhere, 1.0, max(found, 1)
             for i in range(found):
                 live[i], belief[i] = reached[i], flow[reached[i]] / total

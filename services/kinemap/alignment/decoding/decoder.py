@@ -71,14 +71,14 @@ class Decoder:
         self._names: Mapping[Level, Sequence[str]] = {"state": states, "law": laws}
         self.numbers = {level: {name: i for i, name in enumerate(names)} for level, names in self._names.items()}
         self.automata = {level: Automaton.of(machine, len(laws), level) for level in self._names}
-        self._settling = self.automata["law"].settling()
+        self._trailing = self.automata["law"].trailing()
 
     def translate(self, tokens: Sequence[str], level: Level, alternatives: int = 3) -> Translation:
         """Laws give the states up to the next action or the end of the case, so a last action's burst is included."""
         trellis, fault = self._read(tokens, level)
         automata = [self.automata[level]] * len(trellis)
-        if level == "law" and self._settling and trellis.read(self._settling, 0):
-            automata.append(self._settling)
+        if level == "law" and self._trailing and trellis.read(self._trailing, 0):
+            automata.append(self._trailing)
         path, probability = trellis.likeliest()
         steps: list[TranslatedStep] = []
         for automaton, arc, (arcs, shares) in zip(automata, path, trellis.posteriors(), strict=True):
@@ -86,7 +86,7 @@ class Decoder:
                 steps += self._silent_steps(automaton, arc, arcs, shares)
             others = automaton.arc.move[arcs] != automaton.arc.move[arc]
             best = self._option(automaton, arc, float(shares[~others].sum()))
-            if automaton is not self._settling and (best.law is not None or best.source is not None):
+            if automaton is not self._trailing and (best.law is not None or best.source is not None):
                 rivals = self._options(automaton, arcs[others], shares[others], alternatives)
                 steps.append(TranslatedStep(best.law, best.source, best.target, best.probability, best.silent, rivals))
         laws = [step.law or "" for step in steps if not step.silent]

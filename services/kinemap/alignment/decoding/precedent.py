@@ -1,4 +1,4 @@
-"""What a fitted log really showed, whatever the machine made of it: which steps occurred, and how long they took."""
+"""A fitted log's trigrams, and the quantiles of the waits in its bigrams. They do not depend on the machine."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,13 +6,14 @@ from typing import Self
 import numpy as np
 
 from kinemap.alignment.recovery.transitions import clock_resolution, gaps_of
-from kinemap.alignment.recovery.verdict import FOLD, RISK
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import numbered
 from kinemap.core.log import Log
 from kinemap.core.ordering import ordering_of
 
 RARE = 0.01  # of a step's waits are longer than its `long` one
+SLOW_FACTOR = 2.0  # a wait is slow if it is this many times the `long` one
+FEWEST_WAITS = 20  # of a step, to estimate their quantiles
 LEAST_SLOW = 60.0  # seconds; no shorter wait is worth a finding
 
 
@@ -37,7 +38,7 @@ class Precedent:
         pairs, pair = numbered(triples % (size + 1) ** 2)
         gaps = gaps_of(log)
         order, first, count = ordering_of(gaps, pair[triple], len(pairs))
-        known = count >= 1 / RISK
+        known = count >= FEWEST_WAITS
         usual, long = (gaps[order[(first + (share * count).astype(int))[known]]] for share in (0.5, 1 - RARE))
         tick = clock_resolution(log)  # with dates alone, a wait of 0 may be one of a day
         return cls(size, triples, pairs[known], usual, np.maximum(long, tick))
@@ -63,7 +64,7 @@ class Precedent:
 
     @property
     def _slow(self) -> Floats:
-        slow: Floats = np.maximum(FOLD * self.long, LEAST_SLOW)
+        slow: Floats = np.maximum(SLOW_FACTOR * self.long, LEAST_SLOW)
         return slow
 
 

@@ -1,4 +1,4 @@
-"""Where a case can get to between two logged actions, summed over all silent paths, cycles included."""
+"""The ε-closure: where a case can get to between two logged actions, summed over all silent paths and cycles."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ DAMPING = 1 - 1e-12  # keeps I - S invertible, and a path's cost above 0, where 
 
 
 @dataclass(frozen=True, eq=False)
-class Silence:
+class SilentClosure:
     """Pair i says that silent steps, or none, lead from `origin[i]` to `end[i]`. Pairs are sorted by both."""
 
     steps: sparse.csr_array  # S: the probability of each silent transition
@@ -69,7 +69,7 @@ def refuse_past_limit(ways: int) -> None:
 
 
 def _pairs(steps: sparse.csr_array, touched: Ints) -> Iterator[tuple[Ints, Ints, Floats, Floats, Ints]]:
-    """The columns of `Silence` for the states that silent steps touch, some origins at a time."""
+    """The columns of `SilentClosure` for the states that silent steps touch, some origins at a time."""
     if not (size := len(touched)):
         return
     from scipy.sparse.csgraph import dijkstra

@@ -1,4 +1,4 @@
-"""Every way for an automaton to read one sequence: the forward, backward and Viterbi passes, over live arcs only."""
+"""The trellis of one sequence: the forward, backward and Viterbi passes, over live arcs only."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -72,7 +72,7 @@ def train_against_discriminator(
             by_point = discriminator.gradients(moved, labels[:BATCH])[1]
             of_matrix.step(batch.T @ by_point, LEARNING_RATE)
             of_offset.step(by_point.sum(axis=0), LEARNING_RATE)
-            # Staying a rotation stops the laws from collapsing onto the states, as the paper saw them do.
+            # Projecting onto the rotations prevents the mode collapse that the paper reports.
             matrix[:] = procrustes(np.eye(len(matrix)), matrix)
     return best
 

@@ -47,7 +47,7 @@ def fit_paper(states: Floats, laws: Floats, settings: PaperSettings, rng: np.ran
 
 
 def inliers(vectors: Floats) -> Bools:
-    """The rows that are not unusually far from the median row. The paper picks outliers by eye."""
+    """The rows whose distance from the median row passes Hampel's MAD rule. The paper picks outliers by eye."""
     distances = np.linalg.norm(vectors - np.median(vectors, axis=0), axis=1)
     usual = np.median(distances)
     deviation = DEVIATIONS_PER_MAD * np.median(np.abs(distances - usual))

@@ -1,4 +1,4 @@
-"""The paper's scores beside what they come to with no alignment at all, and with the true pairs."""
+"""The paper's scores beside their controls: no alignment at all, and a map fitted on the true pairs."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -26,7 +26,7 @@ class Scored(NamedTuple):
 
 
 class Scorer:
-    """Scores several placings of the same laws on one sample of them."""
+    """Scores several embeddings of the same laws on one sample of them."""
 
     def __init__(self, states: Floats, triangles: Triangles, settings: PaperSettings, rng: np.random.Generator) -> None:
         self.states = unit_rows(states.astype(np.float64))

@@ -1,4 +1,4 @@
-"""The paper's scores: places by equation 16, and the shares of laws that obey equations 12, 14 and 15."""
+"""The paper's scores: ranks (places) by equation 16, and the shares of laws that obey equations 12, 14 and 15."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -74,7 +74,7 @@ def chance(candidates: int) -> Places:
 
 
 def _expected(ahead: Floats, tied: Floats, candidates: int) -> Places:
-    """The scores when each law is equally likely to take any of the places ahead + 1 to ahead + tied."""
+    """The expected scores when ties are broken at random: each rank is uniform from ahead + 1 to ahead + tied."""
     tops = [np.clip((candidates * percent // 100 - ahead) / tied, 0, 1) for percent in TOP_PERCENTS]
     return Places(*(100 * float(np.mean(values)) for values in (*tops, (ahead + (tied + 1) / 2) / candidates)))
 

@@ -8,7 +8,7 @@ from kinemap.alignment.recovery.machine import machine_of
 from kinemap.alignment.recovery.matching.match import is_one_to_one, match
 from kinemap.alignment.recovery.matching.verdict import explains
 from kinemap.alignment.recovery.mistakes import ONE_LOG, SWAPPED, are_one_log, ids_as_events
-from kinemap.alignment.recovery.schedule import second_opinion
+from kinemap.alignment.recovery.schedule import with_schedule_test
 from kinemap.alignment.recovery.supply import ENOUGH_LAWS, FEWEST_LAWS, laws_per_transition
 from kinemap.alignment.recovery.swapped import are_swapped, match_swapped
 from kinemap.alignment.recovery.types import Hints, Method, Recovery
@@ -39,7 +39,7 @@ def recover_apart(states: Log, laws: Log, method: Method, hints: Hints, seed: in
     rest = portion(progress, 1 - SWAPPED_SHARE, 1)
     if not _is_order_known(hints) and are_swapped(found, states, laws, method, seed, rest):
         return found.doubted(*SWAPPED)
-    return second_opinion(found, states, placed)
+    return with_schedule_test(found, states, placed)
 
 
 def _choose(states: Log, laws: Log, hints: Hints, seed: int, progress: Progress) -> Recovery:
@@ -107,7 +107,7 @@ def _recounted(rows: Dictionary, laws: Log) -> Dictionary:
 
 
 def _is_final(matched: Recovery, supply: float, has_times: bool) -> bool:
-    """Only decipherment searches with timestamps. They settle look-alikes, and whether a first law opens a case."""
+    """Only decipherment searches with timestamps. They resolve symmetries, and whether a first law opens a case."""
     rows = matched.dictionary
     if matched.verdict.level == "reliable":
         return not (has_times and np.any((rows.source == NO_STATE) & (rows.target != NO_STATE)))
@@ -123,10 +123,10 @@ def _without_decipherment(matched: Recovery, supply: float, refusal: LimitExceed
 
 
 def _better(matched: Recovery, deciphered: Recovery, laws: Log) -> Recovery:
-    """A reliable answer beats one that is not. Otherwise a matching must stand, and predict new cases better."""
+    """A reliable answer beats one that is not. Otherwise matching must be unrefuted, and have the better AIC."""
     scores = _predictive_score(matched, laws), _predictive_score(deciphered, laws)
     reliable = matched.verdict.level == "reliable", deciphered.verdict.level == "reliable"
-    winner = int(reliable[1] if any(reliable) else scores[1] > scores[0] or not _stands(matched))
+    winner = int(reliable[1] if any(reliable) else scores[1] > scores[0] or not _is_unrefuted(matched))
     found = (matched, deciphered)[winner]
     meaning = "How well the answer predicts an action of a new case. The control is the other method's answer."
     score = Evidence("predictive_score", meaning, scores[winner], scores[1 - winner], "Choice of method", "higher")
@@ -134,8 +134,8 @@ def _better(matched: Recovery, deciphered: Recovery, laws: Log) -> Recovery:
     return replace(found, verdict=replace(found.verdict, evidence=evidence))
 
 
-def _stands(matched: Recovery) -> bool:
-    """Whether nothing refutes a matching. Where something does, only the wider model can call the logs unrelated."""
+def _is_unrefuted(matched: Recovery) -> bool:
+    """A refuted matching loses, as only the wider model can show that the logs are unrelated."""
     return matched.verdict.level != "unrelated" and all(e.passed for e in matched.verdict.evidence if e.name == "times")
 
 

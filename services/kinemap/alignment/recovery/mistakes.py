@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinemap.alignment.recovery.verdict import DEPARTURE, RISK, Doubt
+from kinemap.alignment.recovery.verdict import Doubt
 from kinemap.core.log import Log
+
+UNIQUE_NAMES = 0.9  # the share of events whose name no other case has, from which the names are taken for ids
+FEWEST_CASES = 20  # with fewer, each event counts as a case
 
 
 class Mistake(NamedTuple):
@@ -30,13 +33,13 @@ def are_one_log(states: Log, laws: Log) -> bool:
 
 def ids_as_events(log: Log, name: str) -> Doubt | None:
     """Notices events whose names hardly ever recur in another case, as those of a column of ids do."""
-    if len(log.vocabulary) < max(len(log), 1 / RISK) * (1 - DEPARTURE):
+    if len(log.vocabulary) < max(len(log), FEWEST_CASES) * UNIQUE_NAMES:
         return None
-    case = np.repeat(np.arange(len(log)), log.lengths) if len(log) >= 1 / RISK else np.arange(len(log.tokens))
+    case = np.repeat(np.arange(len(log)), log.lengths) if len(log) >= FEWEST_CASES else np.arange(len(log.tokens))
     last = np.zeros(len(log.vocabulary), np.int64)
     last[log.tokens] = case
     recurs = np.bincount(log.tokens, last[log.tokens] != case, len(last)) > 0
-    if (share := 1 - recurs[log.tokens].mean()) < 1 - DEPARTURE:
+    if (share := 1 - recurs[log.tokens].mean()) < UNIQUE_NAMES:
         return None
     example = log.vocabulary[log.tokens[0]]
     return Doubt(

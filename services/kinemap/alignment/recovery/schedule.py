@@ -1,7 +1,7 @@
-"""Evidence of one system that needs no dictionary: some action comes as long into a case as each change does.
+"""A model-free test that two logs are of one system: some action comes at the same case age as each change.
 
-A failure to fit shows either that the logs are of two systems, or that the model is too poor for this one. This tells
-which. Ages are compared and dates are not, since two exports share a period whenever the user asks for the same one.
+It tells a misspecified model from unrelated logs. Without it, loan applications and pull requests in benchmarks.apart
+are `unrelated` to themselves. Dates are not compared, as any two exports may cover the same period.
 """
 
 from dataclasses import replace
@@ -12,11 +12,10 @@ from kinemap.alignment.recovery.criticism import head
 from kinemap.alignment.recovery.transitions import tick_of, without_repeats
 from kinemap.alignment.recovery.types import Recovery
 from kinemap.alignment.recovery.verdict import (
-    DEPARTURE,
-    FOLD,
     KNOWN_PAIRS,
     KOLMOGOROV_MEAN,
-    RISK,
+    MOST_UNEXPLAINED,
+    PERIOD_FACTOR,
     UNRELATED_BELIEF,
     Judgement,
     doubted,
@@ -26,15 +25,17 @@ from kinemap.core.alignment import Evidence
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.log import Log
 
-STEPS = 8  # of the grid of ages, for each factor of FOLD
-GRID = FOLD ** (np.arange(32 * STEPS) / STEPS)  # in ticks; a century of seconds
+STEPS = 8  # of the grid of ages, for each PERIOD_FACTOR
+GRID = PERIOD_FACTOR ** (np.arange(32 * STEPS) / STEPS)  # in ticks; a century of seconds
 MOST_TOKENS = 100  # of each log, the commonest
+FEWEST_CASES = 20  # that have a token, to estimate its distribution of ages
+AT_ONCE = 0.05  # of the median duration of a case; tuned on the design systems of benchmarks.apart
 
 SAME_CASES = "Export the same cases in both logs, with their ids or timestamps: linking needs no model of the process."
 
 
-def second_opinion(found: Recovery, states: Log, laws: Log) -> Recovery:
-    """Logs that no dictionary fits are only `uncertain` if they keep one schedule. Both logs must be shuffled."""
+def with_schedule_test(found: Recovery, states: Log, laws: Log) -> Recovery:
+    """Turns `unrelated` into `uncertain` if the logs pass this test. Both logs must be shuffled."""
     verdict = found.verdict
     if verdict.level != "unrelated":
         return found
@@ -60,18 +61,18 @@ def schedule_evidence(states: Log, laws: Log) -> Evidence | None:
         "In logs of one system, a change and its action come about equally long after the start of a case. This is "
         "the share of changes with no such action, within a factor of two. It does not depend on the dictionary."
     )
-    return Evidence("schedule", meaning, share, None, "Changes off schedule", "lower", DEPARTURE)
+    return Evidence("schedule", meaning, share, None, "Changes off schedule", "lower", MOST_UNEXPLAINED)
 
 
 def _departure(states: Log, laws: Log, tick: float) -> float | None:
-    """The mean, over states, of Kolmogorov's distance from the nearest action that about as many cases have.
+    """The mean, over states, of the Kolmogorov–Smirnov distance to the nearest action of similar frequency.
 
     States reached at once are left out. They match any early action, and show only when each log notices a case.
     """
     changes, actions = _arrivals(states, tick), _arrivals(laws, tick)
     assert states.times is not None
     spans = (states.times[states.offsets[1:] - 1] - states.times[states.offsets[:-1]]) / tick
-    early = np.searchsorted(GRID[:-1], RISK * np.median(spans[spans > 0])) if (spans > 0).any() else -1
+    early = np.searchsorted(GRID[:-1], AT_ONCE * np.median(spans[spans > 0])) if (spans > 0).any() else -1
     changes = changes[2 * changes[:, early] < changes[:, -1]]
     if not (len(changes) and len(actions)):
         return None
@@ -79,12 +80,12 @@ def _departure(states: Log, laws: Log, tick: float) -> float | None:
     first, second = (changes / ours)[:, None], actions / theirs[:, None]
     distance = np.maximum(_ahead(first, second), _ahead(second, first))
     distance = np.maximum(distance - KOLMOGOROV_MEAN * np.sqrt(1 / ours + 1 / theirs), 0)
-    is_as_common = np.abs(np.log(ours / len(states) * len(laws) / theirs)) <= np.log(FOLD)
+    is_as_common = np.abs(np.log(ours / len(states) * len(laws) / theirs)) <= np.log(PERIOD_FACTOR)
     return float(np.average(np.where(is_as_common, distance, 1).min(axis=1), weights=changes[:, -1]))
 
 
 def _ahead(first: Floats, second: Floats) -> Floats:
-    """The most by which one distribution leads another that is given FOLD times as long."""
+    """The one-sided statistic max F(t) − G(PERIOD_FACTOR × t), for distribution functions on GRID."""
     lead: Floats = (first[..., :-STEPS] - second[..., STEPS:]).max(axis=-1)
     return lead
 
@@ -97,7 +98,7 @@ def _arrivals(log: Log, tick: float) -> Ints:
     age = (log.times[events] - log.times[log.offsets[case[events]]]) / tick
     tokens, age = log.tokens[events][~np.isnan(age)], age[~np.isnan(age)]
     cases = np.bincount(tokens, minlength=size)
-    common = np.argsort(-cases, kind="stable")[: min(np.count_nonzero(cases >= 1 / RISK), MOST_TOKENS)]
+    common = np.argsort(-cases, kind="stable")[: min(np.count_nonzero(cases >= FEWEST_CASES), MOST_TOKENS)]
     place = np.searchsorted(GRID[:-1], age)
     counts = [np.bincount(place[tokens == token], minlength=len(GRID)) for token in common.tolist()]
     return np.array(counts, np.int64).reshape(-1, len(GRID)).cumsum(axis=1)

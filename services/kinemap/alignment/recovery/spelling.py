@@ -15,7 +15,7 @@ CHUNK = 1 << 18  # pairs compared at once, to bound memory
 
 
 class Spelling:
-    """Compares law names with state names by the cosine of their letter trigrams, rare trigrams counting most."""
+    """Compares law names with state names by the cosine of their IDF-weighted letter trigrams."""
 
     def __init__(self, states: Sequence[str], laws: Sequence[str]) -> None:
         vectors = _trigram_vectors([*states, *laws])

@@ -6,7 +6,8 @@ from kinemap.alignment.recovery.transitions import count_transitions
 from kinemap.core.arrays import Ints
 from kinemap.core.log import Log
 
-MOST_EVENTS = 0.8
+# Tuned on benchmarks.verdicts.
+COVERAGE = 0.8  # of events, by the tokens that are counted
 FEWEST_LAWS = 0.6  # for each transition; with fewer, laws must be shared
 ENOUGH_LAWS = 0.9  # with more, they need not be
 
@@ -18,4 +19,4 @@ def laws_per_transition(states: Log, laws: Log) -> float:
 
 def _common(counts: Ints) -> int:
     """How many of the commonest tokens it takes to cover most events, plus one to steady a ratio of small numbers."""
-    return int(np.searchsorted(np.sort(counts)[::-1].cumsum(), MOST_EVENTS * counts.sum())) + 2
+    return int(np.searchsorted(np.sort(counts)[::-1].cumsum(), COVERAGE * counts.sum())) + 2

@@ -10,26 +10,28 @@ from kinemap.alignment.recovery.mistakes import SWAPPED
 from kinemap.alignment.recovery.supply import FEWEST_LAWS, laws_per_transition
 from kinemap.alignment.recovery.transitions import count_transitions, without_repeats
 from kinemap.alignment.recovery.types import NO_HINTS, Method, Recovery
-from kinemap.alignment.recovery.verdict import DEPARTURE, FOLD, MOST_RATES, failures, is_sound
+from kinemap.alignment.recovery.verdict import failures, is_sound
 from kinemap.core.alignment import Dictionary, Verdict
 from kinemap.core.errors import LimitExceeded
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress, silent
 
 QUICK_CELLS = 4000  # transitions × laws; with more, only matching is tried in the other order
+DETERMINED = 0.9  # the share of events whose token must predict the other log's, for one log to determine the other
+MOST_SILENT = 1 / 3  # of changes; with more, almost any log would fit
 
 
 def are_swapped(found: Recovery, states: Log, laws: Log, method: Method, seed: int, progress: Progress) -> bool:
     """Whether the other order is the better one. It is searched unless no outcome could make it so.
 
-    Logs often fit in both orders. The other then wins if the first log gives the second away, or if it leaves under
-    half the disagreement and leads its control by more.
+    Logs often fit in both orders. The other then wins if the first log's tokens determine the second's, or if it leaves
+    under half the disagreement and beats its null by more.
     """
     ours = found.verdict
     if ours.reason == SWAPPED.reason:
         return False
     # That few cases open is a fact about the export, and no sign against this order.
-    if any(item.name != "cases_opened" for item in failures(ours)) or _gives_away(found.dictionary):
+    if any(item.name != "cases_opened" for item in failures(ours)) or _determines(found.dictionary):
         if method != "auto" and match_swapped(states, laws):  # the choice of a method has tried that already
             return True
         return method != "matching" and _deciphered(laws, states, seed, progress) is not None
@@ -37,7 +39,7 @@ def are_swapped(found: Recovery, states: Log, laws: Log, method: Method, seed: i
     if found.method == "matching" or left <= variation_noise(len(states.tokens), len(laws.tokens)):
         return False
     other = _deciphered(laws, states, seed, progress)
-    return other is not None and FOLD * departure(other.evidence) < left and _lead(other) > _lead(ours)
+    return other is not None and departure(other.evidence) < left / 2 and _lead(other) > _lead(ours)
 
 
 def match_swapped(states: Log, laws: Log) -> bool:
@@ -48,16 +50,16 @@ def match_swapped(states: Log, laws: Log) -> bool:
     return can_match and is_sound(match(laws, states, NO_HINTS, silent).verdict)
 
 
-def _gives_away(rows: Dictionary) -> bool:
-    """Whether each token of the first log tells one of a smaller set in the second, as `close` does `Closed`."""
+def _determines(rows: Dictionary) -> bool:
+    """Whether each token of the first log determines one of a smaller set in the second, as `close` does `Closed`."""
     changes, shape = rows.placed & (rows.source != rows.target), (len(rows.states), len(rows.laws))
     counts = sparse.csr_array((rows.count[changes], (rows.target[changes], rows.law[changes])), shape)
-    return len(rows.states) > len(rows.laws) and counts.max(axis=1).sum() >= (1 - DEPARTURE) * counts.sum()
+    return len(rows.states) > len(rows.laws) and counts.max(axis=1).sum() >= DETERMINED * counts.sum()
 
 
 def _deciphered(states: Log, laws: Log, seed: int, progress: Progress) -> Verdict | None:
-    """A sound verdict, or None. A fit would show little if over a third of the changes had no action."""
-    has_actions = laws.lengths.mean() >= (1 - MOST_RATES) * (without_repeats(states).lengths.mean() - 1)
+    """The verdict of a quick decipherment, if it passes every test."""
+    has_actions = laws.lengths.mean() >= (1 - MOST_SILENT) * (without_repeats(states).lengths.mean() - 1)
     transitions = len(count_transitions(states).count)
     if not (has_actions and 0 < transitions * len(laws.vocabulary) <= QUICK_CELLS):
         return None
@@ -67,7 +69,7 @@ def _deciphered(states: Log, laws: Log, seed: int, progress: Progress) -> Verdic
         progress(done, "trying the logs in the other order")
 
     try:
-        verdict = decipher(states, laws, NO_HINTS, seed, renamed, hurried=True).verdict
+        verdict = decipher(states, laws, NO_HINTS, seed, renamed, quick=True).verdict
     except LimitExceeded:
         return None
     return verdict if is_sound(verdict) else None

@@ -12,7 +12,7 @@ from kinemap.core.log import Log
 from kinemap.core.resolution import resolution_of
 
 NONE_BESIDES = np.empty((0, 2), np.int64)
-FEWEST_GAPS = 30
+FEWEST_GAPS = 30  # positive waits in each log, for times to be used
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The one verdict for logs that share no case, and every number that it rests on.
+"""The verdict for logs that share no case, and the tolerances that its tests share.
 
 Two logs of a real system never agree exactly, so with enough cases any test of significance rejects them. Tests are
 therefore effect sizes with sampling noise taken out. docs/methods/verdict.md has the measurements behind the numbers.
@@ -6,28 +6,29 @@ therefore effect sizes with sampling noise taken out. docs/methods/verdict.md ha
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import log
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from kinemap.core.alignment import CONFIDENT, NO_STATE, Dictionary, Evidence, Verdict
 
-# Stated tolerances. All the bounds after them follow from these, or from a simulation.
-RISK = 0.05  # the chance of being wrong that a claim may take, and the least share that counts as a difference
-DEPARTURE = 1 - CONFIDENT  # the share of events that a reliable answer may fail to account for
-FOLD = 2.0  # rates and times may differ by this factor between two periods of one system
-
-MOST_RATES = (FOLD - 1) / (FOLD + 1)  # the share of steps that moves if every rate is FOLD times too high or too low
-LEAST_SETTLED = FOLD / (FOLD + 1)  # two equal answers give 1/2; this is one that is FOLD times the likelier
-LEAST_COURSES = 1 - log(RISK)  # each course after the first counts as one nat against a chance fit
-UNRELATED_BELIEF = RISK / 2  # the middle of what a claim of `unrelated` may risk
+# Stated tolerances, fitted to no data.
+RISK = 0.05  # the probability of error that a claim may take
+MOST_UNEXPLAINED = 1 - CONFIDENT  # the share of events that a reliable answer may fail to account for
+LEAST_DIFFERENCE = 0.05  # the share of steps from which two logs count as different
+PERIOD_FACTOR = 2.0  # rates and times may differ by this factor between two periods of one system
+LEAST_SETTLED = 2 / 3  # the mean confidence when one answer is twice as likely as the rest
+LEAST_LISTED = 0.05  # the confidence that earns an alternative a row
 MOST_CONFIDENCE = 0.999  # only the user is certain
-KOLMOGOROV_MEAN = 0.87  # of the distance between two samples of one distribution, times √(their effective size)
 
-# From generated worlds (benchmarks.verdicts).
-MOST_MISFIT = 0.02  # of a matching; related logs seldom have over 0.01, and unrelated ones seldom under 0.04
-LUCK = 0.05  # nats an event by which an unrelated chain that passes the other tests may lead a rewired one
+# Derived.
+MOST_RATES = (PERIOD_FACTOR - 1) / (PERIOD_FACTOR + 1)  # the total variation if every rate is off by that factor
+UNRELATED_BELIEF = RISK / 2  # the middle of what a claim of `unrelated` may risk
+KOLMOGOROV_MEAN = 0.87  # of the Kolmogorov–Smirnov statistic under the null, times √(effective sample size)
+
+# Tuned on benchmarks.verdicts.
+MOST_CONFLICT = 0.02  # of a matching; related logs seldom have over 0.01, and unrelated ones seldom under 0.04
+NULL_LEAD = 0.05  # nats an event by which an unrelated chain that passes the other tests may beat a rewired one
 
 MORE_CASES = "Add more cases to the smaller log."
 TIMESTAMPS = "Export both logs with timestamps: how long each state lasts tells look-alike answers apart."
@@ -44,14 +45,14 @@ class Doubt(NamedTuple):
 class Check:
     """A test, and what to say of either outcome.
 
-    A `departure` is a share of events on which the logs disagree, and `support` shows that a fit is more than luck.
+    A `departure` is a share of events on which the logs disagree, and `support` shows that a fit beats a null model.
     """
 
     role: Literal["departure", "support", "other"]
     evidence: Evidence
     success: str  # a clause for the reason, or nothing
     failure: Doubt
-    refutes: float | None = None  # beyond this it speaks against the logs being related; by default, if it fails
+    refutes: float | None = None  # the bound beyond which it is evidence for `unrelated`; by default, `needed`
 
     @property
     def is_against(self) -> bool:
@@ -74,13 +75,13 @@ class Judgement(NamedTuple):
         return replace(rows, confidence=confidence, count_low=low)
 
 
-def judge(checks: Sequence[Check], settled: float, blind: Doubt | None, warnings: Sequence[str] = ()) -> Judgement:
-    """`settled` is an event's mean confidence under the model. `blind` says why a failure to fit would show nothing.
+def judge(checks: Sequence[Check], settled: float, low_power: Doubt | None, warnings: Sequence[str] = ()) -> Judgement:
+    """`settled` is an event's mean confidence under the model. `low_power` says why a failure would show nothing.
 
-    Logs are unrelated if they disagree and nothing shows the fit to be more than luck, or if most times are wrong.
+    Logs are unrelated if they disagree and the fit does not beat its null, or if most times are wrong.
     """
     settling = _settled(settled)
-    if any(check.evidence.name == "rates" and check.evidence.value > DEPARTURE for check in checks):
+    if any(check.evidence.name == "rates" and check.evidence.value > MOST_UNEXPLAINED for check in checks):
         warnings = [
             *warnings,
             "Transitions are taken at different rates in the two logs, as if from different periods.",
@@ -91,13 +92,13 @@ def judge(checks: Sequence[Check], settled: float, blind: Doubt | None, warnings
     against.sort(key=lambda check: -check.evidence.value)
     lacking = [check for check in checks if check.role == "support" and check.is_against]
     are_times_wrong = any(check.evidence.name == "times" and check.evidence.value > 1 / 2 for check in against)
-    if against and (lacking or are_times_wrong) and not blind:
+    if against and (lacking or are_times_wrong) and not low_power:
         reason = ", and ".join(check.failure.reason for check in (against[0], *lacking[:1]))
-        if against[0].evidence.passed:  # a fit that may be luck is allowed less, and the evidence shows that bound
+        if against[0].evidence.passed:  # show the stricter bound that it failed
             evidence[checks.index(against[0])] = against[0].at_refuting_bound
         return Judgement(Verdict("unrelated", sentence(reason), [SAME_SYSTEM], (), evidence), UNRELATED_BELIEF)
-    if failed or not settling.evidence.passed:  # unsettled rows cost no belief: their own confidence shows it
-        reason, advice = blind or [*failed, settling][0].failure
+    if failed or not settling.evidence.passed:  # ambiguity is already in the rows' own confidence
+        reason, advice = low_power or [*failed, settling][0].failure
         departure = max((check.evidence.value for check in failed if check.role == "departure"), default=0)
         belief = doubted(len(failed)) * max(1 - departure, RISK)
         return Judgement(Verdict("uncertain", sentence(reason), advice, warnings, evidence), belief)

@@ -1,4 +1,4 @@
-"""The hidden chain that emits the law log, built from the state log under one account of how the logs were kept."""
+"""The hidden chain that emits the law log, built from the state log for one choice of model structure."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,22 +9,23 @@ from scipy import sparse
 
 from kinemap.alignment.recovery.decipher.choices import ChoiceList, Choices
 from kinemap.alignment.recovery.decipher.corpus import Corpus
-from kinemap.alignment.recovery.decipher.durations import Durations, Pace
+from kinemap.alignment.recovery.decipher.durations import Durations, WaitModel
 from kinemap.alignment.recovery.decipher.recursions import Graph
 from kinemap.alignment.recovery.decipher.transitions import LEAST_HAZARD, Transitions, ending_risks
 from kinemap.core.alignment import NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
 
-UNSEEN = 0.02  # the count of a start or an end that the state log never shows
-IDLE_COUNT = 2.0  # the weight of the prior on each chance of idling
-CUT_PRIOR = 0.1, 10.0  # counts of cases that lost their start and that did not
-# Factors on silent steps, so that the simpler account wins a tie. Any change could be read as silent and its action as
+# Tuned on benchmarks.deciphering and benchmarks.verdicts.
+UNSEEN = 0.02  # the pseudo-count of a start or an end that the state log never shows
+IDLE_COUNT = 2.0  # the strength of the Beta prior on each probability of idling
+CUT_PRIOR = 0.1, 10.0  # the Beta prior on a case being left-truncated
+# Penalties on silent arcs, so that the simpler model wins a tie. Any change could be read as silent and its action as
 # idle, so a silent step beside an idle action must double the likelihood.
-RELUCTANCE, BESIDE_IDLING = 9 / 10, 5 / 9
+SILENT_PENALTY, IDLING_PENALTY = 9 / 10, 5 / 9
 
 
-class Form(NamedTuple):
-    """How the two logs were kept."""
+class Structure(NamedTuple):
+    """The optional parts of the model."""
 
     opening: bool  # the law log has an action for a case's first state
     idle: bool  # the state log has only changes, and the law log also has actions that change nothing
@@ -35,39 +36,39 @@ class Arcs(NamedTuple):
     tail: Ints
     head: Ints
     row: Ints
-    choices: list[Ints]  # their chances multiply to give each arc's
-    pace: Floats  # timings × arcs; see `Pace`
-    reluctance: float = 1.0
+    choices: list[Ints]  # the parameters whose product is each arc's probability
+    wait_ratio: Floats  # timings × arcs; see `WaitModel`
+    penalty: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Chain:
-    """Nodes joined by arcs. Each arc emits from a row: a transition, a state's idling, or an opening, in that order.
+    """An arc-emission HMM. Arcs share emissions by *row*: a transition, a state's idling or an opening, in that order.
 
     Nodes come in layers, with one for each state. The first layer is the state as a law has just brought it about.
     With idling, two more are the state after an idle action, on a visit that leads on and on a case's last visit.
-    Each has its own row, or a fit would borrow rare states to say that some actions only come at the end.
+    Each has its own row; otherwise EM would use rare states to model the actions that only come at the end.
     With silent changes, another may be the state when reached silently, as the next wait spans two dwell times.
     With an opening, one more node comes before every case.
     """
 
-    form: Form
+    structure: Structure
     transitions: Transitions
     source: Ints  # by row
     target: Ints
     last: Bools  # by row: it is the idling of a last visit
     row: Ints  # by arc: those that emit a law, then the silent ones
     graph: Graph
-    reluctance: Floats  # by arc: a factor on its probability
+    penalty: Floats  # by arc: a factor on its probability
     hazard: Floats  # by the number of laws so far: the chance of ending there whatever the state
     choices: Choices
     factors: sparse.csr_array  # (arcs, then each node's start, then each node's stop) × the choices multiplied in it
-    cut: int  # the choice that a case lost its start
+    cut: int  # the choice that a case is left-truncated
     stop: Ints  # by state: the choice of ending there
 
     @property
     def occupancy(self) -> Floats:
-        """By node: where a case is when nothing is known of it."""
+        """By node: its share of visits, which is where a truncated case begins and a stray event lands."""
         return self.graph.occupancy
 
     @property
@@ -79,7 +80,7 @@ class Chain:
         return self.transitions.states
 
     @property
-    def loud(self) -> int:
+    def emitting(self) -> int:
         """The number of arcs that emit a law."""
         return len(self.graph.tail)
 
@@ -93,9 +94,9 @@ class Chain:
         arcs = np.arange(len(self.row))
         return sparse.csr_array((np.ones(len(arcs)), (self.row, arcs)), (len(self.source), len(arcs)))
 
-    def willing(self) -> "Chain":
-        """The same chain without its reluctance to take silent steps."""
-        return replace(self, reluctance=np.ones_like(self.reluctance))
+    def unpenalised(self) -> "Chain":
+        """The same chain with no penalty on silent arcs."""
+        return replace(self, penalty=np.ones_like(self.penalty))
 
     def probabilities(self, chances: Floats) -> tuple[Floats, Floats, Floats]:
         """Of each arc, of a whole case starting at each node, and of stopping at each node; by lane."""
@@ -112,12 +113,12 @@ class Chain:
         return np.where(corpus.closes, self.hazard[age], 1).astype(np.float32), survival
 
 
-def chain_of(transitions: Transitions, form: Form, durations: Durations | None, idling: float) -> Chain:
-    """With `form.idle`, the transitions must be those of a log without repeats, and `idling` is its prior chance."""
+def chain_of(transitions: Transitions, structure: Structure, durations: Durations | None, idling: float) -> Chain:
+    """With `structure.idle`, the transitions must be of a log without repeats, and `idling` is its prior mean."""
     states, source, target = transitions.states, transitions.source, transitions.target
     every, moves = np.arange(states), np.arange(len(source))
-    starts, ends, stays, hazard = _edges_of_cases(transitions, form)
-    pace = Pace(durations, transitions)
+    starts, ends, stays, hazard = _edges_of_cases(transitions, structure)
+    waits = WaitModel(durations, transitions)
     listed = ChoiceList()
     begin = listed.add(np.zeros(states, np.int64), starts + UNSEEN, observed=True, bounded=True)
     way = listed.add(source, transitions.count, observed=True, bounded=True)
@@ -129,64 +130,68 @@ def chain_of(transitions: Transitions, form: Form, durations: Durations | None, 
 
     idled, ending = every + states, every + 2 * states
     passing_row, last_row = len(moves) + every, len(moves) + states + every
-    rows = [(source, target), *[(every, every)] * (2 * form.idle)]
-    arrivals = [every, *[every + states * len(rows)] * (form.silent and (form.idle or durations is not None))]
+    rows = [(source, target), *[(every, every)] * (2 * structure.idle)]
+    arrivals = [every, *[every + states * len(rows)] * (structure.silent and (structure.idle or durations is not None))]
     arcs: list[Arcs] = []
     changes: list[Arcs] = []
     stops: list[tuple[Ints, list[Ints]]] = []
-    for slipped, node in enumerate(arrivals):
+    for after_silent, node in enumerate(arrivals):
         leaving, stopping = [go[source], way], [stop]
-        if form.idle:
+        if structure.idle:
             (idle, leave), (linger, end) = idle_or_not(), idle_or_not()
             leaving, stopping = [*leaving, leave[source]], [stop, end]
-            passing, last = (pace.idle(bounded=bounded, slipped=slipped > 0) for bounded in (True, False))
-            arcs.append(Arcs(node, idled, passing_row, [go, idle], passing, BESIDE_IDLING**slipped))
-            arcs.append(Arcs(node, ending, last_row, [stop, linger], last, BESIDE_IDLING**slipped))
-        changes.append(Arcs(node[source], target, moves, leaving, pace.change(form.idle, slipped=slipped > 0)))
+            passing, last = (waits.idle(bounded=bounded, after_silent=after_silent > 0) for bounded in (True, False))
+            arcs.append(Arcs(node, idled, passing_row, [go, idle], passing, IDLING_PENALTY**after_silent))
+            arcs.append(Arcs(node, ending, last_row, [stop, linger], last, IDLING_PENALTY**after_silent))
+        changes.append(
+            Arcs(node[source], target, moves, leaving, waits.change(structure.idle, after_silent=after_silent > 0))
+        )
         stops.append((node, stopping))
     entries = [(every, [whole.repeat(states), begin])]
-    if form.idle:
+    if structure.idle:
         (idle, leave), (linger, end) = idle_or_not(), idle_or_not()
-        arcs.append(Arcs(idled, idled, passing_row, [idle], pace.idle(bounded=True)))
-        arcs.append(Arcs(ending, ending, last_row, [linger], pace.idle(bounded=False)))
-        changes.append(Arcs(idled[source], target, moves, [leave[source], way], pace.after_idling()))
+        arcs.append(Arcs(idled, idled, passing_row, [idle], waits.idle(bounded=True)))
+        arcs.append(Arcs(ending, ending, last_row, [linger], waits.idle(bounded=False)))
+        changes.append(Arcs(idled[source], target, moves, [leave[source], way], waits.after_idling()))
         stops.append((ending, [end]))
-        # Entering as if already idle keeps an opening action from passing for a compulsory first idle one.
+        # Cases enter at the idle layer, so that an opening action cannot be modelled as a forced first idle one.
         entries = [(idled, [*entries[0][1], go]), (ending, [*entries[0][1], stop])]
-    nodes = states * (len(rows) + len(arrivals) - 1) + form.opening
-    if form.opening:
+    nodes = states * (len(rows) + len(arrivals) - 1) + structure.opening
+    if structure.opening:
         opening_row = sum(len(row) for row, _ in rows) + every
-        arcs.append(Arcs(np.full(states, nodes - 1), every, opening_row, [begin], pace.unknown()))
+        arcs.append(Arcs(np.full(states, nodes - 1), every, opening_row, [begin], waits.unknown()))
         rows.append((np.full(states, NO_STATE), every))
         entries = [(np.array([nodes - 1]), [whole])]
 
-    loud = [*changes, *arcs]
-    factors = [RELUCTANCE] * len(arrivals) + [RELUCTANCE * BESIDE_IDLING] * form.idle
-    silent = [one._replace(head=arrivals[-1][target], reluctance=x) for one, x in zip(changes, factors, strict=True)]
-    silent *= form.silent
-    tail, head, row = (np.concatenate(column) for column in zip(*(part[:3] for part in loud + silent), strict=True))
-    count = sum(len(part.row) for part in loud)
-    reluctance = np.concatenate([np.full(len(part.row), part.reluctance, np.float32) for part in loud + silent])
-    reluctance[count:][transitions.automatic[row[count:]]] = 1
+    emitting = [*changes, *arcs]
+    factors = [SILENT_PENALTY] * len(arrivals) + [SILENT_PENALTY * IDLING_PENALTY] * structure.idle
+    silent = [one._replace(head=arrivals[-1][target], penalty=x) for one, x in zip(changes, factors, strict=True)]
+    silent *= structure.silent
+    tail, head, row = (np.concatenate(column) for column in zip(*(part[:3] for part in emitting + silent), strict=True))
+    count = sum(len(part.row) for part in emitting)
+    penalty = np.concatenate([np.full(len(part.row), part.penalty, np.float32) for part in emitting + silent])
+    penalty[count:][transitions.automatic[row[count:]]] = 1
     sweep = np.argsort(transitions.depth[source[row[count:]]], kind="stable")
     order = np.concatenate([np.argsort(head[:count], kind="stable"), count + sweep])
-    places = np.split(np.argsort(order), np.cumsum([len(part.row) for part in loud + silent]))
-    products: list[tuple[Ints, list[Ints]]] = list(zip(places, (part.choices for part in loud + silent), strict=False))
+    places = np.split(np.argsort(order), np.cumsum([len(part.row) for part in emitting + silent]))
+    products: list[tuple[Ints, list[Ints]]] = list(
+        zip(places, (part.choices for part in emitting + silent), strict=False)
+    )
     products += [(len(row) + node, parts) for node, parts in entries]
     products += [(len(row) + nodes + node, parts) for node, parts in stops]
     occupancy = np.zeros(nodes)
-    occupancy[: states * (1 + form.idle)] = np.tile(transitions.exits + 1, 1 + form.idle)
-    paces = np.hstack([part.pace for part in loud])[:, order[:count]]
+    occupancy[: states * (1 + structure.idle)] = np.tile(transitions.exits + 1, 1 + structure.idle)
+    wait_ratios = np.hstack([part.wait_ratio for part in emitting])[:, order[:count]]
     choices, row_sources = listed.finished(), np.concatenate([pair[0] for pair in rows])
     return Chain(
-        form=form,
+        structure=structure,
         transitions=transitions,
         source=row_sources,
         target=np.concatenate([pair[1] for pair in rows]),
-        last=np.isin(np.arange(len(row_sources)), last_row) & form.idle,
+        last=np.isin(np.arange(len(row_sources)), last_row) & structure.idle,
         row=row[order],
-        graph=_graph(tail[order], head[order], paces, occupancy),
-        reluctance=reluctance[order],
+        graph=_graph(tail[order], head[order], wait_ratios, occupancy),
+        penalty=penalty[order],
         hazard=hazard,
         choices=choices,
         factors=_incidence(products, (len(row) + 2 * nodes, len(choices.group))),
@@ -195,25 +200,31 @@ def chain_of(transitions: Transitions, form: Form, durations: Durations | None, 
     )
 
 
-def _graph(tail: Ints, head: Ints, pace: Floats, occupancy: Floats) -> Graph:
-    loud, bounds = pace.shape[1], np.arange(len(occupancy) + 1)
-    positions = np.searchsorted(head[:loud], bounds), tail[:loud], head[:loud], tail[loud:], head[loud:]
-    shares = np.ascontiguousarray(pace, np.float32), (occupancy / occupancy.sum()).astype(np.float32)
+def _graph(tail: Ints, head: Ints, wait_ratio: Floats, occupancy: Floats) -> Graph:
+    emitting, bounds = wait_ratio.shape[1], np.arange(len(occupancy) + 1)
+    positions = (
+        np.searchsorted(head[:emitting], bounds),
+        tail[:emitting],
+        head[:emitting],
+        tail[emitting:],
+        head[emitting:],
+    )
+    shares = np.ascontiguousarray(wait_ratio, np.float32), (occupancy / occupancy.sum()).astype(np.float32)
     return Graph._make([*(part.astype(np.uint32) for part in positions), *shares])
 
 
-def _edges_of_cases(transitions: Transitions, form: Form) -> tuple[Floats, Floats, Floats, Floats]:
+def _edges_of_cases(transitions: Transitions, structure: Structure) -> tuple[Floats, Floats, Floats, Floats]:
     """By state: the cases that begin, the visits that end a case and those that do not. Then the hazard by age."""
     log, states = transitions.log, transitions.states
     firsts = log.tokens[log.offsets[:-1]]
     starts = np.bincount(firsts, minlength=states).astype(np.float64)
-    ends, hazard = ending_risks(log, skipped=0 if form.opening else 1)
-    if form.idle or form.silent:  # the state log cannot tell a case's age in laws
+    ends, hazard = ending_risks(log, skipped=0 if structure.opening else 1)
+    if structure.idle or structure.silent:  # the state log cannot tell a case's age in laws
         ends = np.bincount(log.tokens[log.offsets[1:] - 1], minlength=states).astype(np.float64)
         return starts, ends, transitions.exits, np.minimum(hazard, LEAST_HAZARD)
-    if form.opening:
+    if structure.opening:
         return starts, ends, transitions.exits, hazard
-    # A case of one state leaves no laws, and may or may not be in the state log: judge from the others alone.
+    # A case of one state leaves no laws, and may or may not be in the state log: condition on at least one change.
     moved = np.bincount(firsts[log.lengths > 1], minlength=states)
     stays = transitions.exits - moved + np.minimum(moved, 1)
     return moved * (stays + ends + UNSEEN) / (stays + UNSEEN), ends, stays, hazard

@@ -1,4 +1,4 @@
-"""The chain's probabilities, as groups of choices that each sum to 1, with what the state log says of them."""
+"""The chain's parameters: categorical distributions, with the state log's counts as their Dirichlet priors."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +9,12 @@ from scipy import sparse
 from kinemap.core.arrays import Bools, Floats, Ints
 
 RIGID = -1.0  # a `drift` that holds the observed choices at the state log's values
-GROWTH = 3.0
+GROWTH = 3.0  # tuned on the design systems of benchmarks.apart
 
 
 @dataclass(frozen=True, eq=False)
 class Choices:
-    """A Dirichlet prior on each group. Arrays of chances and usage are choices × lanes.
+    """Each group is one distribution, and a choice is one outcome. Chances and usage (counts) are choices × lanes.
 
     `drift` is how far the two logs' processes differ: Var(p' − p) = drift × p(1 − p). At 0 they are one process, and
     the state log's counts weigh as much as the law log's.
@@ -44,11 +44,11 @@ class Choices:
 
     @cached_property
     def _ceiling(self) -> Floats:
-        """Without one, a fit borrows rare states as spare memory for whatever the chain cannot otherwise express."""
+        """Without it, EM uses rare states as extra hidden states, to model what the chain cannot otherwise express."""
         return np.where(self.bounded, GROWTH * (self.count + 1) / self.size, 1)
 
     def estimate(self, usage: Floats, drift: float) -> Floats:
-        """The most probable chances."""
+        """The M step: the posterior mean, capped at the ceiling."""
         if drift == RIGID:
             usage, drift = usage * ~self.observed[:, None], 0
         counts = usage + self._pseudocounts(drift)[:, None]
@@ -66,7 +66,7 @@ class Choices:
         return self._pseudocounts(max(drift, 0)) @ np.log(chances / self.prior[:, None])
 
     def drift_of(self, usage: Floats) -> float:
-        """The drift that one fit implies, from the two-sample χ² of the ways taken; 0 if noise explains it."""
+        """A moment estimate of the drift, from the two-sample χ² of the transitions; 0 if within 3 standard errors."""
         used = self.totals(usage) + 1e-9
         effective = 1 / (1 / self.size + 1 / used)
         pooled = (self.count + usage) / (self.size + used)

@@ -10,7 +10,7 @@ from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.log import Log
 
 PIECE = 48  # events; longer cases are cut, so that one endless trace can be sampled like many short ones
-STRAY = 1e-3  # the chance that an event follows no transition of the state log
+STRAY = 1e-3  # the fixed probability of a stray: an outlier that follows no transition of the state log
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Corpus:
         return np.cumsum(self.cases, dtype=np.float64)
 
     def batch(self, events: int, rng: np.random.Generator) -> Self:
-        """A random sample of about so many events; the corpus itself if that is no dearer."""
+        """A random sample of about so many events; the corpus itself if that is no larger."""
         if len(self.laws) <= events:
             return self
         total = self._cumulative[-1]
@@ -51,7 +51,7 @@ class Corpus:
         return self._take(*np.unique(np.searchsorted(self._cumulative, draws), return_counts=True))
 
     def thinned(self, events: int, rng: np.random.Generator) -> Self:
-        """At most about so many distinct events, keeping each case with the same chance."""
+        """At most about so many distinct events, by Bernoulli sampling of cases."""
         if len(self.laws) <= events:
             return self
         share = events / len(self.laws)

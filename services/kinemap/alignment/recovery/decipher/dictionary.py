@@ -2,24 +2,27 @@
 
 import numpy as np
 
-from kinemap.alignment.recovery.decipher.clues import Clues
+from kinemap.alignment.recovery.decipher.inputs import Inputs
 from kinemap.alignment.recovery.decipher.posterior import Posterior
 from kinemap.alignment.recovery.decipher.transitions import Transitions
+from kinemap.alignment.recovery.decipher.truncation import false_openings
 from kinemap.alignment.recovery.transitions import gaps_of
-from kinemap.alignment.recovery.verdict import LEAST_SETTLED, MOST_CONFIDENCE, RISK, doubted
+from kinemap.alignment.recovery.verdict import LEAST_LISTED, MOST_CONFIDENCE, doubted
 from kinemap.core.alignment import NO_LAW, NO_STATE, Dictionary
 from kinemap.core.arrays import Bools, Floats, Ints
 
+# Tuned on benchmarks.deciphering and benchmarks.verdicts.
+MAIN_ROLE = 2 / 3  # of a law's events
 BURST_SECONDS = 60.0  # a silent change that mostly comes this soon after another is a further effect of its action
 
 
-def dictionary_of(clues: Clues, found: Posterior, *, may_idle: bool, are_cut: bool) -> tuple[Dictionary, Floats]:
+def dictionary_of(inputs: Inputs, found: Posterior, *, may_idle: bool, are_cut: bool) -> tuple[Dictionary, Floats]:
     """With counts for the whole law log; and by row, how much of the count is later changes of bursts.
 
     `are_cut` says that some cases have lost their start.
     """
-    states, laws, events = clues.steps.states, len(clues.laws.vocabulary), clues.laws.counts()
-    keys = np.union1d(found.key, clues.told_keys())
+    states, laws, events = inputs.steps.states, len(inputs.laws.vocabulary), inputs.laws.counts()
+    keys = np.union1d(found.key, inputs.hinted_keys())
     source, target = keys // states - 1, keys % states
     table = np.zeros((4, laws + 1, len(keys)))
     table[:, found.law, np.searchsorted(keys, found.key)] = found.confidence, found.count, found.low, found.high
@@ -28,18 +31,18 @@ def dictionary_of(clues: Clues, found: Posterior, *, may_idle: bool, are_cut: bo
     opens, idles = source == NO_STATE, source == target
     loose = [*[opens] * are_cut, *[idles, ~idles & ~opens] * may_idle]
     table[0, :NO_LAW] *= np.where(_is_lesser_role(table[1, :NO_LAW], loose), doubted(), 1)
-    certain = clues.is_certain(keys)
-    later = _credit_bursts(table, clues.changes, keys) if clues.durations else np.zeros(table.shape[1:])
+    certain = inputs.is_certain(keys)
+    later = _credit_bursts(table, inputs.changes, keys) if inputs.durations else np.zeros(table.shape[1:])
     confidence, count, low, high = table
 
     commonest = (count == count.max(axis=0, initial=0)) & (count > 0) & (source != target)
-    law, row = np.nonzero((confidence >= RISK) | commonest | certain)
+    law, row = np.nonzero((confidence >= LEAST_LISTED) | commonest | certain)
     unmatched = np.setdiff1d(np.arange(laws), law)
     nowhere, whole = np.full(len(unmatched), NO_STATE), events[unmatched].astype(float)
     confidence = np.where(certain, 1, np.minimum(confidence, MOST_CONFIDENCE))
     dictionary = Dictionary(
-        states=clues.steps.log.vocabulary,
-        laws=clues.laws.vocabulary,
+        states=inputs.steps.log.vocabulary,
+        laws=inputs.laws.vocabulary,
         law=np.append(np.where(law == laws, NO_LAW, law), unmatched).astype(np.int32),
         source=np.append(source[row], nowhere).astype(np.int32),
         target=np.append(target[row], nowhere).astype(np.int32),
@@ -54,22 +57,22 @@ def dictionary_of(clues: Clues, found: Posterior, *, may_idle: bool, are_cut: bo
 def _is_lesser_role(count: Floats, roles: list[Bools]) -> Bools:
     """Laws × rows: where a law has one of these roles, each a set of rows, though it mostly does something else.
 
-    An action that makes a change leaves the same order as an idle one beside an automatic change, and an opening the
-    same as any first action of a cut case. Only waits and rates tell them apart, and the model has those roughly. So
-    it settles what a law does most, and not what else it does.
+    Roles are weakly identified. A change gives the same order as an idle action beside an automatic change, and an
+    opening the same as the first action of a truncated case. So only a law's main role is trusted.
     """
     is_lesser = np.zeros(count.shape, bool)
     for rows in roles:
-        is_lesser[:, rows] = (count[:, rows].sum(axis=1) < LEAST_SETTLED * count.sum(axis=1))[:, None]
+        is_lesser[:, rows] = (count[:, rows].sum(axis=1) < MAIN_ROLE * count.sum(axis=1))[:, None]
     return is_lesser
 
 
 def _close_false_openings(table: Floats, source: Ints, target: Ints) -> None:
-    """An opening by a law that more often reaches the same state from another is the first step of a cut case."""
+    """Moves their counts to the law's other rows into the same state."""
+    is_false = false_openings(table[1], source, target)
     for row in np.flatnonzero(source == NO_STATE).tolist():
         inner = np.flatnonzero((target == target[row]) & (source != NO_STATE))
         arriving = table[1][:, inner].sum(axis=1)
-        moved = table[1, :, row] * (table[1, :, row] < arriving)
+        moved = table[1, :, row] * is_false[:, row]
         table[1:, :, inner] *= (1 + moved / np.maximum(arriving, 1e-9))[:, None]
         table[:, moved > 0, row] = 0
 

@@ -1,4 +1,4 @@
-"""Time between events as a clue: the wait before a law is the dwell time of the state that it leaves."""
+"""The model of waits: binned histograms, in which the wait before a law is the dwell time of the state it leaves."""
 
 from dataclasses import dataclass
 
@@ -6,16 +6,17 @@ import numpy as np
 
 from kinemap.alignment.recovery.decipher.transitions import Transitions
 from kinemap.alignment.recovery.transitions import gaps_of, tick_of
-from kinemap.alignment.recovery.verdict import FOLD
+from kinemap.alignment.recovery.verdict import PERIOD_FACTOR
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.log import Log
 
+# Tuned on benchmarks.deciphering and the design systems of benchmarks.apart.
 BINS = 14
-BACKGROUND = 0.05  # the share of waits that follow no rule; it caps what one odd wait can cost
-NEIGHBOUR = 0.12  # the share of a bin lent to each side, since two logs never keep quite the same pace
-PRIOR_WAITS = 2.0
-DIRECT = 0.8  # how often a change with no idle action before it waits like its transition's dwell times at large
-INDIRECT = 0.4  # and one that follows an idle action
+BACKGROUND = 0.05  # the mixture weight of the pooled histogram, which bounds the cost of an outlier
+NEIGHBOUR = 0.12  # the weight of each adjacent bin in the smoothing kernel
+PRIOR_WAITS = 2.0  # pseudo-counts from the pooled histogram
+# The wait before a change is a whole dwell time with this probability, and otherwise the residual of one.
+DIRECT, INDIRECT = 0.8, 0.4  # with no idle action before the change, and with one
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +42,11 @@ class Durations:
         return _shares(smooth + PRIOR_WAITS * self.background)
 
 
-class Pace:
-    """Factors on the probabilities of arcs, as timings × arcs: how much likelier than usual each makes a wait.
+class WaitModel:
+    """Likelihood ratios of a wait against the pooled histogram, as timings × arcs.
 
-    An idle action may wait as its law does anywhere, within the time that its state lasts. So a fit gains nothing by
-    taking a law with odd waits to a state that lasts as oddly.
+    An idle action has its law's own histogram, truncated by the dwell time of its state. So a fit gains nothing by
+    placing a law with unusual waits in a state with unusual dwell times.
     """
 
     def __init__(self, durations: Durations | None, transitions: Transitions) -> None:
@@ -61,19 +62,19 @@ class Pace:
         self._stay, self._before = durations.smoothed(leaving), durations.smoothed(entering)
         self._part = _shares(self._background * _survival(self._whole))
 
-    def change(self, may_idle: bool, *, slipped: bool) -> Floats:
-        """By transition, with no idle action since the last change. `slipped` is for when that one was silent."""
+    def change(self, may_idle: bool, *, after_silent: bool) -> Floats:
+        """By transition, with no idle action since the last change. `after_silent` adds the previous dwell time."""
         chances = DIRECT * self._whole + (1 - DIRECT) * self._part if may_idle else self._whole
-        return self._factors(_summed(self._before[self._source], chances) if slipped else chances)
+        return self._factors(_summed(self._before[self._source], chances) if after_silent else chances)
 
     def after_idling(self) -> Floats:
         return self._factors(INDIRECT * self._whole + (1 - INDIRECT) * self._part)
 
-    def idle(self, *, bounded: bool, slipped: bool = False) -> Floats:
-        """By state. A wait beyond the median of what bounds it is the less likely, the further beyond."""
-        longest = _summed(self._before, self._stay) if slipped else self._stay
+    def idle(self, *, bounded: bool, after_silent: bool = False) -> Floats:
+        """By state. Beyond the median dwell time, a wait is discounted by the survival function."""
+        longest = _summed(self._before, self._stay) if after_silent else self._stay
         room = np.minimum(2 * _survival(longest), 1) if bounded else np.ones_like(longest)
-        if slipped:
+        if after_silent:
             room *= np.minimum(2 * self._before.cumsum(axis=1), 1)
         return self._factors(room[:, None] * self._own)
 
@@ -89,12 +90,12 @@ class Pace:
 
 
 def durations_of(states: Log, laws: Log) -> Durations | None:
-    """Quantile bins, none finer than the coarser clock or than two logs agree. None unless both have times."""
+    """Quantile bins, none finer than the coarser clock or √PERIOD_FACTOR. None unless both have times."""
     if (tick := tick_of(states, laws)) is None:
         return None
     edges: list[float] = []
     for edge in (np.maximum(np.nanquantile(gaps_of(states), np.arange(1, BINS) / BINS) // tick, 1) + 0.5) * tick:
-        if not edges or edge >= np.sqrt(FOLD) * edges[-1]:
+        if not edges or edge >= np.sqrt(PERIOD_FACTOR) * edges[-1]:
             edges.append(edge)
     return Durations(np.array(edges), _binned(laws.tokens, len(laws.vocabulary), gaps_of(laws), np.array(edges)))
 
@@ -110,7 +111,7 @@ def _survival(chances: Floats) -> Floats:
 
 
 def _summed(first: Floats, second: Floats) -> Floats:
-    """P(bin) for two waits in a row. Bins grow about geometrically, so a sum falls where the longer wait does."""
+    """P(bin) for two waits in a row. Bins grow about geometrically, so the maximum approximates the sum."""
     chances: Floats = np.diff(first.cumsum(axis=1) * second.cumsum(axis=1), axis=1, prepend=0)
     return chances
 

@@ -1,60 +1,61 @@
-"""Guesses for EM: fresh ones, and changes to a fit that can lift it out of a local optimum."""
+"""Starting points for EM: random ones, and perturbations of a fit that can leave a local optimum."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from kinemap.alignment.recovery.decipher.chain import Chain
-from kinemap.alignment.recovery.decipher.fitting import Fit, Guess, Problem
+from kinemap.alignment.recovery.decipher.fitting import EmissionModel, Fit, Start
 from kinemap.alignment.recovery.decipher.lanes import LANES
 from kinemap.alignment.recovery.decipher.symmetry import exchange, exchanged
 from kinemap.core.alignment import NO_LAW, NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
 
-BLUR = 0.03  # the share of flat emission mixed into a changed fit, so that its other rows can follow
+# Tuned on benchmarks.deciphering and benchmarks.verdicts.
+BLUR = 0.03  # the share of flat emission mixed into a perturbed fit, so that EM can move every row
 PRUNED_SHARES = 0.0, 0.1, 0.3, 0.6, 1.0  # of a row's commonest law
 SINGLE_PRUNINGS = LANES - len(PRUNED_SHARES)
 MOVED_SILENCES = 8
 LARGEST_PATCH = 12  # states
 
 
-def fresh(problem: Problem, rng: np.random.Generator) -> Guess:
+def random_start(model: EmissionModel, rng: np.random.Generator) -> Start:
     """Nearly flat emissions. Half of the time, rows into one state start alike, as real actions often are."""
-    chain, laws = problem.chain, len(problem.allowed)
+    chain, laws = model.chain, len(model.allowed)
     spread = rng.choice([0.1, 0.3, 1.0])
-    noise = rng.normal(0, spread, problem.allowed.shape)
-    if chain.form.idle and rng.random() < 0.5:
+    noise = rng.normal(0, spread, model.allowed.shape)
+    if chain.structure.idle and rng.random() < 0.5:
         noise = np.where(chain.source == chain.target, noise, rng.normal(0, 1, (laws, chain.states))[:, chain.target])
-    emission = problem.frequency * np.exp(noise)
-    emission = emission / emission.sum(axis=0) + problem.favour * rng.choice([0.1, 1.0])
-    return Guess(emission / emission.sum(axis=0), chain.choices.prior, sharpen=rng.random() < 0.5)
+    emission = model.frequency * np.exp(noise)
+    emission = emission / emission.sum(axis=0) + model.pseudocounts * rng.choice([0.1, 1.0])
+    return Start(emission / emission.sum(axis=0), chain.choices.prior, sharpen=rng.random() < 0.5)
 
 
-def blended(problem: Problem, fits: Sequence[Fit], rng: np.random.Generator) -> Guess:
-    """The mean of a few fits: what they share stays, and what they dispute is open again. Of none, a flat guess."""
-    flat = problem.frequency * rng.lognormal(0, 0.1, problem.allowed.shape)
+def blended(model: EmissionModel, fits: Sequence[Fit], rng: np.random.Generator) -> Start:
+    """The mean of a few fits: EM keeps what they share, and decides the rest again. Flat if there are none."""
+    flat = model.frequency * rng.lognormal(0, 0.1, model.allowed.shape)
     if fits:
         chosen: list[int] = rng.permutation(len(fits)).tolist()[: int(rng.choice([2, 3, 5, 8]))]
         flat = BLUR * flat + (1 - BLUR) * np.mean([fits[i].emission for i in chosen], axis=0)
-    return Guess(flat, problem.chain.choices.prior)
+    return Start(flat, model.chain.choices.prior)
 
 
-def changed(best: Fit, others: Sequence[Fit], rng: np.random.Generator) -> Guess:
-    """One random change, most often where the fit uses the chain differently from the state log."""
-    problem, chain = best.problem, best.problem.chain
-    flat, other = fresh(problem, rng).emission, others[int(rng.integers(len(others)))].emission
-    suspicion = _suspicion(best)
-    state = int(rng.choice(chain.states, p=suspicion))
-    moves = ["reseed", "graft", "average", "exchange", "shift" if chain.form.idle else "exchange"]
-    move = rng.choice(moves + ["silence"] * chain.form.silent)
+def perturbed(best: Fit, others: Sequence[Fit], rng: np.random.Generator) -> Start:
+    """One random perturbation, most often at the states whose counts have the largest residuals."""
+    model, chain = best.model, best.model.chain
+    flat, other = random_start(model, rng).emission, others[int(rng.integers(len(others)))].emission
+    weights = _state_weights(best)
+    state = int(rng.choice(chain.states, p=weights))
+    moves = ["reseed", "graft", "average", "exchange", "shift" if chain.structure.idle else "exchange"]
+    move = rng.choice(moves + ["silence"] * chain.structure.silent)
     if move == "reseed":
-        emission = np.where(_patch(chain, state, suspicion, rng), flat, best.emission)
+        emission = np.where(_patch(chain, state, weights, rng), flat, best.emission)
     elif move == "graft":
-        emission = np.where(_patch(chain, state, suspicion, rng), other, best.emission)
+        emission = np.where(_patch(chain, state, weights, rng), other, best.emission)
     elif move == "average":
         emission = (best.emission + other) / 2
     elif move == "exchange":
-        partner = int(rng.choice(chain.states, p=suspicion))
+        partner = int(rng.choice(chain.states, p=weights))
         emission = exchanged(best.emission, exchange(chain, state, partner, depth=int(rng.integers(3))))
     elif move == "silence":
         weight = np.sqrt(chain.transitions.count)
@@ -62,13 +63,13 @@ def changed(best: Fit, others: Sequence[Fit], rng: np.random.Generator) -> Guess
         emission = silenced(chain, best.emission, flat, row, earlier=rng.random() < 0.5)
     else:
         emission = shifted(best, state, earlier=rng.random() < 0.5)
-    return Guess((1 - BLUR) * emission + BLUR * flat, chain.choices.prior, sharpen=rng.random() < 0.5)
+    return Start((1 - BLUR) * emission + BLUR * flat, chain.choices.prior, sharpen=rng.random() < 0.5)
 
 
-def prunings(best: Fit) -> list[Guess]:
+def prunings(best: Fit) -> list[Start]:
     """Lowers minor laws to their level elsewhere, all together and a few at a time. EM restores those it needs.
 
-    The first guess lowers none.
+    The first start lowers none.
     """
     emission, low = best.emission, lowered(best.emission)
     share = emission / (emission.max(axis=0) + 1e-30)
@@ -76,18 +77,18 @@ def prunings(best: Fit) -> list[Guess]:
     minor = (share > PRUNED_SHARES[1] / 2) & (share < PRUNED_SHARES[-2]) & (best.counts > 1)
     turn = np.cumsum(minor).reshape(minor.shape) % SINGLE_PRUNINGS
     masks += [minor & (turn == number) for number in np.unique(turn[minor])]
-    return [Guess(np.where(mask, low, emission), best.chances) for mask in masks]
+    return [Start(np.where(mask, low, emission), best.chances) for mask in masks]
 
 
 def lowered(emission: Floats) -> Floats:
-    """Each law no likelier than it is on a row that it does not serve."""
+    """Caps each law at its background level: a low quantile of its emissions over all rows."""
     low: Floats = np.minimum(emission, np.quantile(emission, 0.4, axis=1, keepdims=True))
     return low
 
 
 def shifted(best: Fit, state: int, *, earlier: bool) -> Floats:
     """Moves the changes into a state by one action: an idle action beside them becomes the change, and they idle."""
-    chain, emission = best.problem.chain, best.emission.copy()
+    chain, emission = best.model.chain, best.emission.copy()
     passing, last = _idle_rows(chain)
     alike = np.flatnonzero(chain.transitions.original == chain.transitions.original[state])
     entering = np.flatnonzero(
@@ -116,7 +117,7 @@ def silenced(chain: Chain, emission: Floats, flat: Floats, row: int, *, earlier:
     if emission[NO_LAW, row] > 0.5:
         emission[:, rows] = np.append(flat[:NO_LAW, row], 0)[:, None]
         return emission
-    if chain.form.idle:
+    if chain.structure.idle:
         passing, last = _idle_rows(chain)
         before, after = chain.source[rows], chain.target[rows]
         idle = passing[before] if earlier else np.append(passing[after], last[after])
@@ -126,19 +127,19 @@ def silenced(chain: Chain, emission: Floats, flat: Floats, row: int, *, earlier:
     return emission
 
 
-def silencings(problem: Problem, guesses: Sequence[Guess]) -> list[Guess]:
-    """Silences one of the busiest transitions in each guess."""
-    chain, ways = problem.chain, 1 + problem.chain.form.idle
-    rows = np.resize(np.argsort(-chain.transitions.count, kind="stable").repeat(ways), len(guesses)).tolist()
+def silencings(model: EmissionModel, starts: Sequence[Start]) -> list[Start]:
+    """Silences one of the busiest transitions in each start."""
+    chain, ways = model.chain, 1 + model.chain.structure.idle
+    rows = np.resize(np.argsort(-chain.transitions.count, kind="stable").repeat(ways), len(starts)).tolist()
     return [
-        guess._replace(emission=silenced(chain, guess.emission, guess.emission, row, earlier=number % 2 == 0))
-        for number, (guess, row) in enumerate(zip(guesses, rows, strict=True))
+        start._replace(emission=silenced(chain, start.emission, start.emission, row, earlier=number % 2 == 0))
+        for number, (start, row) in enumerate(zip(starts, rows, strict=True))
     ]
 
 
-def silence_moved(best: Fit) -> list[Guess]:
+def silence_moved(best: Fit) -> list[Start]:
     """Each silent transition trades places with the busiest before it, and with the busiest after it."""
-    chain, guesses = best.problem.chain, []
+    chain, starts = best.model.chain, []
     used = best.counts.sum(axis=0) * (chain.source != chain.target) * (chain.source != NO_STATE)
     for key in np.unique(chain.keys[np.argsort(-best.counts[NO_LAW])[:MOVED_SILENCES]]).tolist():
         rows = np.flatnonzero(chain.keys == key)
@@ -148,22 +149,22 @@ def silence_moved(best: Fit) -> list[Guess]:
                 other, emission = int(np.argmax(used * beside)), best.emission.copy()
                 emission[:, rows] = best.emission[:, [other]]
                 emission[:, chain.keys == chain.keys[other]] = best.emission[:, [row]]
-                flat = best.problem.frequency
-                guesses.append(Guess((1 - BLUR) * emission + BLUR * flat, chain.choices.prior))
-    return guesses
+                flat = best.model.frequency
+                starts.append(Start((1 - BLUR) * emission + BLUR * flat, chain.choices.prior))
+    return starts
 
 
-def carried(best: Fit, problem: Problem, rng: np.random.Generator) -> Guess:
-    """A fit's emissions on the rows that another form shares with it, and fresh ones on the rest."""
-    emission = fresh(problem, rng).emission
-    ours, theirs = (2 * chain.keys + chain.last for chain in (problem.chain, best.problem.chain))
+def warm_start(best: Fit, model: EmissionModel, rng: np.random.Generator) -> Start:
+    """A fit's emissions on the rows that another structure shares with it, and fresh ones on the rest."""
+    emission = random_start(model, rng).emission
+    ours, theirs = (2 * chain.keys + chain.last for chain in (model.chain, best.model.chain))
     kinds, kind = np.unique(theirs, return_inverse=True)
     counts = np.zeros((len(kinds), len(emission)))
     np.add.at(counts, kind, (best.counts + BLUR * best.emission).T)
     here = np.flatnonzero(np.isin(ours, kinds))
     shares = counts[np.searchsorted(kinds, ours[here])].T
     emission[:, here] = (1 - BLUR) * shares / (shares.sum(axis=0) + 1e-30) + BLUR * emission[:, here]
-    return Guess(emission, problem.chain.choices.prior, sharpen=rng.random() < 0.5)
+    return Start(emission, model.chain.choices.prior, sharpen=rng.random() < 0.5)
 
 
 def _idle_rows(chain: Chain) -> tuple[Ints, Ints]:
@@ -172,9 +173,9 @@ def _idle_rows(chain: Chain) -> tuple[Ints, Ints]:
     return last - chain.states, last
 
 
-def _suspicion(best: Fit) -> Floats:
-    """By state, summing to 1: an even share, and a share by how far the counts of its rows are from the state log's."""
-    chain = best.problem.chain
+def _state_weights(best: Fit) -> Floats:
+    """A proposal distribution over states: a mixture of uniform, and of their rows' Pearson residuals."""
+    chain = best.model.chain
     transitions = chain.transitions
     used = best.counts.sum(axis=0)[: len(transitions.count)]
     expected = transitions.count * (used.sum() + 1) / (transitions.count.sum() + 1)
@@ -186,7 +187,7 @@ def _suspicion(best: Fit) -> Floats:
     return shares
 
 
-def _patch(chain: Chain, state: int, suspicion: Floats, rng: np.random.Generator) -> Bools:
+def _patch(chain: Chain, state: int, weights: Floats, rng: np.random.Generator) -> Bools:
     """The rows that touch a connected set of states, grown from one."""
     inside = np.zeros(chain.states + 1, bool)  # the last stands for NO_STATE
     inside[state] = True
@@ -194,6 +195,6 @@ def _patch(chain: Chain, state: int, suspicion: Floats, rng: np.random.Generator
         crossing = (inside[chain.source] != inside[chain.target]) & (chain.source != NO_STATE)
         beyond = np.where(inside[chain.source], chain.target, chain.source)[crossing]
         if len(beyond):
-            inside[rng.choice(beyond, p=suspicion[beyond] / suspicion[beyond].sum())] = True
+            inside[rng.choice(beyond, p=weights[beyond] / weights[beyond].sum())] = True
     touching: Bools = inside[chain.source] | inside[chain.target]
     return touching

@@ -1,7 +1,7 @@
-"""How likely each row is, and how many events it has: Gibbs chains from the best fit and its rivals, weighed.
+"""How likely each row is, and how many events it has: a weighted mixture of Gibbs chains from several modes.
 
-A chain explores the fits near its start, but cannot cross to one in which two states have traded places. So chains
-start from every rival that could be right, and on each row the rivals' answers share the weight by their odds.
+A chain explores one mode, and cannot cross to one in which two states have traded places. So chains start from every
+plausible mode (a *rival*), and on each row the rivals' answers share the weight by their odds.
 """
 
 from dataclasses import dataclass, replace
@@ -11,19 +11,19 @@ import numpy as np
 
 from kinemap.alignment.recovery.decipher import gibbs
 from kinemap.alignment.recovery.decipher.fitting import Fit
-from kinemap.alignment.recovery.decipher.island import SAME, difference
 from kinemap.alignment.recovery.decipher.lanes import LANES
-from kinemap.alignment.recovery.decipher.odds import by_key, odds, patch_scale
-from kinemap.alignment.recovery.decipher.race import unconverged
-from kinemap.alignment.recovery.decipher.reading import Paths
+from kinemap.alignment.recovery.decipher.local_search import SAME_FIT, difference
+from kinemap.alignment.recovery.decipher.odds import by_key, odds, temperature_of
+from kinemap.alignment.recovery.decipher.paths import Paths
 from kinemap.alignment.recovery.decipher.search import Outcome
+from kinemap.alignment.recovery.decipher.search_pair import unconverged
 from kinemap.alignment.recovery.verdict import RISK
 from kinemap.core.alignment import NO_LAW
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.parallel import in_parallel
 
 NEGLIGIBLE = 0.01  # odds
-LEADERS = 3 * LANES // 4
+LEADERS = 3 * LANES // 4  # the lanes that start from whole rivals
 UNUSED = -2  # the answer on a row that has no events
 
 
@@ -39,12 +39,12 @@ class Posterior:
     low: Floats
     high: Floats
     events: Ints  # by law
-    patch: float  # see `patch_scale`
+    temperature: float  # see `temperature_of`
 
     @property
     def confidence(self) -> Floats:
-        """A false row gains about a nat for each case that it helps to fit, so a small one may only patch a misfit."""
-        confidence: Floats = self.share / (1 + np.exp(-self.cases / self.patch))
+        """The share of draws, times the tempered probability that the row is real at one nat for each case."""
+        confidence: Floats = self.share / (1 + np.exp(-self.cases / self.temperature))
         return confidence
 
 
@@ -54,23 +54,23 @@ class Rival(NamedTuple):
     answer: Ints  # by key: the commonest law
 
 
-def posterior(outcome: Outcome, paths: Paths, misfit: float, rng: np.random.Generator, *, hurried: bool) -> Posterior:
+def posterior(outcome: Outcome, paths: Paths, misfit: float, rng: np.random.Generator, *, quick: bool) -> Posterior:
     """`paths` are drawn from the best fit, which is wrong by `misfit` nats an event.
 
-    `hurried` is for when no row will be believed anyway.
+    `quick` is for when no row will be believed anyway.
     """
-    best, keys = outcome.best, np.unique(np.concatenate([one.problem.chain.keys for one in outcome.rivals]))
-    rivals = _rivals(replace(outcome, rivals=[best], variants=[]) if hurried else outcome, keys, misfit)
-    forms = list(dict.fromkeys(rival.fit.problem.chain.form for rival in rivals))
-    groups = [[rival for rival in rivals if rival.fit.problem.chain.form == form] for form in forms]
+    best, keys = outcome.best, np.unique(np.concatenate([one.model.chain.keys for one in outcome.rivals]))
+    rivals = _rivals(replace(outcome, rivals=[best], variants=[]) if quick else outcome, keys, misfit)
+    structures = list(dict.fromkeys(rival.fit.model.chain.structure for rival in rivals))
+    groups = [[rival for rival in rivals if rival.fit.model.chain.structure == structure] for structure in structures]
     starts = [_starts(group, keys) for group in groups]
     jobs = zip(groups, starts, rng.spawn(len(groups)), strict=True)
-    draws = in_parallel(lambda job: gibbs.sample(job[0][0].fit.problem, job[1][0], job[2], hurried=hurried), jobs)
+    draws = in_parallel(lambda job: gibbs.sample(job[0][0].fit.model, job[1][0], job[2], quick=quick), jobs)
 
     places = []
     for group, drawn in zip(groups, draws, strict=True):
-        law, row = np.divmod(drawn.cell, len(group[0].fit.problem.chain.keys))
-        places.append(law * len(keys) + np.searchsorted(keys, group[0].fit.problem.chain.keys[row]))
+        law, row = np.divmod(drawn.cell, len(group[0].fit.model.chain.keys))
+        places.append(law * len(keys) + np.searchsorted(keys, group[0].fit.model.chain.keys[row]))
     cells = np.unique(np.concatenate(places))
     counts = np.zeros((len(groups), len(cells), gibbs.KEPT, LANES), np.float32)
     for table, place, drawn in zip(counts, places, draws, strict=True):
@@ -83,8 +83,8 @@ def posterior(outcome: Outcome, paths: Paths, misfit: float, rng: np.random.Gene
     mean = (weight * count).sum(axis=1) / weight.sum(axis=1)
     share, law = (weight * (count > 0)).sum(axis=1), np.where(law == len(best.counts) - 1, NO_LAW, law)
     cases, events = paths.cases_an_event(law, keys[key]) * mean / np.maximum(share, 1e-9), draws[0].events
-    patch = patch_scale(best, misfit * float(events.sum()))
-    return Posterior(law, keys[key], share, cases, mean, low, high, events, patch)
+    temperature = temperature_of(best, misfit * float(events.sum()))
+    return Posterior(law, keys[key], share, cases, mean, low, high, events, temperature)
 
 
 def _rivals(outcome: Outcome, keys: Ints, misfit: float) -> list[Rival]:
@@ -98,7 +98,7 @@ def _rivals(outcome: Outcome, keys: Ints, misfit: float) -> list[Rival]:
 
 
 def _starts(rivals: list[Rival], keys: Ints) -> tuple[list[tuple[Floats, Floats]], Ints]:
-    """For rivals of one form: each lane's counts and chances, and lanes × keys of their answers.
+    """For rivals of one structure: each lane's counts and chances, and lanes × keys of their answers.
 
     Most lanes start from fits that are likely and far apart, by their odds. The rest start from the first, and share
     the answers that no lane has yet.
@@ -108,7 +108,7 @@ def _starts(rivals: list[Rival], keys: Ints) -> tuple[list[tuple[Floats, Floats]
     chosen = np.searchsorted(bounds, (np.arange(LEADERS) + 0.5) * bounds[-1] / LEADERS)
     lanes = [leaders[number] for number in chosen.tolist()] + [first] * (LANES - LEADERS)
     counts, answers = [lane.fit.counts.copy() for lane in lanes], np.array([lane.answer for lane in lanes])
-    place = np.searchsorted(keys, first.fit.problem.chain.keys)
+    place = np.searchsorted(keys, first.fit.model.chain.keys)
     for rival in rivals:
         disputed = rival.answer != first.answer
         is_common = (answers == first.answer)[:, disputed].all(axis=1)
@@ -121,11 +121,11 @@ def _starts(rivals: list[Rival], keys: Ints) -> tuple[list[tuple[Floats, Floats]
 
 
 def _far_apart(rivals: list[Rival]) -> list[Rival]:
-    """Up to LEADERS of them: each time, the one whose odds times its distance from those chosen is the greatest."""
+    """Up to LEADERS of them, by farthest-point sampling weighted by their odds."""
     chosen, distance = [rivals[0]], np.full(len(rivals), np.inf)
     while len(chosen) < LEADERS:
         distance = np.minimum(distance, [difference(rival.fit, chosen[-1].fit) for rival in rivals])
-        if distance.max() < SAME / 10:
+        if distance.max() < SAME_FIT / 10:
             break
         chosen.append(rivals[int(np.argmax(distance * [rival.odds for rival in rivals]))])
     return chosen

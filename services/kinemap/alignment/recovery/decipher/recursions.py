@@ -35,12 +35,12 @@ class Graph(NamedTuple):
     head: Ints
     silent_tail: Ints
     silent_head: Ints
-    pace: Floats
+    wait_ratio: Floats
     occupancy: Floats
 
 
 class Weights(NamedTuple):
-    """Probabilities given a node; or the counts of their uses."""
+    """Probabilities given a node, or the expected counts of the same arcs."""
 
     arcs: Floats  # laws × arcs
     silent: Floats
@@ -62,11 +62,11 @@ def forward_backward(
 ) -> None:
     """Adds up expected counts, and fills in each piece's log-likelihood."""
     laws, gaps, offsets, cases, opens, hazard, stray = pieces
-    _, tail, head, silent_tail, silent_head, pace, occupancy = graph
+    _, tail, head, silent_tail, silent_head, wait_ratio, occupancy = graph
     weight, silent, _, stop = weights
     reached, settled, flows, scale, beta = tables
     on_arcs, on_silent, on_starts, on_stops = used
-    nodes, arcs, quiet = len(occupancy), len(tail), len(silent_tail)
+    nodes, arcs, silent_arcs = len(occupancy), len(tail), len(silent_tail)
     for piece in range(len(cases)):
         first, length = offsets[piece], offsets[piece + 1] - offsets[piece]
         _forward(pieces, graph, weights, tables, piece)
@@ -88,13 +88,13 @@ def forward_backward(
                     store(beta, here + node, spread(0))
                 for arc in range(arcs):
                     start, cell = tail[np.uint64(arc)], cells + arc
-                    factor = spread(pace[timing, np.uint64(arc)]) * shrink
+                    factor = spread(wait_ratio[timing, np.uint64(arc)]) * shrink
                     flow = load(weight, cell) * factor * load(beta, ahead + head[np.uint64(arc)])
                     store(beta, here + start, load(beta, here + start) + flow)
                     store(on_arcs, cell, load(on_arcs, cell) + flow * load(settled, now + start))
-            for arc in range(quiet - 1, -1, -1):
+            for arc in range(silent_arcs - 1, -1, -1):
                 later, node = load(beta, here + silent_head[arc]), here + silent_tail[arc]
-                store(on_silent, arc, load(on_silent, arc) + load(flows, step * quiet + arc) * later)
+                store(on_silent, arc, load(on_silent, arc) + load(flows, step * silent_arcs + arc) * later)
                 store(beta, node, load(beta, node) + load(silent, arc) * later)
             onward = spread(0)
             for node in range(nodes):
@@ -123,7 +123,7 @@ def draw_paths(
     are numbered after the others and have NO_EVENT; a stray event has the arc -1. Returns the number of rows.
     """
     laws, gaps, offsets, cases, opens, hazard, _ = pieces
-    entering, tail, _, silent_tail, silent_head, pace, _ = graph
+    entering, tail, _, silent_tail, silent_head, wait_ratio, _ = graph
     weight, _, _, stop = weights
     reached, settled, flows, scale, _ = tables
     on_arcs, on_silent, on_starts, on_stops = used
@@ -174,7 +174,7 @@ def draw_paths(
                 state, left = _uniform(state)
                 left *= reached[step, node, lane] * scale[step - 1, lane]
                 for arc in range(entering[node], entering[node + 1]):
-                    flow = weight[laws[event], arc, lane] * pace[gaps[event], arc]
+                    flow = weight[laws[event], arc, lane] * wait_ratio[gaps[event], arc]
                     left -= flow * settled[step - 1, tail[arc], lane]
                     if left < 0:
                         taken = int(np.int64(arc))
@@ -192,10 +192,10 @@ def draw_paths(
 def _forward(pieces: Pieces, graph: Graph, weights: Weights, tables: Tables, piece: int) -> None:
     """The scale after the last step's is the chance of ending there."""
     laws, gaps, offsets, _, opens, hazard, stray = pieces
-    _, tail, head, silent_tail, silent_head, pace, occupancy = graph
+    _, tail, head, silent_tail, silent_head, wait_ratio, occupancy = graph
     weight, silent, start, stop = weights
     reached, settled, flows, scale, _ = tables
-    nodes, arcs, quiet = len(occupancy), len(tail), len(silent_tail)
+    nodes, arcs, silent_arcs = len(occupancy), len(tail), len(silent_tail)
     first, length = offsets[piece], offsets[piece + 1] - offsets[piece]
     total = spread(1)
     for node in range(nodes):
@@ -203,11 +203,11 @@ def _forward(pieces: Pieces, graph: Graph, weights: Weights, tables: Tables, pie
     for step in range(length + 1):
         now, shrink = step * nodes, spread(1) / total
         store(scale, step, total)
-        for node in range(nodes if quiet else 0):
+        for node in range(nodes if silent_arcs else 0):
             store(settled, now + node, load(reached, now + node))
-        for arc in range(quiet):
+        for arc in range(silent_arcs):
             flow, end = load(settled, now + silent_tail[arc]) * load(silent, arc), now + silent_head[arc]
-            store(flows, step * quiet + arc, flow)
+            store(flows, step * silent_arcs + arc, flow)
             store(settled, end, load(settled, end) + flow)
         total = spread(0)
         if step == length:
@@ -221,7 +221,7 @@ def _forward(pieces: Pieces, graph: Graph, weights: Weights, tables: Tables, pie
             for node in range(nodes):
                 store(reached, then + node, spread(lost * occupancy[node]))
             for arc in range(arcs):
-                end, factor = then + head[np.uint64(arc)], spread(pace[timing, np.uint64(arc)]) * shrink
+                end, factor = then + head[np.uint64(arc)], spread(wait_ratio[timing, np.uint64(arc)]) * shrink
                 flow = load(weight, cells + arc) * factor * load(settled, now + tail[np.uint64(arc)])
                 store(reached, end, load(reached, end) + flow)
                 total = total + flow

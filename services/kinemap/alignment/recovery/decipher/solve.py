@@ -10,21 +10,27 @@ from dataclasses import replace
 import numpy as np
 
 from kinemap.alignment.recovery.criticism import criticise, departure, variation_noise
-from kinemap.alignment.recovery.decipher.clues import FEW_REPEATS, Clues, clues_of
 from kinemap.alignment.recovery.decipher.dictionary import dictionary_of
-from kinemap.alignment.recovery.decipher.edges import Cuts, cuts_of
+from kinemap.alignment.recovery.decipher.inputs import FEW_REPEATS, Inputs, inputs_of
+from kinemap.alignment.recovery.decipher.paths import Paths, paths_of
 from kinemap.alignment.recovery.decipher.posterior import posterior
-from kinemap.alignment.recovery.decipher.reading import Paths, paths_of
-from kinemap.alignment.recovery.decipher.search import Outcome, search
-from kinemap.alignment.recovery.decipher.verdict import blindness, lead_check, opening_check, order_check, warnings_of
+from kinemap.alignment.recovery.decipher.search import Outcome, best_fits
+from kinemap.alignment.recovery.decipher.truncation import Cuts, cuts_of
+from kinemap.alignment.recovery.decipher.verdict import (
+    lack_of_power,
+    lead_check,
+    opening_check,
+    order_check,
+    warnings_of,
+)
 from kinemap.alignment.recovery.machine import machine_of
 from kinemap.alignment.recovery.types import NO_HINTS, Hints, Recovery
-from kinemap.alignment.recovery.verdict import RISK, Check, judge
+from kinemap.alignment.recovery.verdict import LEAST_DIFFERENCE, Check, judge
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress, silent
 
-USUAL_WORK = 3_000_000  # for each transition; see `Problem.work`
+USUAL_WORK = 3_000_000  # for each transition; see `EmissionModel.work`
 
 
 def decipher(
@@ -34,43 +40,44 @@ def decipher(
     seed: int = 0,
     progress: Progress = silent,
     *,
-    hurried: bool = False,
+    quick: bool = False,
 ) -> Recovery:
-    """Numbers states and laws as the logs do. Raises LimitExceeded at once for logs past the bounds in `clues`.
+    """Numbers states and laws as the logs do. Raises LimitExceeded at once for logs past the bounds in `inputs`.
 
-    `hurried` is for a caller that only asks whether the logs fit at all.
+    `quick` is for a caller that only asks whether the logs fit at all.
     """
     if len(states.tokens) == len(states):
         raise InvalidInput("the state log has no transition: every case has one event; check its case column")
     rng, meter = np.random.default_rng(seed), _Meter(progress)
-    clues = clues_of(states, laws, hints, meter.spend)
-    meter.usual = USUAL_WORK * len(clues.steps.count)
-    outcome = search(clues, rng, meter.say, hurried=hurried)
-    paths, cuts = paths_of(clues, outcome.best, rng), cuts_of(outcome.best, states, laws)
-    checks, blind = _checks(clues, outcome, paths, cuts, rng), blindness(clues, outcome)
+    inputs = inputs_of(states, laws, hints, meter.spend)
+    meter.usual = USUAL_WORK * len(inputs.steps.count)
+    outcome = best_fits(inputs, rng, meter.say, quick=quick)
+    paths, cuts = paths_of(inputs, outcome.best, rng), cuts_of(outcome.best, states, laws)
+    checks, low_power = _checks(inputs, outcome, paths, cuts, rng), lack_of_power(inputs, outcome)
 
     meter.say("weighing each row")
-    is_hopeless = judge(checks, 1, blind).verdict.level == "unrelated"
-    form = paths.chain.form
-    # With idling, a false row can also patch a step on which the logs disagree, for about a nat.
-    misfit = paths.misfit + form.idle * departure([check.evidence for check in checks])
-    found = posterior(outcome, paths, misfit, rng, hurried=hurried or is_hopeless)
-    dictionary, later = dictionary_of(clues, found, may_idle=form.idle, are_cut=cuts.starts)
-    changes = dictionary.count * (dictionary.source != dictionary.target if form.idle else 1)
+    is_unrelated = judge(checks, 1, low_power).verdict.level == "unrelated"
+    structure = paths.chain.structure
+    # With idling, a false row can also gain about a nat on each step on which the logs disagree.
+    misfit = paths.misfit + structure.idle * departure([check.evidence for check in checks])
+    found = posterior(outcome, paths, misfit, rng, quick=quick or is_unrelated)
+    dictionary, later = dictionary_of(inputs, found, may_idle=structure.idle, are_cut=cuts.starts)
+    changes = dictionary.count * (dictionary.source != dictionary.target if structure.idle else 1)
     settled = float(changes @ dictionary.confidence / max(changes.sum(), 1))
-    judgement = judge(checks, settled, blind, warnings_of(dictionary, cuts))
-    changes_only = form.idle and clues.steps.repeats < FEW_REPEATS
+    judgement = judge(checks, settled, low_power, warnings_of(dictionary, cuts))
+    changes_only = structure.idle and inputs.steps.repeats < FEW_REPEATS
     machine = replace(machine_of(dictionary, states, later), changes_only=changes_only)
     return Recovery(judgement.applied(dictionary), machine, judgement.verdict, "decipherment")
 
 
-def _checks(clues: Clues, outcome: Outcome, paths: Paths, cuts: Cuts, rng: np.random.Generator) -> list[Check]:
-    shared = criticise(paths.chain.transitions.log, clues.laws, paths.reading(), rng)
-    # Idle actions let a fit bend to almost any rates, so with little lead, any real difference left is telling.
-    least = max(min(outcome.lead, RISK), variation_noise(clues.changes.count.sum(), len(clues.laws.tokens)))
+def _checks(inputs: Inputs, outcome: Outcome, paths: Paths, cuts: Cuts, rng: np.random.Generator) -> list[Check]:
+    shared = criticise(paths.chain.transitions.log, inputs.laws, paths.decoded(), rng)
+    # Idling can fit almost any rates, so with little lead any difference beyond sampling noise is evidence.
+    noise = variation_noise(inputs.changes.count.sum(), len(inputs.laws.tokens))
+    least = max(min(outcome.lead, LEAST_DIFFERENCE), noise)
     shared = [replace(check, refutes=least) if check.evidence.name == "rates" else check for check in shared]
-    opening = [opening_check(cuts)] if paths.chain.form.idle else []
-    lead = lead_check(clues, outcome, departure([check.evidence for check in shared]))
+    opening = [opening_check(cuts)] if paths.chain.structure.idle else []
+    lead = lead_check(inputs, outcome, departure([check.evidence for check in shared]))
     return [*opening, order_check(outcome), *shared, lead]
 
 

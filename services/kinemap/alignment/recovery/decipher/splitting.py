@@ -1,6 +1,6 @@
-"""Gives the chain a longer memory where the state log shows one: a reopened case is not a new one.
+"""State splitting by predecessor, where the state log is not first-order: a reopened case is not like a new one.
 
-Otherwise a fit borrows rare states to remember it, and puts laws on transitions that they never take.
+Otherwise EM uses rare states to carry that memory, and puts laws on transitions that they never take.
 """
 
 from dataclasses import replace
@@ -39,7 +39,7 @@ def split_states(log: Log) -> tuple[Log, Ints]:
 
 
 def _best_split(came: Ints, goes: Ints, dwell: Floats, edge: int) -> tuple[float, int]:
-    """The way in that most tells how a state is left, and its gain. `edge` stands for a case's start and its end."""
+    """The predecessor that best predicts the exit, and its gain. `edge` stands for a case's start and its end."""
     ways, way = np.unique(came, return_inverse=True)
     if len(ways) < 2:
         return 0.0, edge
@@ -54,9 +54,9 @@ def _best_split(came: Ints, goes: Ints, dwell: Floats, edge: int) -> tuple[float
 
 
 def _gains(way: Ints, outcome: Ints, ways: int) -> Floats:
-    """By way: the nats gained by giving it outcomes of its own, less log(n) for each parameter.
+    """By predecessor: the log-likelihood ratio for a distribution of its own, less log(n) for each parameter.
 
-    That is twice Schwarz's penalty, since the law log has to fit a row for each new transition too.
+    That is twice the BIC penalty, since the law log has to fit a row for each new transition too.
     """
     kinds, kind = np.unique(outcome, return_inverse=True)
     own = np.bincount(way * len(kinds) + kind, minlength=ways * len(kinds)).reshape(ways, len(kinds))

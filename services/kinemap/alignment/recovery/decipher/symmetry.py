@@ -1,4 +1,4 @@
-"""Parts of a chain that look alike, whose laws could be exchanged at little cost in likelihood."""
+"""Approximate automorphisms of a chain: parts whose laws could be exchanged at little cost in likelihood."""
 
 from itertools import combinations
 
@@ -11,6 +11,7 @@ from kinemap.core.arrays import Floats
 
 Exchange = tuple[tuple[int, int], ...]  # disjoint pairs of rows
 
+# Tuned on benchmarks.deciphering and benchmarks.verdicts.
 NEIGHBOURS_IN_RANK = 3  # states this close in frequency are compared
 SIBLINGS_IN_RANK = 3  # and so are the targets of one state's transitions
 MOST_STATES = 16  # in one exchange; larger mirror images turn up as restarts that tie
@@ -53,9 +54,9 @@ def exchanged(emission: Floats, pairs: Exchange) -> Floats:
     return emission[:, order]
 
 
-def look_alikes(best: Fit, most: int) -> list[Exchange]:
+def near_symmetries(best: Fit, most: int) -> list[Exchange]:
     """The exchanges that change the dictionary and move the fewest events, the cheapest first."""
-    chain, used = best.problem.chain, best.counts.sum(axis=0)
+    chain, used = best.model.chain, best.counts.sum(axis=0)
     moves = len(chain.transitions.source)
     by_visits = np.argsort(np.bincount(chain.target, used, chain.states), kind="stable").tolist()
     states = {(a, b) for i, a in enumerate(by_visits) for b in by_visits[i + 1 : i + 1 + NEIGHBOURS_IN_RANK]}
@@ -74,7 +75,7 @@ def look_alikes(best: Fit, most: int) -> list[Exchange]:
 
 def _cost(best: Fit, used: Floats, pairs: Exchange) -> float:
     """Roughly the nats lost: by unequal counts, and by events whose next or previous row is not exchanged with them."""
-    chain = best.problem.chain
+    chain = best.model.chain
     a, b = np.array(pairs).T
     unequal = ((used[a] - used[b]) ** 2 / (used[a] + used[b] + 1)).sum()
     moved = np.zeros(len(used), bool)

@@ -12,7 +12,7 @@ from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.log import Log
 
 LEAST_HAZARD = 0.003  # any case may be cut off anywhere, for instance by the end of the export
-RISK_ROUNDS = 60
+EM_ROUNDS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Transitions:
 
     @cached_property
     def depth(self) -> Floats:
-        """By state: how early in a case it first comes, on average."""
+        """By state: the mean position of its first visit in a case."""
         log = self.log
         visit = np.repeat(np.arange(len(log)), log.lengths) * self.states + log.tokens
         firsts = np.unique(visit, return_index=True)[1]
@@ -63,9 +63,9 @@ class Transitions:
 def transitions_of(log: Log, original: Ints, certain: Ints, automatic: Ints) -> Transitions:
     """Counts transitions. The (source, target) rows given exist even if the log never shows them."""
     counted, radix = count_transitions(log), np.array([len(original), 1])
-    told = np.vstack([certain, automatic])
+    hinted = np.vstack([certain, automatic])
     shown = original[np.column_stack([counted.source, counted.target])] @ radix
-    if len(unseen := told[~np.isin(told @ radix, shown)]):
+    if len(unseen := hinted[~np.isin(hinted @ radix, shown)]):
         counted = count_transitions(log, unseen)
     source, target = counted.source, counted.target
     is_automatic = np.isin(original[np.column_stack([source, target])] @ radix, automatic @ radix)
@@ -87,7 +87,7 @@ def ending_risks(log: Log, skipped: int) -> tuple[Floats, Floats]:
     ends = np.bincount(cell[log.offsets[1:] - 1], minlength=states * ages).reshape(states, ages)[:, 1:]
     stop = 0.5 * ends.sum(axis=1) / np.maximum(visits.sum(axis=1), 1)
     hazard = np.full(ages - 1, 0.5 * ends.sum() / max(visits.sum(), 1) + LEAST_HAZARD)
-    for _ in range(RISK_ROUNDS):
+    for _ in range(EM_ROUNDS):
         aged = ends * hazard / (hazard + (1 - hazard) * stop[:, None])
         stop = (ends - aged).sum(axis=1) / np.maximum((visits - aged).sum(axis=1), 1e-9)
         hazard = ((aged.sum(axis=0) + 0.1) / (visits.sum(axis=0) + 2)).clip(LEAST_HAZARD, 0.99)

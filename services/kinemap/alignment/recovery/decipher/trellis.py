@@ -21,16 +21,16 @@ class Usage(NamedTuple):
 
 
 class Trellis:
-    """A chain with its probabilities. All results allow that a case with no law at all never reaches the law log."""
+    """A chain with its probabilities. Results are zero-truncated: a case with no law is never in the law log."""
 
     def __init__(self, chain: Chain, emission: Floats, chances: Floats) -> None:
-        self._chain, loud = chain, chain.loud
+        self._chain, emitting = chain, chain.emitting
         arcs, self._whole, stop = chain.probabilities(chances)
-        weight = aligned(len(emission) - 1, loud)
-        np.take(emission[:NO_LAW], chain.row[:loud], axis=1, out=weight, mode="clip")
-        arcs *= chain.reluctance[:, None]
-        weight *= arcs[:loud]
-        silent = emission[NO_LAW, chain.row[loud:]] * arcs[loud:]
+        weight = aligned(len(emission) - 1, emitting)
+        np.take(emission[:NO_LAW], chain.row[:emitting], axis=1, out=weight, mode="clip")
+        arcs *= chain.penalty[:, None]
+        weight *= arcs[:emitting]
+        silent = emission[NO_LAW, chain.row[emitting:]] * arcs[emitting:]
         start = self._whole + chances[chain.cut].astype(np.float32) * chain.occupancy[:, None]
         self._weights = Weights(weight, silent.astype(np.float32), start, stop)
         reached = aligned(PIECE + 1, chain.nodes)
@@ -58,7 +58,7 @@ class Trellis:
         pieces, used = self._pieces(corpus)[0], self._unused(len(self._weights.arcs))
         seed = int(rng.integers(1 << 62))
         recursions.draw_paths(pieces, self._chain.graph, self._weights, self._tables, used, seed, NO_STEPS)
-        silent = self._chain.arcs_of_rows[:, self._chain.loud :] @ used.silent
+        silent = self._chain.arcs_of_rows[:, self._chain.emitting :] @ used.silent
         return self._tallied(pieces, used, self._unseen(pieces)[0]), silent
 
     def path(self, corpus: Corpus, rng: np.random.Generator) -> Ints:
@@ -79,10 +79,10 @@ class Trellis:
         return pieces, survival[:, None]
 
     def _unused(self, laws: int) -> Weights:
-        return Weights(aligned(laws, self._chain.loud), *(aligned(len(part)) for part in self._weights[1:]))
+        return Weights(aligned(laws, self._chain.emitting), *(aligned(len(part)) for part in self._weights[1:]))
 
     def _unseen(self, like: Pieces) -> tuple[Weights, Floats]:
-        """What the cases with no law use, for each case that is seen; and the chance that a case is seen."""
+        """The expected counts of the unobserved cases, for each observed one; and the probability of being observed."""
         one = np.ones(1, np.float32)
         empty = like._replace(offsets=np.zeros(2, np.int64), cases=one, opens=one > 0, hazard=one * 1e-20)
         used, likelihood = self._unused(0), np.empty((1, LANES))
@@ -98,6 +98,6 @@ class Trellis:
         choices = chain.factors.T @ np.vstack([used.arcs.sum(axis=0), silent, whole, stops])
         choices[chain.cut] = np.maximum(starts - whole, 0).sum(axis=0)
         counts = np.zeros((len(used.arcs) + 1, len(chain.source), LANES), np.float32)
-        recursions.add_by_row(used.arcs, chain.row[: chain.loud], counts)
-        recursions.add_by_row(silent[None].astype(np.float32), chain.row[chain.loud :], counts[NO_LAW:])
+        recursions.add_by_row(used.arcs, chain.row[: chain.emitting], counts)
+        recursions.add_by_row(silent[None].astype(np.float32), chain.row[chain.emitting :], counts[NO_LAW:])
         return Usage(counts, choices)

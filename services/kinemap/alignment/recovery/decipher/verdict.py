@@ -2,17 +2,15 @@
 
 from math import inf
 
-from kinemap.alignment.recovery.decipher.clues import Clues
-from kinemap.alignment.recovery.decipher.edges import Cuts
-from kinemap.alignment.recovery.decipher.reference import FAINT
+from kinemap.alignment.recovery.decipher.baseline import LEAST_ORDER
+from kinemap.alignment.recovery.decipher.inputs import Inputs
 from kinemap.alignment.recovery.decipher.search import Outcome
+from kinemap.alignment.recovery.decipher.truncation import Cuts
 from kinemap.alignment.recovery.verdict import (
-    DEPARTURE,
     KNOWN_PAIRS,
-    LEAST_SETTLED,
-    LUCK,
     MORE_CASES,
-    RISK,
+    MOST_UNEXPLAINED,
+    NULL_LEAD,
     SAME_SYSTEM,
     TIMESTAMPS,
     Check,
@@ -21,6 +19,9 @@ from kinemap.alignment.recovery.verdict import (
 from kinemap.core.alignment import NO_LAW, Dictionary, Evidence
 
 ENOUGH_EVENTS = 5  # a transition: the usual least expected count for a test of counts
+FEWEST_TRANSITIONS = 20  # a smaller chain needs as many events as one of this size
+LEAST_KNOWN = 2 / 3  # stated: the share of changes that the user must confirm, in place of a lead
+LEAST_OPENED = 1 / 3  # stated: the share of cases that must begin at their start
 SEARCHABLE = 1000  # transitions; the search's budget does not stretch to more
 
 
@@ -30,58 +31,58 @@ def order_check(outcome: Outcome) -> Check:
         "The share of the action log's own order that the states fail to explain. "
         "The control is the best fit to a scrambled state log."
     )
-    evidence = Evidence("order_missed", meaning, missed, control, "Order left unexplained", "lower", DEPARTURE)
-    said = f"the states explain {'only ' * (missed > DEPARTURE)}{1 - missed:.0%} of the order of the actions"
+    evidence = Evidence("order_missed", meaning, missed, control, "Order left unexplained", "lower", MOST_UNEXPLAINED)
+    said = f"the states explain {'only ' * (missed > MOST_UNEXPLAINED)}{1 - missed:.0%} of the order of the actions"
     return Check("departure", evidence, said, Doubt(said, [SAME_SYSTEM, KNOWN_PAIRS]))
 
 
-def lead_check(clues: Clues, outcome: Outcome, departure: float) -> Check:
-    """A fit must lead by more for each event that departs from the state log, or that nothing can check.
+def lead_check(inputs: Inputs, outcome: Outcome, departure: float) -> Check:
+    """A likelihood-ratio test against the rewired null. Its bound rises with the share of departing or free events.
 
-    Without times, nothing checks where an idle action or a silent change falls. The user's answers can stand in.
+    Without times, the places of idle actions and silent changes are free. The user's answers can stand in.
     """
-    best, chain = outcome.best, outcome.best.problem.chain
-    idles = chain.form.idle & (chain.source == chain.target)
-    free = 0 if clues.durations else (best.counts[:, idles].sum() + best.counts[NO_LAW].sum()) / best.counts.sum()
+    best, chain = outcome.best, outcome.best.model.chain
+    idles = chain.structure.idle & (chain.source == chain.target)
+    free = 0 if inputs.durations else (best.counts[:, idles].sum() + best.counts[NO_LAW].sum()) / best.counts.sum()
     changes = best.counts[:, ~idles]
-    known = float(changes[clues.is_certain(chain.keys)[:, ~idles]].sum() / max(changes.sum(), 1))
+    known = float(changes[inputs.is_certain(chain.keys)[:, ~idles]].sum() / max(changes.sum(), 1))
     meaning = (
         "How much better the state log predicts an action, and its time, than a scrambled copy does; "
         "0.1 is about 10% better."
     )
-    needed = LUCK + departure + float(free) / 2
+    needed = NULL_LEAD + departure + float(free) / 2
     evidence = Evidence("lead", meaning, outcome.lead, 0, "Lead over a scrambled log", "higher", needed)
-    advice = [*([] if clues.durations else [TIMESTAMPS]), KNOWN_PAIRS]
+    advice = [*([] if inputs.durations else [TIMESTAMPS]), KNOWN_PAIRS]
     failure = Doubt("a scrambled copy of the state log predicts the actions nearly as well", advice)
-    if known >= LEAST_SETTLED and not evidence.passed:
+    if known >= LEAST_KNOWN and not evidence.passed:
         meaning = "The share of changes in rows that you gave as certain."
-        evidence = Evidence("changes_known", meaning, known, None, "Changes you confirmed", "higher", LEAST_SETTLED)
+        evidence = Evidence("changes_known", meaning, known, None, "Changes you confirmed", "higher", LEAST_KNOWN)
         return Check("support", evidence, f"you confirmed {known:.0%} of the changes", failure)
-    # The control is not bound by what the user confirmed, so beside such a fit its score refutes nothing.
-    refutes = -inf if len(clues.told_keys()) else needed / 2
+    # The user's hints constrain the fit and not the null, so a small lead then refutes nothing.
+    refutes = -inf if len(inputs.hinted_keys()) else needed / 2
     return Check("support", evidence, "a scrambled copy of the state log does clearly worse", failure, refutes)
 
 
 def opening_check(cuts: Cuts) -> Check:
     """With idle actions, only a case's start shows which action goes with which change."""
     meaning = "The share of the action log's cases that begin at their start, and not in the middle."
-    evidence = Evidence("cases_opened", meaning, 1 - cuts.unopened, None, "Whole cases", "higher", 1 - LEAST_SETTLED)
+    evidence = Evidence("cases_opened", meaning, 1 - cuts.unopened, None, "Whole cases", "higher", LEAST_OPENED)
     reason = f"only {1 - cuts.unopened:.0%} of cases open in the action log, so every action could be off by one step"
     return Check(
         "other", evidence, "", Doubt(reason, ["Export whole cases, or a period long enough for cases to open."])
     )
 
 
-def blindness(clues: Clues, outcome: Outcome) -> Doubt | None:
-    """Why a failure to fit would show nothing."""
-    transitions = len(clues.steps.count)
-    steps = min(clues.steps.count.sum(), len(clues.laws.tokens))
-    if steps < ENOUGH_EVENTS * max(transitions, 1 / RISK):
+def lack_of_power(inputs: Inputs, outcome: Outcome) -> Doubt | None:
+    """Why the tests lack power, if they do."""
+    transitions = len(inputs.steps.count)
+    steps = min(inputs.steps.count.sum(), len(inputs.laws.tokens))
+    if steps < ENOUGH_EVENTS * max(transitions, FEWEST_TRANSITIONS):
         reason = f"the smaller log's {steps:,.0f} steps are too few to check {transitions:,} transitions"
         return Doubt(reason, [MORE_CASES, KNOWN_PAIRS])
-    if outcome.reference.order < FAINT:
+    if outcome.baseline.order < LEAST_ORDER:
         return Doubt("the actions follow each other in no order that could show their transitions", [KNOWN_PAIRS])
-    if transitions > SEARCHABLE and outcome.explained < 1 - DEPARTURE:
+    if transitions > SEARCHABLE and outcome.explained < 1 - MOST_UNEXPLAINED:
         reason = "no fit was found, but there are too many transitions to be sure that there is none"
         return Doubt(reason, ["Merge or leave out rare states.", KNOWN_PAIRS])
     return None

@@ -1,4 +1,4 @@
-"""Describes tokens without their names, so that a token and its counterpart in another log lie close together."""
+"""Structural features of tokens, whitened by sampling noise, so that counterparts in two logs lie close together."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,18 +12,20 @@ from kinemap.alignment.recovery.matching.counts import Counts, Sample
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.blocks import BLOCK, by_blocks
 
-TRAITS = 5  # of a token itself
-STEPS = 4  # how far forward and back a description looks
+TRAITS = 5  # features of a token itself
+
+# Tuned on benchmarks.recovery and benchmarks.verdicts.
+STEPS = 4  # of the random walks, forward and back, over which those are averaged
 DIMENSIONS = 12  # the directions kept: those with the most signal for their noise
-LONE_BIGRAM = 0.1  # the weight of a bigram seen once: most of a noisy log's are mistakes
-PLENTY = 300  # events past which a token's description gets no surer, as its neighbours' noise takes over
-TAILS = 6  # Student's degrees of freedom: real logs hold tokens whose description is far off
+SINGLETON_WEIGHT = 0.1  # the weight of a bigram seen once: most of a noisy log's are mistakes
+SATURATION = 300  # events past which the neighbours' noise dominates a token's own
+TAILS = 6  # Student's degrees of freedom: real logs hold outliers
 LEAF = 32  # points
 SLACK = 2  # a neighbour may be 1 + SLACK times as far as the true one; few are
 
 
 @dataclass(frozen=True, eq=False)
-class Descriptions:
+class Features:
     """Both logs' tokens as points, scaled so that sampling noise has variance `noise` in every direction."""
 
     left: Floats
@@ -36,7 +38,7 @@ class Descriptions:
     def of(cls, left: Sample, right: Sample, tolerance: float) -> Self:
         """`tolerance` is how far the logs may differ beyond sampling noise, as a share of each feature's spread."""
         points, errors = _with_errors((left, right))
-        variance = 1 / np.maximum(np.concatenate([left.whole.events, right.whole.events]), 1) + 1 / PLENTY
+        variance = 1 / np.maximum(np.concatenate([left.whole.events, right.whole.events]), 1) + 1 / SATURATION
         weight = 1 / variance / np.sum(1 / variance)
         variance *= weight.sum() / (weight @ variance)
         points -= (points @ weight)[:, None]
@@ -66,10 +68,10 @@ class Descriptions:
         return self._neighbours[count]
 
 
-def trusted(bigrams: sparse.csr_array) -> sparse.csr_array:
+def discounted(bigrams: sparse.csr_array) -> sparse.csr_array:
     """Bigram counts with those seen only once discounted."""
     weights = bigrams.copy()
-    weights.data[weights.data == 1] = LONE_BIGRAM
+    weights.data[weights.data == 1] = SINGLETON_WEIGHT
     return weights
 
 
@@ -81,7 +83,7 @@ def row_shares(matrix: sparse.csr_array) -> sparse.csr_array:
 
 
 def _with_errors(samples: tuple[Sample, Sample]) -> tuple[Floats, Floats]:
-    """A column for each token of both logs: its description, and half the difference between those of its halves."""
+    """A column for each token of both logs: its features, and half the difference between those of its halves."""
     sizes = [len(sample.whole) for sample in samples]
     points, errors = np.empty((2, 1 + 2 * STEPS, TRAITS, sum(sizes)))
     for sample, tokens in zip(samples, (slice(sizes[0]), slice(sizes[0], None)), strict=True):
@@ -100,7 +102,7 @@ def _scatter(points: Floats, weight: Floats) -> Floats:
 
 def _describe(counts: Counts) -> Iterator[Floats]:
     """Frequency, shares of starts and stops, and concentration of neighbours; then their means further away."""
-    weights = trusted(counts.bigrams)
+    weights = discounted(counts.bigrams)
     forward, backward = row_shares(weights), row_shares(weights.T)
     events = np.maximum(counts.events, 0.5)
     own = np.column_stack(

@@ -1,8 +1,8 @@
-"""How well a pairing of tokens makes two logs the same, in shares of their bigrams.
+"""Goodness of fit of a pairing of tokens, in shares of bigrams.
 
-Noise and a wrong pairing both put tokens side by side that cannot be. But noise scatters such bigrams thinly, and a
-wrong pairing repeats the same few, so only repeated ones count against it. Each measure is an effect size with the
-sampling noise taken out: it does not grow with the size of the logs.
+Noise and a wrong pairing both give impossible bigrams. Noise spreads them thinly, while a wrong pairing repeats a few,
+so only significantly repeated ones count against it. Each measure is an effect size with the sampling noise taken
+out, so it does not grow with the size of the logs.
 """
 
 from dataclasses import dataclass
@@ -14,13 +14,14 @@ from kinemap.alignment.recovery.matching.likelihood import deviance
 from kinemap.alignment.recovery.matching.pairing import entries
 from kinemap.core.arrays import Bools, Floats, Ints
 
-FOLD = 4  # how many times commoner than expected a bigram must be before it is a contradiction, and not drift
-SIGNIFICANT = 12  # and by what squared z-score: 9 against 0 in logs of one size
+# Tuned on benchmarks.recovery and benchmarks.verdicts.
+CONFLICT_FACTOR = 4  # a bigram that is this many times commoner than expected is a conflict, and not drift
+SIGNIFICANT = 12  # and by what G statistic: 9 against 0 in logs of one size
 CLOSE_MISFIT, CLOSE_LIFT = 0.002, 0.75
 
 
 @dataclass(frozen=True)
-class Fit:
+class GoodnessOfFit:
     """The left log is the one being explained."""
 
     connected: float  # the share of its bigrams that the pairing makes possible
@@ -29,7 +30,7 @@ class Fit:
     missing: float  # the share of the right log's events in bigrams that the left should show, and does not
     drift: float  # the spread of the log of paired tokens' rates, beyond sampling noise
     steps: int  # its number of bigrams
-    thin: float  # the share of its possible bigrams seen only once, which any pairing can be bent to fit
+    singletons: float  # the share of its possible bigrams seen only once, which any pairing can overfit
 
     @property
     def misfit(self) -> float:
@@ -46,9 +47,9 @@ class Fit:
         return 1 - (1 - self.connected) / max(1 - self.chance, 0.05)
 
     @property
-    def luck(self) -> float:
-        """The `lift` that small logs give for nothing: two standard errors, and two laws bent for each lone step."""
-        return float(2 * self.thin + 2 / np.sqrt(self.steps + 1))
+    def null_lift(self) -> float:
+        """The `lift` that small logs give under the null: two standard errors, and two overfitted laws a singleton."""
+        return float(2 * self.singletons + 2 / np.sqrt(self.steps + 1))
 
     @property
     def loss(self) -> float:
@@ -56,21 +57,21 @@ class Fit:
         return self.misfit + (1 - self.connected)
 
 
-def measure(left: Counts, right: Counts, partner: Ints, connects: Bools, chance: float, stray: Bools) -> Fit:
+def measure(left: Counts, right: Counts, partner: Ints, connects: Bools, chance: float, stray: Bools) -> GoodnessOfFit:
     """`partner` gives each left token's right token or -1.
 
     `connects` marks the possible `left.bigrams`, and `stray` the right tokens that are put down to noise.
     """
     repeats = left.bigrams.data
     total = max(repeats.sum(), 1)
-    return Fit(
+    return GoodnessOfFit(
         connected=float(1 - repeats[~connects].sum() / total),
         chance=chance,
         contradicted=_contradicted(left, right, connects, chance),
         missing=_missing(left, right, partner, stray),
         drift=_drift(left, right, partner),
         steps=int(repeats.sum()),
-        thin=float(np.count_nonzero(repeats[connects] == 1) / max(repeats[connects].sum(), 1)),
+        singletons=float(np.count_nonzero(repeats[connects] == 1) / max(repeats[connects].sum(), 1)),
     )
 
 
@@ -93,10 +94,10 @@ def _missing(left: Counts, right: Counts, partner: Ints, stray: Bools) -> float:
     paired = (one >= 0) & (other >= 0)
     shown = np.zeros(len(paired))
     shown[paired] = entries(left.bigrams, one[paired], other[paired])
-    # Drift compounds along a walk, so a bigram is set against how often its first token occurs on each side.
+    # Drift compounds along a walk, so a bigram is compared conditionally on its first token.
     ratio = left.events.sum() / right.events.sum()
     scale = np.where(one >= 0, np.minimum(left.events[one] / np.maximum(right.events[bigrams.row], 1), ratio), ratio)
-    absent = _outnumbers(bigrams.data, shown, scale, 2 * FOLD) & ~stray[bigrams.row] & ~stray[bigrams.col]
+    absent = _outnumbers(bigrams.data, shown, scale, 2 * CONFLICT_FACTOR) & ~stray[bigrams.row] & ~stray[bigrams.col]
     return float(bigrams.data[absent].sum() / right.events.sum())
 
 
@@ -109,6 +110,6 @@ def _drift(left: Counts, right: Counts, partner: Ints) -> float:
     return float(np.sqrt(max(excess, 0)))
 
 
-def _outnumbers(count: Floats, other: Floats, ratio: Floats | float, fold: float = FOLD) -> Bools:
-    """Whether each count is far above `other`, which comes from a sample `ratio` times the size."""
-    return (count * ratio > fold * other) & (deviance(count, other, 1 / (1 + np.maximum(ratio, 1e-9))) > SIGNIFICANT)
+def _outnumbers(count: Floats, other: Floats, ratio: Floats | float, factor: float = CONFLICT_FACTOR) -> Bools:
+    """Whether each count passes a G-test and a least ratio against `other`, which has `ratio` times the sample."""
+    return (count * ratio > factor * other) & (deviance(count, other, 1 / (1 + np.maximum(ratio, 1e-9))) > SIGNIFICANT)

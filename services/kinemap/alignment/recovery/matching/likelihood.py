@@ -1,4 +1,4 @@
-"""How likely two tokens' counts are if they are one thing seen in two logs."""
+"""The likelihood of two tokens' counts if they have one rate: an overdispersed binomial deviance, with heavy tails."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,7 @@ TAILS = 8  # Student's degrees of freedom, so that one odd count cannot outvote 
 
 
 @dataclass(frozen=True, eq=False)
-class Agreement:
+class CountLikelihood:
     """Compares counts from the left log with counts from the right, allowing for `drift` beyond sampling noise."""
 
     left: Counts
@@ -27,15 +27,15 @@ class Agreement:
         return float(self.left.events.sum() / (self.left.events.sum() + self.right.events.sum()))
 
     def of_counts(self, left: Floats, right: Floats) -> Floats:
-        """The log-likelihood of two counts of one thing, 0 when they are in proportion."""
+        """The log-likelihood of two counts with one rate, 0 when they are in proportion."""
         share = self.share
         inflation = 1 + self.drift**2 * (left + right) * share * (1 - share)
         return heavy_tailed(deviance(left, right, share) / inflation)
 
     def of_absence(self, left: Floats, right: Floats, pairs: int) -> Floats:
         """The log-likelihood of each `left` count on one of `pairs` pairs that the `right` counts do not include."""
-        lone = np.count_nonzero(right == 1) + 0.5  # Good and Turing's estimate of how many such pairs occur
-        score: Floats = self.of_counts(left, np.zeros(len(left))) - np.log1p(pairs / lone) - 1
+        singletons = np.count_nonzero(right == 1) + 0.5  # the Good–Turing estimate of how many such pairs occur
+        score: Floats = self.of_counts(left, np.zeros(len(left))) - np.log1p(pairs / singletons) - 1
         return score
 
     def of_tokens(self, left: Ints, right: Ints) -> Floats:

@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinemap.alignment.recovery.criticism import Reading, criticise, head
+from kinemap.alignment.recovery.criticism import DecodedSteps, criticise, head
 from kinemap.alignment.recovery.machine import machine_of
-from kinemap.alignment.recovery.matching.annealing import tries
-from kinemap.alignment.recovery.matching.confidence import LEAST_DRIFT, LEAST_RIVAL, confidence, symmetry_classes
+from kinemap.alignment.recovery.matching.annealing import restart_settings
+from kinemap.alignment.recovery.matching.confidence import LEAST_DRIFT, confidence, symmetry_classes
 from kinemap.alignment.recovery.matching.counts import Counts, Sample, Transitions, positions
-from kinemap.alignment.recovery.matching.features import Descriptions
-from kinemap.alignment.recovery.matching.fit import FOLD, Fit, measure
+from kinemap.alignment.recovery.matching.features import Features
+from kinemap.alignment.recovery.matching.fit import CONFLICT_FACTOR, GoodnessOfFit, measure
+from kinemap.alignment.recovery.matching.model import Candidates, MatchModel
 from kinemap.alignment.recovery.matching.openings import likely_openers, openings, without_first
-from kinemap.alignment.recovery.matching.problem import Candidates, Problem
 from kinemap.alignment.recovery.matching.search import Beliefs, search
-from kinemap.alignment.recovery.matching.verdict import LAWS, blindness, checks_of
+from kinemap.alignment.recovery.matching.verdict import LAWS, checks_of, lack_of_power
 from kinemap.alignment.recovery.spelling import Spelling
 from kinemap.alignment.recovery.types import Hints, Recovery
-from kinemap.alignment.recovery.verdict import judge
+from kinemap.alignment.recovery.verdict import LEAST_LISTED, judge
 from kinemap.core import limits
 from kinemap.core.alignment import NO_STATE, Dictionary
 from kinemap.core.arrays import Bools, Floats, Ints
@@ -28,11 +28,11 @@ from kinemap.core.progress import Progress, portion
 
 
 @dataclass(frozen=True, eq=False)
-class Attempt:
-    problem: Problem
-    descriptions: Descriptions
+class Restart:
+    model: MatchModel
+    features: Features
     beliefs: Beliefs
-    fit: Fit
+    fit: GoodnessOfFit
 
     @property
     def drift(self) -> float:
@@ -45,15 +45,15 @@ def match(states: Log, laws: Log, hints: Hints, progress: Progress) -> Recovery:
     progress(0, "counting bigrams")
     transitions = Transitions.of(states)
     sample = Sample.of(laws.tokens, laws.offsets, len(laws.vocabulary))
-    readings = list(_readings(states, laws, transitions, sample, hints))
-    best = _best_attempt(readings, portion(progress, 0.15, 0.85))
+    models = list(_models(states, laws, transitions, sample, hints))
+    best = _best_restart(models, portion(progress, 0.15, 0.85))
     progress(0.85, "weighing rivals")
-    classes = symmetry_classes(best.problem, best.beliefs.matches, best.drift)
+    classes = symmetry_classes(best.model, best.beliefs.matches, best.drift)
     dictionary = _dictionary(best, classes, states, laws, sample.whole, hints)
     settled = float(np.average(dictionary.confidence, weights=dictionary.count))
-    shared = criticise(states, laws, _reading(dictionary, head(laws)), np.random.default_rng(0))
-    blind = blindness(best.fit, float(np.average(classes >= 0, weights=transitions.counts.events)), LAWS)
-    judgement = judge([*checks_of(best.fit, LAWS), *shared], settled, blind)
+    shared = criticise(states, laws, _decoded(dictionary, head(laws)), np.random.default_rng(0))
+    low_power = lack_of_power(best.fit, float(np.average(classes >= 0, weights=transitions.counts.events)), LAWS)
+    judgement = judge([*checks_of(best.fit, LAWS), *shared], settled, low_power)
     # A law's events are all on its one transition, but for those that are noise.
     low, high = dictionary.count * best.fit.connected, 1.0 * laws.counts()[dictionary.law]
     rows = judgement.applied(replace(dictionary, count_low=low, count_high=high))
@@ -69,31 +69,31 @@ def is_one_to_one(hints: Hints, states: Log, laws: Log) -> bool:
     return is_single and not opens and all(change.source is None for change in hints.automatic)
 
 
-def _reading(dictionary: Dictionary, laws: Log) -> Reading:
+def _decoded(dictionary: Dictionary, laws: Log) -> DecodedSteps:
     order = np.argsort(dictionary.count, kind="stable")
     row = np.zeros(len(laws.vocabulary), np.int64)
     row[dictionary.law[order]] = order
     times = np.full(len(laws.tokens), np.nan) if laws.times is None else laws.times
     source, target = dictionary.source[row[laws.tokens]], dictionary.target[row[laws.tokens]]
-    return Reading(np.repeat(np.arange(len(laws)), laws.lengths), source, target, times)
+    return DecodedSteps(np.repeat(np.arange(len(laws)), laws.lengths), source, target, times)
 
 
-def _best_attempt(readings: Sequence[tuple[Problem, Sample]], progress: Progress) -> Attempt:
-    attempts: list[Attempt] = []
-    for tolerance, grow in tries(len(readings[0][0].laws), len(readings[0][0].certain) > 0):
-        for problem, sample in readings:
-            done = 1 - 0.5 ** len(attempts)
-            descriptions = Descriptions.of(sample, problem.transitions.sample, tolerance)
-            beliefs = search(problem, descriptions, tolerance, portion(progress, done, (done + 1) / 2), grow)
-            attempts.append(Attempt(problem, descriptions, beliefs, _fit(problem, beliefs.matches)))
-        if any(attempt.fit.is_close for attempt in attempts):
+def _best_restart(models: Sequence[tuple[MatchModel, Sample]], progress: Progress) -> Restart:
+    restarts: list[Restart] = []
+    for tolerance, grow in restart_settings(len(models[0][0].laws), len(models[0][0].certain) > 0):
+        for model, sample in models:
+            done = 1 - 0.5 ** len(restarts)
+            features = Features.of(sample, model.transitions.sample, tolerance)
+            beliefs = search(model, features, tolerance, portion(progress, done, (done + 1) / 2), grow)
+            restarts.append(Restart(model, features, beliefs, _fit(model, beliefs.matches)))
+        if any(restart.fit.is_close for restart in restarts):
             break
-    return min(attempts, key=lambda attempt: attempt.fit.loss)
+    return min(restarts, key=lambda restart: restart.fit.loss)
 
 
-def _readings(
+def _models(
     states: Log, laws: Log, transitions: Transitions, sample: Sample, hints: Hints
-) -> Iterator[tuple[Problem, Sample]]:
+) -> Iterator[tuple[MatchModel, Sample]]:
     """The law log as it stands, and without its first events if those may open cases."""
     certain, forbidden = hints.numbered(states.vocabulary, laws.vocabulary)
     if not is_one_to_one(hints, states, laws):
@@ -107,17 +107,17 @@ def _readings(
     openers = np.setdiff1d(np.union1d(likely_openers(sample.whole), told), certain[:, 0])
     can_strip = len(openers) > 0 and len(laws.tokens) > len(laws)
     if not (len(told) and can_strip):
-        yield Problem(sample.whole, transitions, certain, forbidden, spelling, told), sample
+        yield MatchModel(sample.whole, transitions, certain, forbidden, spelling, told), sample
     if can_strip:
         rest = without_first(laws)
         sample = Sample.of(rest.tokens, rest.offsets, len(laws.vocabulary))
-        yield Problem(sample.whole, transitions, certain, forbidden, spelling, openers), sample
+        yield MatchModel(sample.whole, transitions, certain, forbidden, spelling, openers), sample
 
 
-def _fit(problem: Problem, matches: Candidates) -> Fit:
-    laws, states = problem.laws, problem.transitions.states
-    # A transition that the state log never shows can be made up to fit anything, so it earns nothing.
-    matches = matches[np.flatnonzero((matches.transition >= 0) | np.isin(matches.law, problem.certain[:, 0]))]
+def _fit(model: MatchModel, matches: Candidates) -> GoodnessOfFit:
+    laws, states = model.laws, model.transitions.states
+    # An unseen transition can be invented to fit any bigram, so it does not count towards the fit.
+    matches = matches[np.flatnonzero((matches.transition >= 0) | np.isin(matches.law, model.certain[:, 0]))]
     partner, source, target = np.full((3, len(laws)), -1)
     partner[matches.law], source[matches.law], target[matches.law] = matches.transition, matches.source, matches.target
     bigrams = laws.bigrams.tocoo()
@@ -125,29 +125,29 @@ def _fit(problem: Problem, matches: Candidates) -> Fit:
     arriving = np.bincount(matches.target, (laws.events - laws.last)[matches.law], states)
     leaving = np.bincount(matches.source, (laws.events - laws.first)[matches.law], states)
     chance = float(arriving @ leaving / max(bigrams.data.sum(), 1) ** 2)
-    return measure(laws, problem.transitions.counts, partner, connects, chance, _strays(problem.transitions, partner))
+    return measure(laws, model.transitions.counts, partner, connects, chance, _strays(model.transitions, partner))
 
 
 def _strays(transitions: Transitions, partner: Ints) -> Bools:
-    """The lawless transitions that are no commoner than most pairs of states are: noise in a small state log."""
+    """The unmatched transitions near the median count of all pairs of states: the noise floor of a small system."""
     events = transitions.counts.events
-    lawless = ~np.isin(np.arange(len(events)), partner)
-    middle = (transitions.states**2 - np.count_nonzero(~lawless)) // 2
-    ranked = np.sort(events[lawless])[::-1]
-    return lawless & (events <= (FOLD * ranked[middle] if middle < len(ranked) else 0))
+    unmatched = ~np.isin(np.arange(len(events)), partner)
+    middle = (transitions.states**2 - np.count_nonzero(~unmatched)) // 2
+    ranked = np.sort(events[unmatched])[::-1]
+    return unmatched & (events <= (CONFLICT_FACTOR * ranked[middle] if middle < len(ranked) else 0))
 
 
-def _dictionary(best: Attempt, classes: Ints, states: Log, laws: Log, counts: Counts, hints: Hints) -> Dictionary:
+def _dictionary(best: Restart, classes: Ints, states: Log, laws: Log, counts: Counts, hints: Hints) -> Dictionary:
     matches = best.beliefs.matches
-    found, sure = confidence(best.problem, best.descriptions, best.beliefs, classes, best.drift)
+    found, sure = confidence(best.model, best.features, best.beliefs, classes, best.drift)
     is_match = positions(matches.key, found.key) >= 0
     source, best_sure = np.full(len(counts), -1), np.zeros(len(counts))
     source[matches.law], best_sure[matches.law] = matches.source, sure[is_match]
-    kept = np.flatnonzero(is_match | (sure >= LEAST_RIVAL))
+    kept = np.flatnonzero(is_match | (sure >= LEAST_LISTED))
     found, sure = found[kept], sure[kept]
     weight = sure + 1e-9
     count = counts.events[found.law] * weight / np.bincount(found.law, weight)[found.law]
-    opened = openings(counts, best.problem.openers, source, best_sure, states)
+    opened = openings(counts, best.model.openers, source, best_sure, states)
     rows = np.concatenate(
         [
             np.column_stack([found.law, found.source, found.target]),

@@ -9,8 +9,9 @@ from kinemap.alignment.recovery.matching.counts import Counts
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.log import Log
 
+# Tuned on benchmarks.recovery and benchmarks.verdicts.
 MOSTLY = 0.8  # not 1, as noise puts a few openers in mid-case and a few other laws first
-STRAY = 0.1  # the largest share of an opener's successors that noise explains
+MOST_NOISE = 0.1  # the largest share of an opener's successors that noise explains
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +50,12 @@ def openings(counts: Counts, openers: Ints, source: Ints, sure: Floats, states: 
     votes = (successors @ sparse.csr_array((np.ones(len(matched)), (matched, source[matched])), shape=shape)).tocoo()
     backing = successors @ sparse.csr_array((sure[matched] + 1e-9, (matched, source[matched])), shape=shape)
     share = votes.data / np.maximum(going_on[votes.col], 1e-9)
-    kept = (going_on[votes.col] > 0) & (share > STRAY)
+    kept = (going_on[votes.col] > 0) & (share > MOST_NOISE)
     row, state, followed = votes.row[kept], votes.col[kept], votes.data[kept]
     count = followed * starts[state] / going_on[state]
     confidence = (np.asarray(backing[row, state]) if len(row) else followed) / (followed + 0.2)
 
-    # Cases that start in a dead end show no successor: they go to the openers with events to spare.
+    # Cases that start in a dead end show no successor: they go to the openers with unexplained events.
     spare = counts.first[openers] - np.bincount(row, count, len(openers))
     dead = np.flatnonzero((starts > 0) & (going_on == 0))
     takers = np.argsort(-spare, kind="stable")[:3]

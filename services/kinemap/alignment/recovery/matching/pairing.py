@@ -6,11 +6,11 @@ from scipy import sparse
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.assignment import greedy_matching
 
-BALANCING_ROUNDS = 12
+SINKHORN_ROUNDS = 12
 FREE = -1  # the column of a candidate that competes with no other row
 
 
-def balance(row: Ints, column: Ints, score: Floats, row_slack: Floats, column_slack: Floats) -> Floats:
+def sinkhorn(row: Ints, column: Ints, score: Floats, row_slack: Floats, column_slack: Floats) -> Floats:
     """Sinkhorn scaling of exp(score), so that no row or column sums to more than 1.
 
     The slacks are the scores of leaving each row, and each column, without a partner.
@@ -23,7 +23,7 @@ def balance(row: Ints, column: Ints, score: Floats, row_slack: Floats, column_sl
     transposed = matrix.T
     column_scale = np.ones(len(unused) + 1)
     row_scale = 1 / (matrix @ column_scale + alone)
-    for _ in range(BALANCING_ROUNDS):
+    for _ in range(SINKHORN_ROUNDS):
         column_scale[:-1] = 1 / ((transposed @ row_scale)[:-1] + unused)
         row_scale = 1 / (matrix @ column_scale + alone)
     shares: Floats = weight * row_scale[row] * column_scale[slots]
@@ -43,7 +43,7 @@ def row_maxima(row: Ints, value: Floats, rows: int) -> Floats:
     return maxima
 
 
-def leaders(matrix: sparse.csr_array, count: int) -> Ints:
+def top_columns(matrix: sparse.csr_array, count: int) -> Ints:
     """The columns of each row's `count` largest positive entries: count × rows, with -1 where there is none."""
     rows = matrix.shape[0]
     row, value = np.repeat(np.arange(rows), np.diff(matrix.indptr)), matrix.data.copy()

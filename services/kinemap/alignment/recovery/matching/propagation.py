@@ -1,7 +1,6 @@
-"""Belief propagation over which state each node of one graph stands for, given candidates for its links.
+"""Loopy belief propagation that labels the nodes of a graph with states, given candidates for its links.
 
-Nodes do not compete for states. Competition would add loops that make it overconfident between equal answers;
-without it, it errs towards doubt.
+There is no one-to-one constraint, as its loops would make the marginals overconfident between equal answers.
 """
 
 from dataclasses import dataclass
@@ -15,13 +14,13 @@ from kinemap.core.blocks import over_groups
 from kinemap.core.parallel import in_parallel
 
 ROUNDS = 12
-STRONGEST = 20.0  # the most that one link can say, in nats; more would be lost to rounding in the subtractions below
-UNLISTED = -3.0  # the log-likelihood of each state that no guess names
+STRONGEST = 20.0  # the largest message, in nats; more would be lost to rounding in the subtractions below
+UNLISTED = -3.0  # the log-likelihood of each state that is not among the labels
 
 
 @dataclass(frozen=True, eq=False)
-class Guesses:
-    """Guess i is that `node[i]` is some state, with log-likelihood `score[i]` from the node's own counts.
+class Labels:
+    """Label i is that `node[i]` is some state, with log-likelihood `score[i]` from the node's own counts.
 
     They are in order of node.
     """
@@ -33,43 +32,43 @@ class Guesses:
 
 @dataclass(frozen=True, eq=False)
 class _Part:
-    """Some nodes, numbered from 0 with their guesses and their links' ends, so that their arrays stay in the cache.
+    """Some nodes, numbered from 0 with their labels and their links' ends, so that their arrays stay in the cache.
 
-    A slot holds the message from one end of one link about one guess.
+    A slot holds the message from one end of one link about one label.
     """
 
-    guesses: Guesses
+    labels: Labels
     nodes: int
     slots: slice  # among those of all parts
-    guess: Ints  # by slot
+    label: Ints  # by slot
     end: Ints
 
     def beliefs(self, message: Floats) -> tuple[Floats, Floats]:
-        """The probability of each guess; and by slot, that of its guess without the messages of its own end."""
-        guesses, guess, end = self.guesses, self.guess, self.end
-        score = guesses.score + np.bincount(guess, message, len(guesses.node))
-        top = np.maximum(row_maxima(guesses.node, score, self.nodes), UNLISTED)
-        weight = np.exp(score - top[guesses.node])
-        whole = (np.bincount(guesses.node, weight, self.nodes) + guesses.states * np.exp(UNLISTED - top))[guesses.node]
-        listed = weight[guess]
-        elsewhere = np.maximum(whole[guess] - np.bincount(end, listed)[end], 0)
+        """The probability of each label; and by slot, the cavity probability, without its own end's messages."""
+        labels, label, end = self.labels, self.label, self.end
+        score = labels.score + np.bincount(label, message, len(labels.node))
+        top = np.maximum(row_maxima(labels.node, score, self.nodes), UNLISTED)
+        weight = np.exp(score - top[labels.node])
+        whole = (np.bincount(labels.node, weight, self.nodes) + labels.states * np.exp(UNLISTED - top))[labels.node]
+        listed = weight[label]
+        elsewhere = np.maximum(whole[label] - np.bincount(end, listed)[end], 0)
         cavity = listed * np.exp(-message)
         return weight / whole, cavity / (np.bincount(end, cavity)[end] + elsewhere + 1e-300)
 
 
-def propagate(guesses: Guesses, link: Ints, ends: Ints, log_odds: Floats) -> tuple[Floats, Floats]:
-    """The probability of each guess, and of each candidate.
+def propagate(labels: Labels, link: Ints, ends: Ints, log_odds: Floats) -> tuple[Floats, Floats]:
+    """The probability of each label, and of each candidate.
 
-    Candidate i is that `link[i]` joins the guesses `ends[0, i]` and `ends[1, i]`. Its odds are against the link
+    Candidate i is that `link[i]` joins the labels `ends[0, i]` and `ends[1, i]`. Its odds are against the link
     joining two states that have no transition.
     """
-    if not len(guesses.node):
+    if not len(labels.node):
         return np.zeros(0), np.zeros(0)
-    nodes, links = int(guesses.node.max()) + 1, int(link.max(initial=0)) + 1
-    excess = np.maximum(row_maxima(link, log_odds, links) - STRONGEST - np.log(guesses.states), 0)
+    nodes, links = int(labels.node.max()) + 1, int(link.max(initial=0)) + 1
+    excess = np.maximum(row_maxima(link, log_odds, links) - STRONGEST - np.log(labels.states), 0)
     odds = np.exp(log_odds - excess[link])
-    parts, slot = _parts(guesses, nodes, np.concatenate([link, link + links]), ends.ravel())
-    slots = sum(len(part.guess) for part in parts)
+    parts, slot = _parts(labels, nodes, np.concatenate([link, link + links]), ends.ravel())
+    slots = sum(len(part.label) for part in parts)
     coupling = sparse.csr_array((np.tile(odds, 2), (slot, np.roll(slot, len(link)))), (slots, slots))
     couplings = [coupling[part.slots] for part in parts]
 
@@ -85,19 +84,19 @@ def propagate(guesses: Guesses, link: Ints, ends: Ints, log_odds: Floats) -> tup
     return np.concatenate(beliefs), joint / (1 + np.bincount(link, joint)[link])
 
 
-def _parts(guesses: Guesses, nodes: int, end: Ints, guess: Ints) -> tuple[list[_Part], Ints]:
-    """Runs of whole nodes, and the slot of each (end, guess)."""
+def _parts(labels: Labels, nodes: int, end: Ints, label: Ints) -> tuple[list[_Part], Ints]:
+    """Runs of whole nodes, and the slot of each (end, label)."""
     ends = int(end.max(initial=0)) + 1
-    keys, slot = np.unique(guess * ends + end, return_inverse=True)
-    guess, end = np.divmod(keys, ends)
-    first_guess = np.searchsorted(guesses.node, np.arange(nodes + 1))
-    first_slot = np.searchsorted(guess, first_guess)
+    keys, slot = np.unique(label * ends + end, return_inverse=True)
+    label, end = np.divmod(keys, ends)
+    first_label = np.searchsorted(labels.node, np.arange(nodes + 1))
+    first_slot = np.searchsorted(label, first_label)
 
     def part(first: int, beyond: int) -> _Part:
-        own, slots = slice(first_guess[first], first_guess[beyond]), slice(first_slot[first], first_slot[beyond])
-        local = Guesses(guesses.node[own] - first, guesses.score[own], guesses.states)
+        own, slots = slice(first_label[first], first_label[beyond]), slice(first_slot[first], first_slot[beyond])
+        local = Labels(labels.node[own] - first, labels.score[own], labels.states)
         return _Part(
-            local, beyond - first, slots, guess[slots] - own.start, np.unique(end[slots], return_inverse=True)[1]
+            local, beyond - first, slots, label[slots] - own.start, np.unique(end[slots], return_inverse=True)[1]
         )
 
     return over_groups(part, first_slot), slot

@@ -8,28 +8,28 @@ from scipy import sparse
 
 from kinemap.alignment.recovery.criticism import rates_check, variation, variety_check
 from kinemap.alignment.recovery.matching.annealing import (
-    FAINT,
+    CONVERGED,
+    EXCLUDED,
+    LEAST_BELIEF,
     NEIGHBOURS,
-    NEVER,
-    STILL,
-    STRAY,
+    NOISE_RATE,
     annealed,
+    restart_settings,
     schedule,
     slacks,
-    tries,
     voters_of,
 )
-from kinemap.alignment.recovery.matching.confidence import CAUTION, LEAST_DRIFT, LEAST_RIVAL, link_odds, reconciled
+from kinemap.alignment.recovery.matching.confidence import LEAST_DRIFT, TEMPERING, link_odds, reconciled
 from kinemap.alignment.recovery.matching.counts import Counts, Sample, Transitions, positions
-from kinemap.alignment.recovery.matching.features import Descriptions
-from kinemap.alignment.recovery.matching.fit import Fit, measure
-from kinemap.alignment.recovery.matching.likelihood import Agreement
-from kinemap.alignment.recovery.matching.pairing import assign, balance, distinct, entries, leaders
-from kinemap.alignment.recovery.matching.propagation import Guesses, propagate
-from kinemap.alignment.recovery.matching.symmetry import look_alikes
-from kinemap.alignment.recovery.matching.verdict import RENAMED, blindness, checks_of
+from kinemap.alignment.recovery.matching.features import Features
+from kinemap.alignment.recovery.matching.fit import GoodnessOfFit, measure
+from kinemap.alignment.recovery.matching.likelihood import CountLikelihood
+from kinemap.alignment.recovery.matching.pairing import assign, distinct, entries, sinkhorn, top_columns
+from kinemap.alignment.recovery.matching.propagation import Labels, propagate
+from kinemap.alignment.recovery.matching.symmetry import orbits
+from kinemap.alignment.recovery.matching.verdict import RENAMED, checks_of, lack_of_power
 from kinemap.alignment.recovery.types import number_of, numbers_in
-from kinemap.alignment.recovery.verdict import judge
+from kinemap.alignment.recovery.verdict import LEAST_LISTED, judge
 from kinemap.core.alignment import Verdict
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import InvalidInput
@@ -38,7 +38,7 @@ from kinemap.core.progress import Progress, portion, silent
 
 PROPOSALS = 8  # new candidates for a token in each round
 RIVALS = 4  # counterparts of each token that are weighed for its confidence
-VOTE_WEIGHT = 2.0  # a token's own counts say less than a law's, so its neighbours say more
+VOTE_WEIGHT = 2.0  # a token's own counts are less distinctive than a law's
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,26 +73,26 @@ def match_renamed(
     )
     known = _numbered(pairs, ours, theirs)
     left, right = (Sample.of(log.tokens, log.unbroken, len(log.vocabulary)) for log in (ours, theirs))
-    attempts = []
-    for number, (tolerance, grow) in enumerate(tries(len(left.whole), len(known) > 0)):
+    restarts = []
+    for number, (tolerance, grow) in enumerate(restart_settings(len(left.whole), len(known) > 0)):
         part = portion(progress, 1 - 0.5**number, 1 - 0.5 ** (number + 1))
-        descriptions = Descriptions.of(left, right, tolerance)
-        found = _search(Agreement(left.whole, right.whole, tolerance), descriptions, known, part, grow)
-        attempts.append((_fit(left.whole, right.whole, found.partner), found, descriptions))
-        if attempts[-1][0].is_close:
+        features = Features.of(left, right, tolerance)
+        found = _search(CountLikelihood(left.whole, right.whole, tolerance), features, known, part, grow)
+        restarts.append((_fit(left.whole, right.whole, found.partner), found, features))
+        if restarts[-1][0].is_close:
             break
-    fit, found, descriptions = min(attempts, key=lambda attempt: attempt[0].loss)
-    agreement = Agreement(left.whole, right.whole, max(fit.drift, LEAST_DRIFT))
-    _, twins = look_alikes(Transitions.of(theirs), known[:, 1], agreement.drift)
-    one, other, sure = _confidence(agreement, descriptions, found, known, twins)
+    fit, found, features = min(restarts, key=lambda restart: restart[0].loss)
+    likelihood = CountLikelihood(left.whole, right.whole, max(fit.drift, LEAST_DRIFT))
+    _, twins = orbits(Transitions.of(theirs), known[:, 1], likelihood.drift)
+    one, other, sure = _confidence(likelihood, features, found, known, twins)
     is_match = found.partner[one] == other
     settled = float(left.whole.events[one[is_match]] @ sure[is_match] / len(source.tokens))
     paired = np.bincount(found.partner + 1, left.whole.events, len(right.whole) + 1)
     rates = rates_check(variation(paired, np.append(0, right.whole.events)))
-    blind = blindness(fit, float(np.average(twins > 1, weights=right.whole.events)), RENAMED)
-    verdict, belief = judge([*checks_of(fit, RENAMED), rates, variety_check(ours)], settled, blind)
+    low_power = lack_of_power(fit, float(np.average(twins > 1, weights=right.whole.events)), RENAMED)
+    verdict, belief = judge([*checks_of(fit, RENAMED), rates, variety_check(ours)], settled, low_power)
     sure = np.where(np.isin(one, known[:, 0]), is_match, sure * belief)
-    rows = np.flatnonzero(is_match | (sure >= LEAST_RIVAL))
+    rows = np.flatnonzero(is_match | (sure >= LEAST_LISTED))
     rows = rows[np.argsort(-sure[rows], kind="stable")]
     return Renaming(
         numbers_in(source.vocabulary, ours.vocabulary)[one[rows]],
@@ -120,33 +120,33 @@ def _allowed(left: Ints, right: Ints, known: Ints, size: int) -> tuple[Ints, Int
     return np.divmod(distinct(np.concatenate([left[free] * size + right[free], known @ [size, 1]])), size)
 
 
-def _search(agreement: Agreement, descriptions: Descriptions, known: Ints, progress: Progress, grow: bool) -> Pairs:
+def _search(likelihood: CountLikelihood, features: Features, known: Ints, progress: Progress, grow: bool) -> Pairs:
     """Anneals as the search for transitions does. A pair's votes come from paired tokens that stand next to both."""
-    ours, theirs = agreement.left, agreement.right
+    ours, theirs = likelihood.left, likelihood.right
     shape = len(ours), len(theirs)
     voters = voters_of(ours.bigrams.T.tocsr()), voters_of(ours.bigrams)
     lifts = _log_lift(theirs.bigrams), _log_lift(theirs.bigrams.T.tocsr())
-    alone, unused = slacks(agreement)
-    alone[known[:, 0]] = 2 * NEVER
-    left, right = known.T if grow else descriptions.neighbours(NEIGHBOURS)
+    alone, unused = slacks(likelihood)
+    alone[known[:, 0]] = 2 * EXCLUDED
+    left, right = known.T if grow else features.neighbours(NEIGHBOURS)
     votes = paired = sparse.csr_array(shape)
-    warmths = schedule(grow)
-    for number, warmth in enumerate(warmths):
-        progress(number / len(warmths), "matching tokens")
-        proposed = leaders(votes, PROPOSALS)
+    stages = schedule(grow)
+    for number, stage in enumerate(stages):
+        progress(number / len(stages), "matching tokens")
+        proposed = top_columns(votes, PROPOSALS)
         voted = np.nonzero(proposed >= 0)
         left, right = _allowed(np.append(left, voted[1]), np.append(right, proposed[voted]), known, len(theirs))
         score = annealed(
-            warmth,
-            descriptions.similarity(left, right),
-            agreement.of_tokens(left, right),
+            stage,
+            features.similarity(left, right),
+            likelihood.of_tokens(left, right),
             VOTE_WEIGHT * entries(votes, left, right),
         )
-        belief = balance(left, right, score, alone, unused)
-        kept = belief > FAINT
+        belief = sinkhorn(left, right, score, alone, unused)
+        kept = belief > LEAST_BELIEF
         left, right, belief = left[kept], right[kept], belief[kept]
         before, paired = paired, sparse.csr_array((belief, (left, right)), shape=shape)
-        if number and warmth == 1 and np.average(abs(paired - before).sum(axis=1), weights=ours.events) < STILL:
+        if number and stage == 1 and np.average(abs(paired - before).sum(axis=1), weights=ours.events) < CONVERGED:
             break
         votes = voters[0] @ paired @ lifts[0] + voters[1] @ paired @ lifts[1]
         votes.sort_indices()
@@ -157,14 +157,14 @@ def _search(agreement: Agreement, descriptions: Descriptions, known: Ints, progr
 
 
 def _log_lift(bigrams: sparse.csr_array) -> sparse.csr_array:
-    """The log of how much likelier each bigram is than noise would make it."""
+    """Each bigram's log-likelihood ratio against noise: a softened pointwise mutual information."""
     lift = bigrams.tocoo(copy=True)
     chance = bigrams.sum(axis=1)[lift.row] * bigrams.sum(axis=0)[lift.col] / lift.data.sum()
-    lift.data = np.log1p(lift.data / (STRAY * chance))
+    lift.data = np.log1p(lift.data / (NOISE_RATE * chance))
     return lift.tocsr()
 
 
-def _fit(ours: Counts, theirs: Counts, partner: Ints) -> Fit:
+def _fit(ours: Counts, theirs: Counts, partner: Ints) -> GoodnessOfFit:
     bigrams = ours.bigrams.tocoo()
     paired = np.flatnonzero((partner[bigrams.row] >= 0) & (partner[bigrams.col] >= 0))
     shown = np.zeros(len(bigrams.data))
@@ -179,31 +179,31 @@ def _fit(ours: Counts, theirs: Counts, partner: Ints) -> Fit:
 
 
 def _confidence(
-    agreement: Agreement, descriptions: Descriptions, found: Pairs, known: Ints, twins: Ints
+    likelihood: CountLikelihood, features: Features, found: Pairs, known: Ints, twins: Ints
 ) -> tuple[Ints, Ints, Floats]:
     """Belief propagation over each token's few likeliest counterparts, with its bigrams as the links."""
-    ours, theirs = agreement.left, agreement.right
+    ours, theirs = likelihood.left, likelihood.right
     size = len(theirs)
-    near, nearby = descriptions.neighbours(RIVALS)
+    near, nearby = features.neighbours(RIVALS)
     left, right = _allowed(np.append(found.left, near), np.append(found.right, nearby), known, size)
-    score = CAUTION * agreement.of_tokens(left, right)
-    score[np.isin(left, known[:, 0])] = -NEVER
+    score = TEMPERING * likelihood.of_tokens(left, right)
+    score[np.isin(left, known[:, 0])] = -EXCLUDED
     searched = np.zeros(len(left))
     searched[positions(left * size + right, found.left * size + found.right)] = found.belief
 
-    # Each token's leading guesses, by position in `left`; a link's candidates join those of its two tokens.
+    # Each token's leading labels, by position in `left`; a link's candidates join those of its two tokens.
     ranking = sparse.csr_array(
         (searched + np.exp(np.minimum(score, 0)) / 100 + 1e-300, (left, np.arange(len(left)))),
         shape=(len(ours), len(left)),
     )
-    leading = leaders(ranking, RIVALS)
+    leading = top_columns(ranking, RIVALS)
     bigrams = ours.bigrams.tocoo()
     tails, heads = np.broadcast_arrays(leading[:, None, bigrams.row], leading[None, :, bigrams.col])
     listed = np.nonzero((tails >= 0) & (heads >= 0))
     link, ends = listed[2], np.stack([tails[listed], heads[listed]])
     shown = entries(theirs.bigrams, right[ends[0]], right[ends[1]])
     link, ends, shown = link[shown > 0], ends[:, shown > 0], shown[shown > 0]
-    unseen = agreement.of_absence(bigrams.data, theirs.bigrams.data, size**2)
-    log_odds = link_odds(agreement.of_counts(bigrams.data[link], shown), unseen[link], size)
-    grouped, _ = propagate(Guesses(left, score, size), link, ends, log_odds)
+    unseen = likelihood.of_absence(bigrams.data, theirs.bigrams.data, size**2)
+    log_odds = link_odds(likelihood.of_counts(bigrams.data[link], shown), unseen[link], size)
+    grouped, _ = propagate(Labels(left, score, size), link, ends, log_odds)
     return left, right, reconciled(left, found.partner[left] == right, searched, np.minimum(grouped, 1 / twins[right]))

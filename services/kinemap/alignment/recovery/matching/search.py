@@ -1,4 +1,4 @@
-"""Finds each law's transition: it leaves the state that its predecessors reach, and reaches its successors' state.
+"""Graduated assignment: a law leaves the state that its predecessors reach, and reaches its successors' state.
 
 Beliefs are a sparse list of candidates. Each round they vote on their neighbours' states, the votes propose new
 candidates, and Sinkhorn scaling lets laws compete for transitions. Work and memory grow with the number of bigrams.
@@ -9,16 +9,25 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from kinemap.alignment.recovery.matching.annealing import FAINT, NEIGHBOURS, NEVER, STILL, annealed, schedule, slacks
+from kinemap.alignment.recovery.matching.annealing import (
+    CONVERGED,
+    EXCLUDED,
+    LEAST_BELIEF,
+    NEIGHBOURS,
+    annealed,
+    schedule,
+    slacks,
+)
 from kinemap.alignment.recovery.matching.counts import positions
-from kinemap.alignment.recovery.matching.features import Descriptions
-from kinemap.alignment.recovery.matching.pairing import assign, balance, entries, leaders
-from kinemap.alignment.recovery.matching.problem import Candidates, Problem
+from kinemap.alignment.recovery.matching.features import Features
+from kinemap.alignment.recovery.matching.model import Candidates, MatchModel
+from kinemap.alignment.recovery.matching.pairing import assign, entries, sinkhorn, top_columns
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.progress import Progress
 
+# Tuned on benchmarks.recovery and benchmarks.verdicts.
 WINDOW = 6  # transitions proposed from one state: those nearest in frequency
-DAMPING = 0.3  # the share of the last round's belief that is kept, so that neighbours do not swap for ever
+DAMPING = 0.3  # the share of the last round's belief that is kept, against oscillation
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,45 +43,45 @@ class Beliefs:
         return self.candidates[self.chosen]
 
 
-def search(problem: Problem, descriptions: Descriptions, drift: float, progress: Progress, grow: bool) -> Beliefs:
-    """Anneals from the descriptions, or grows outward from the certain pairs."""
-    agreement, proposals = problem.agreement(drift), Proposals(problem)
-    alone, unused = slacks(agreement)
-    found = problem.candidates(np.zeros(0, np.int64))
+def search(model: MatchModel, features: Features, drift: float, progress: Progress, grow: bool) -> Beliefs:
+    """Anneals from the features, or grows outward from the certain pairs."""
+    likelihood, proposals = model.likelihood(drift), Proposals(model)
+    alone, unused = slacks(likelihood)
+    found = model.candidates(np.zeros(0, np.int64))
     belief: Floats = np.ones(len(found.key))
-    warmths = schedule(grow)
-    for number, warmth in enumerate(warmths):
-        progress(number / len(warmths), "matching laws to transitions")
+    stages = schedule(grow)
+    for number, stage in enumerate(stages):
+        progress(number / len(stages), "matching laws to transitions")
         before, held = found, belief
-        sources, targets = problem.votes(before, held)
-        new = proposals.from_votes(sources, targets) if warmth else problem.key_of(*descriptions.neighbours(NEIGHBOURS))
-        found = problem.candidates(np.append(before.key, new))
+        sources, targets = model.votes(before, held)
+        new = proposals.from_votes(sources, targets) if stage else model.key_of(*features.neighbours(NEIGHBOURS))
+        found = model.candidates(np.append(before.key, new))
         likeness: Floats = np.zeros(len(found.key))
-        if warmth < 1:
-            likeness = np.where(found.transition < 0, NEVER / 2, descriptions.similarity(found.law, found.transition))
+        if stage < 1:
+            likeness = np.where(found.transition < 0, EXCLUDED / 2, features.similarity(found.law, found.transition))
         votes = entries(sources, found.law, found.source) + entries(targets, found.law, found.target)
-        score = annealed(warmth, likeness, problem.own_score(found, agreement), votes)
-        belief = balance(found.law, found.transition, score, alone, unused)
+        score = annealed(stage, likeness, model.own_score(found, likelihood), votes)
+        belief = sinkhorn(found.law, found.transition, score, alone, unused)
         change = -belief
         change[positions(found.key, before.key)] += held
-        moved = np.abs(change) @ problem.laws.events[found.law] / problem.laws.events.sum()
+        moved = np.abs(change) @ model.laws.events[found.law] / model.laws.events.sum()
         belief += DAMPING * change * (number > 0)
-        kept = np.flatnonzero(belief > FAINT)
+        kept = np.flatnonzero(belief > LEAST_BELIEF)
         found, belief = found[kept], belief[kept]
-        if warmth == 1 and moved < STILL:
+        if stage == 1 and moved < CONVERGED:
             break
-    return Beliefs(found, belief, assign(found.law, found.key % problem.transitions.states**2, belief))
+    return Beliefs(found, belief, assign(found.law, found.key % model.transitions.states**2, belief))
 
 
 class Proposals:
     """Turns votes for states into candidates: a bounded number a law, however many transitions a state has."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        seen = problem.transitions
+    def __init__(self, model: MatchModel) -> None:
+        self._model = model
+        seen = model.transitions
         events = seen.counts.events
         self._span = events.max() + 1
-        self._expected = np.minimum(problem.laws.events * events.sum() / problem.laws.events.sum(), events.max())
+        self._expected = np.minimum(model.laws.events * events.sum() / model.laws.events.sum(), events.max())
         self._ends = []
         for end in seen.source, seen.target:
             order = np.lexsort((events, end))
@@ -82,13 +91,13 @@ class Proposals:
 
     def from_votes(self, sources: sparse.csr_array, targets: sparse.csr_array) -> Ints:
         """Keys that join a law's leading sources to its leading targets, or either to a transition as common as it."""
-        tails, heads = leaders(sources, 3), leaders(targets, 3)
+        tails, heads = top_columns(sources, 3), top_columns(targets, 3)
         keys = [self.around(states, side) for side, ends in enumerate((tails, heads)) for states in ends[:2]]
         for rank, (source, target) in enumerate((source, target) for source in tails for target in heads):
             law = np.flatnonzero((source >= 0) & (target >= 0))
             if rank:  # only the leaders may propose a transition that the state log never shows
-                law = law[self._problem.transitions.find(source[law], target[law]) >= 0]
-            keys.append(self._problem.key(law, source[law], target[law]))
+                law = law[self._model.transitions.find(source[law], target[law]) >= 0]
+            keys.append(self._model.key(law, source[law], target[law]))
         return np.concatenate(keys)
 
     def around(self, state: Ints, side: int) -> Ints:
@@ -101,4 +110,4 @@ class Proposals:
         low[wide] = np.clip(middle - WINDOW // 2, low[wide], high[wide] - WINDOW)
         slots = low[:, None] + np.arange(WINDOW)
         row, column = np.nonzero(slots < high[:, None])
-        return self._problem.key_of(law[row], order[slots[row, column]])
+        return self._model.key_of(law[row], order[slots[row, column]])

@@ -1,8 +1,7 @@
-"""Finds the transitions that a symmetry of the whole system, or of a part of it, makes impossible to tell apart.
+"""Approximate orbits: the transitions that a symmetry of the system, or of a part of it, makes indistinguishable.
 
-Belief propagation is right about a twin or two that hang off the rest. In a tangle of twins it lacks most of the
-rivals, and counts its own messages again round each loop, so it is overconfident. Tangles are found here instead, by
-colour refinement that allows for sampling noise.
+Belief propagation is right about isolated twins. Where symmetric states connect to each other, it lacks most rivals and
+double-counts messages round loops. Those are found here, by colour refinement (Weisfeiler–Leman) with noisy counts.
 """
 
 import numpy as np
@@ -13,13 +12,14 @@ from kinemap.alignment.recovery.matching.counts import Transitions
 from kinemap.alignment.recovery.matching.pairing import row_maxima
 from kinemap.core.arrays import Floats, Ints
 
+# Tuned on benchmarks.recovery and benchmarks.verdicts.
 GAP = 5.0  # between counts scaled to unit variance: 3.5 standard deviations of their difference
 MINOR = 0.05  # a transition this much rarer than another from its state may be noise, and tells nothing apart
 ROUNDS = 100
 
 
-def look_alikes(transitions: Transitions, known: Ints, drift: float) -> tuple[Ints, Ints]:
-    """By transition, a class if it touches a tangle of look-alike states, or -1; and by state, how many it could be.
+def orbits(transitions: Transitions, known: Ints, drift: float) -> tuple[Ints, Ints]:
+    """By transition, its orbit if it touches connected symmetric states, or -1; and by state, the size of its orbit.
 
     `known` are states that something else tells apart.
     """
@@ -46,14 +46,14 @@ def look_alikes(transitions: Transitions, known: Ints, drift: float) -> tuple[In
     inner = alike[source] & alike[target] & (source != target)
     graph = sparse.csr_array((np.ones(inner.sum()), (source[inner], target[inner])), shape=(states, states))
     parts, part = connected_components(graph, directed=False)
-    tangled = np.bincount(part[source[inner]], minlength=parts)[part] > 1
+    is_linked = np.bincount(part[source[inner]], minlength=parts)[part] > 1
     classes = np.full(len(transitions), -1)
-    classes[major] = np.where(tangled[source] | tangled[target], kind, -1)
-    return classes, np.where(tangled, np.bincount(colour)[colour], 1)
+    classes[major] = np.where(is_linked[source] | is_linked[target], kind, -1)
+    return classes, np.where(is_linked, np.bincount(colour)[colour], 1)
 
 
 def _stabilised(counts: Floats | Ints, drift: float) -> Floats:
-    """Gives counts of variance n + (drift × n)² a variance of 1."""
+    """The variance-stabilising transform for negative binomial counts, of variance n + (drift × n)²."""
     scaled: Floats = 2 * np.arcsinh(drift * np.sqrt(counts)) / drift
     return scaled
 

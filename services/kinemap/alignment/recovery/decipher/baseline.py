@@ -1,4 +1,4 @@
-"""How much order the law log has by itself: the yardstick for how much of it a fit explains."""
+"""An n-gram baseline for the law log, against which a fit's likelihood is measured."""
 
 from dataclasses import dataclass, replace
 
@@ -11,16 +11,16 @@ from kinemap.alignment.recovery.decipher.trellis import Trellis
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.log import Log
 
-HISTORY = 3  # laws
-SMOOTHINGS = 0.25, 1.0, 4.0, 16.0, 64.0, 256.0, 1e9  # pseudo-events of the next shorter history
+HISTORY = 3  # laws of context
+SMOOTHINGS = 0.25, 1.0, 4.0, 16.0, 64.0, 256.0, 1e9  # Dirichlet smoothing towards the next shorter context
 SAMPLE_CASES = 10_000
 SAMPLE_EVENTS = 50_000
-MOST_EXCUSED = 0.2  # of the law log's order
-FAINT = 0.01  # nats an event; less order than this is none
+MOST_EXCUSED = 0.2  # of the law log's order; tuned on the design systems of benchmarks.apart
+LEAST_ORDER = 0.01  # nats an event; less order than this is none
 
 
 @dataclass(frozen=True, eq=False)
-class Reference:
+class Baseline:
     """Leave-one-out log-likelihoods of the laws and the ends of cases."""
 
     corpus: Corpus
@@ -31,7 +31,7 @@ class Reference:
 
     @property
     def order(self) -> float:
-        """Nats an event."""
+        """The gain of the n-gram model over the unigram one, in nats an event."""
         return (self.ordered - self.unordered) / self.corpus.events
 
     def explained(self, found: Fit) -> float:
@@ -40,25 +40,25 @@ class Reference:
         The right chain can pass 1, as it remembers further back. Like the n-gram model, the fit is told neither
         times nor the ages of cases, and it pays a nat for each number fitted (Akaike 1974) in place of held-out data.
         """
-        chain, corpus = found.problem.chain, self.corpus.untimed()
+        chain, corpus = found.model.chain, self.corpus.untimed()
         aged = corpus.cases @ corpus.closes - found.usage[chain.stop].sum()  # the ends that no state accounts for
         steady = np.append(0, np.full(len(chain.hazard) - 1, np.clip(aged / corpus.events, LEAST_HAZARD, 0.99)))
-        plain = replace(chain.willing(), hazard=steady)
-        likelihood = Trellis(plain, *in_lanes(found.problem, [found.as_guess()])).likelihood(corpus)[:, 0]
+        plain = replace(chain.unpenalised(), hazard=steady)
+        likelihood = Trellis(plain, *in_lanes(found.model, [found.as_start()])).likelihood(corpus)[:, 0]
         laws_a_row = (found.counts / (1 + found.counts)).sum(axis=0)
         fitted = np.maximum(laws_a_row - 1, 0).sum() + (1 - chain.choices.prior) @ (found.usage > 1) / 2
         gain = corpus.cases @ likelihood - fitted - self.unordered + self.excused * corpus.events
-        return float(gain / (max(self.order, FAINT) * corpus.events))
+        return float(gain / (max(self.order, LEAST_ORDER) * corpus.events))
 
 
 def memory_of(states: Log, rng: np.random.Generator) -> float:
-    """Nats an event by which the state log itself remembers more than one state. The right fit must lose as much."""
+    """The state log's own n-gram gain over a bigram model, in nats an event. A first-order chain must lose as much."""
     sample = states.take(rng.permutation(len(states))[:SAMPLE_CASES])
-    own = reference_of(corpus_of(sample, np.zeros_like(sample.tokens)).thinned(SAMPLE_EVENTS, rng), 0)
+    own = baseline_of(corpus_of(sample, np.zeros_like(sample.tokens)).thinned(SAMPLE_EVENTS, rng), 0)
     return max(own.ordered - own.markov, 0) / own.corpus.events
 
 
-def reference_of(corpus: Corpus, memory: float) -> Reference:
+def baseline_of(corpus: Corpus, memory: float) -> Baseline:
     laws = len(corpus.frequency)
     end, begin, unknown = laws, laws + 1, laws + 2
     lengths = corpus.lengths + corpus.closes
@@ -77,11 +77,11 @@ def reference_of(corpus: Corpus, memory: float) -> Reference:
         likelihoods.append(float(weight @ np.log(chance)))
     unordered, markov, *_, ordered = likelihoods
     excused = min(memory, MOST_EXCUSED * max(ordered - unordered, 0) / corpus.events)
-    return Reference(corpus, unordered, markov, ordered, excused)
+    return Baseline(corpus, unordered, markov, ordered, excused)
 
 
 def gain_from(context: Ints, extra: Ints, symbols: Ints) -> float:
-    """The nats gained, on events left out in turn, by predicting symbols from something extra besides their context."""
+    """The leave-one-out gain in log-likelihood from predicting symbols from `extra` as well as their context."""
     context, symbols = (np.unique(values, return_inverse=True)[1] for values in (context, symbols))
     weight = np.ones(len(symbols))
     plain = _interpolated(context, symbols, weight, np.bincount(symbols)[symbols] / len(symbols))
@@ -92,7 +92,7 @@ def gain_from(context: Ints, extra: Ints, symbols: Ints) -> float:
 
 
 def _interpolated(context: Ints, symbols: Ints, weight: Floats, shorter: Floats) -> Floats:
-    """Each event's chance given its context, counted without the event itself."""
+    """Each event's leave-one-out probability given its context, under the best of SMOOTHINGS."""
     gram = np.unique(context * (symbols.max() + 1) + symbols, return_inverse=True)[1]
     alike, total = np.bincount(gram, weight)[gram] - 1, np.bincount(context, weight)[context] - 1
     options = ((alike + smoothing * shorter) / (total + smoothing) for smoothing in SMOOTHINGS)

@@ -1,27 +1,27 @@
-"""Cases cut off by the edges of an export: they begin, or end, in the middle of the process."""
+"""Left truncation and right censoring by the period of an export, where no case is linked and states are hidden."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from kinemap.alignment.recovery.decipher.fitting import Fit
-from kinemap.alignment.recovery.verdict import DEPARTURE
+from kinemap.alignment.recovery.decipher.fitting import MINOR, Fit
 from kinemap.core.alignment import NO_STATE
-from kinemap.core.arrays import Bools, Ints
+from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.log import Log
 
+# Tuned on benchmarks.deciphering and the design systems of benchmarks.apart.
 EDGE = 0.1  # the share of cases nearest each end of a log's period
 FEWEST_AT_EDGE = 20
 UNLIKE = 0.14  # total variation, beyond noise, between how those cases begin or end and how the rest do
 EARLY = 0.35  # of the period; cases that open evenly have their median at 0.5
-SELDOM = 0.02
-NOTABLE = 0.04  # of cases
+SELDOM = 0.02  # of a law's openings
+NOTABLE = 0.04  # of cases, to warn of them
 USUAL = 3.0  # a state's chance of ending a case may differ by this factor between logs without any cut
 
 
 @dataclass(frozen=True)
 class Cuts:
-    """What shows of cut cases."""
+    """Whether cases are cut at their starts, and at their ends."""
 
     unopened: float  # the share of the law log's cases that begin in the middle
     starts: bool
@@ -30,9 +30,10 @@ class Cuts:
 
 def cuts_of(best: Fit, states: Log, laws: Log) -> Cuts:
     """From the fit, where one log is cut and the other is not; from times, where the cut is at a period's edge."""
-    chain, corpus = best.problem.chain, best.problem.corpus
+    chain, corpus = best.model.chain, best.model.corpus
     cases = max(float(corpus.cases @ (corpus.position == 0)), 1)
-    unopened = float(best.usage[chain.cut] + best.counts[_false_openings(best)].sum()) / cases
+    misread = best.counts[false_openings(best.counts, chain.source, chain.target)].sum()
+    unopened = float(best.usage[chain.cut] + misread) / cases
     if _begin_early(laws):
         unopened = max(unopened, float(best.usage[chain.cut] + _doubtful_openings(best)) / cases)
     theirs = best.usage[chain.stop] / (chain.choices.totals(best.usage)[chain.stop] + 1)
@@ -47,23 +48,20 @@ def cuts_of(best: Fit, states: Log, laws: Log) -> Cuts:
     )
 
 
-def _false_openings(best: Fit) -> Bools:
+def false_openings(counts: Floats, source: Ints, target: Ints) -> Bools:
     """Laws × rows: openings by a law that more often reaches the same state from another, so the case was cut."""
-    chain, counts = best.problem.chain, best.counts
-    opening = chain.source == NO_STATE
-    arriving = np.zeros((chain.states, len(counts)))
-    np.add.at(arriving, chain.target[~opening], counts.T[~opening])
-    false: Bools = opening & (counts < arriving[chain.target].T)
-    return false
+    opening, arriving = source == NO_STATE, np.zeros((target.max(initial=0) + 1, len(counts)))
+    np.add.at(arriving, target[~opening], counts.T[~opening])
+    is_false: Bools = opening & (counts < arriving[target].T)
+    return is_false
 
 
 def _doubtful_openings(best: Fit) -> float:
     """The opening events whose law also changes the state of a case under way, however seldom."""
-    chain = best.problem.chain
+    chain = best.model.chain
     opening = chain.source == NO_STATE
-    changes = (best.counts * (best.counts > DEPARTURE * best.counts.sum(axis=0)))[
-        :, ~opening & (chain.source != chain.target)
-    ].sum(axis=1)
+    major = best.counts * (best.counts > MINOR * best.counts.sum(axis=0))
+    changes = major[:, ~opening & (chain.source != chain.target)].sum(axis=1)
     opens = best.counts[:, opening].sum(axis=1)
     return float(opens[changes > SELDOM * opens].sum())
 

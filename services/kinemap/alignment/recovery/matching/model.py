@@ -6,16 +6,17 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from kinemap.alignment.recovery.matching.annealing import NEVER, STRAY, voters_of
+from kinemap.alignment.recovery.matching.annealing import EXCLUDED, NOISE_RATE, voters_of
 from kinemap.alignment.recovery.matching.counts import Counts, Transitions
-from kinemap.alignment.recovery.matching.likelihood import Agreement
+from kinemap.alignment.recovery.matching.likelihood import CountLikelihood
 from kinemap.alignment.recovery.matching.pairing import distinct
 from kinemap.alignment.recovery.spelling import Spelling
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.blocks import by_blocks
 
+# Tuned on benchmarks.recovery and benchmarks.verdicts.
 NAME_WEIGHT = 12.0  # in nats: a name settles twins and rare laws, but does not outvote the neighbours
-SURPRISE = 0.5  # the weight of a state's rarity in a vote; at 1, its due, neighbours make each other too sure
+SURPRISAL_WEIGHT = 0.5  # of a state's surprisal in a vote; at the full weight of 1, votes reinforce each other
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class Candidates:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class MatchModel:
     laws: Counts
     transitions: Transitions
     certain: Ints  # rows of law, source, target
@@ -63,8 +64,8 @@ class Problem:
         source, target = np.divmod(pair, states)
         return Candidates(keys, law, source, target, self.transitions.find(source, target))
 
-    def agreement(self, drift: float) -> Agreement:
-        return Agreement(self.laws, self.transitions.counts, drift)
+    def likelihood(self, drift: float) -> CountLikelihood:
+        return CountLikelihood(self.laws, self.transitions.counts, drift)
 
     def votes(self, found: Candidates, belief: Floats) -> tuple[sparse.csr_array, sparse.csr_array]:
         """Laws × states: the log-likelihood ratio that a law's neighbours give to each source, and each target."""
@@ -72,19 +73,21 @@ class Problem:
         votes = []
         for voters, state in zip(self._voters, (found.target, found.source), strict=True):
             message = sparse.csr_array((belief, (found.law, state)), shape=shape)
-            message.data = np.log1p(message.data / STRAY) + message.data * self._surprise[message.indices] * SURPRISE
+            message.data = (
+                np.log1p(message.data / NOISE_RATE) + message.data * self._surprisal[message.indices] * SURPRISAL_WEIGHT
+            )
             votes.append(voters @ message)
         return votes[0], votes[1]
 
-    def own_score(self, found: Candidates, agreement: Agreement) -> Floats:
+    def own_score(self, found: Candidates, likelihood: CountLikelihood) -> Floats:
         """The log-likelihood of each candidate from the law's own counts and name."""
-        score = agreement.of_tokens(found.law, found.transition)
+        score = likelihood.of_tokens(found.law, found.transition)
         unseen = np.flatnonzero(found.transition < 0)
-        score[unseen] = agreement.of_counts(self.laws.events[found.law[unseen]], np.zeros(len(unseen)))
-        score[unseen] += self._novelty(found.source[unseen], found.target[unseen])
+        score[unseen] = likelihood.of_counts(self.laws.events[found.law[unseen]], np.zeros(len(unseen)))
+        score[unseen] += self._unseen_prior(found.source[unseen], found.target[unseen])
         if self.spelling:
             score += NAME_WEIGHT * self.spelling.similarity(found.law, found.source, found.target)
-        score[np.isin(found.law, self.certain[:, 0])] = -NEVER
+        score[np.isin(found.law, self.certain[:, 0])] = -EXCLUDED
         return score
 
     @cached_property
@@ -92,18 +95,18 @@ class Problem:
         return voters_of(self.laws.bigrams.T.tocsr()), voters_of(self.laws.bigrams)
 
     @cached_property
-    def _surprise(self) -> Floats:
-        """By state: minus the log of its share of all bigrams. Meeting in a rare state says more."""
+    def _surprisal(self) -> Floats:
+        """By state: minus the log of its share of all bigrams."""
         counts = self.transitions.counts
         passing = np.bincount(self.transitions.target, counts.events - counts.last, self.transitions.states) + 0.5
-        surprise: Floats = -np.log(passing / passing.sum())
-        return surprise
+        surprisal: Floats = -np.log(passing / passing.sum())
+        return surprisal
 
-    def _novelty(self, source: Ints, target: Ints) -> Floats:
-        """The log of the chance that a transition exists though unseen: Good and Turing's count, spread by degree."""
+    def _unseen_prior(self, source: Ints, target: Ints) -> Floats:
+        """The log-probability that an unseen transition exists: the Good–Turing count, spread by degree."""
         seen = self.transitions
-        lone = np.count_nonzero(seen.counts.events == 1) + 0.5
+        singletons = np.count_nonzero(seen.counts.events == 1) + 0.5
         leaving, entering = (np.bincount(end, minlength=seen.states) + 0.5 for end in (seen.source, seen.target))
-        expected = lone * leaving[source] * entering[target] / (leaving.sum() * entering.sum())
-        novelty: Floats = np.log(expected / (1 + expected)) - 1
-        return novelty
+        expected = singletons * leaving[source] * entering[target] / (leaving.sum() * entering.sum())
+        log_prior: Floats = np.log(expected / (1 + expected)) - 1
+        return log_prior
