@@ -1,4 +1,4 @@
-"""Importing a large CSV log, beside pandas reading, sorting and grouping it.
+"""Importing a large CSV log, beside pandas reading, sorting and grouping it; and a frame beside its Parquet file.
 
 Both end with the same arrays (token numbers by case and time, and where each case starts), as a checksum confirms.
 """
@@ -30,6 +30,32 @@ def rows(data: Path, scratch: Path) -> Iterator[Row]:
         yield Row(
             "Import", f"{events:,} events", replace(own, quality=""), "pandas", replace(theirs, quality=""), target
         )
+        own, theirs = frame_and_file(path, scratch)
+        yield Row("`import_log` of a frame", f"{events:,} events", own, "its Parquet file", theirs, 1)
+
+
+def frame_and_file(path: Path, scratch: Path) -> tuple[Measured, Measured]:
+    """Whole calls of one client, taking turns, after one that starts its worker. The file is written beforehand."""
+    import pandas as pd
+
+    from kinemap import Client
+
+    frame = pd.read_csv(path, parse_dates=["timestamp"], date_format="ISO8601")
+    frame.to_parquet(file := scratch / "events.parquet")
+    with Client(scratch / "importing") as client:
+
+        def imported(source: Path | pd.DataFrame) -> Measured:
+            with stopwatch() as seconds:
+                run = client.import_log(source)
+            log = client.log(run)
+            client.delete(run)
+            return Measured(seconds[0], checksum(log.tokens, log.offsets))
+
+        imported(frame[:1000])
+        own, theirs = map(middle, zip(*[(imported(frame), imported(file)) for _ in range(RUNS)], strict=True))
+    if own.quality != theirs.quality:
+        raise RuntimeError("the frame and its file give different logs")
+    return replace(own, quality=""), replace(theirs, quality="")
 
 
 def write_csv(path: Path, events: int) -> None:

@@ -5,8 +5,18 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from kinemap.cli.commands import Json, Name, Out, RunName, app, examples, exporting
-from kinemap.cli.output import plain, print_json, print_table, report_file, say, summary, trust_of, warn_unless_reliable
+from kinemap.cli.commands import Json, Name, RunName, To, ToFormat, ToTable, app, examples, exporting
+from kinemap.cli.output import (
+    destination,
+    plain,
+    print_json,
+    print_table,
+    report_file,
+    say,
+    summary,
+    trust_of,
+    warn_unless_reliable,
+)
 from kinemap.cli.session import connect
 from kinemap.cli.verdicts import print_dictionary, print_next
 from kinemap.cli.world import CaseColumn, EventColumn, TimeColumn, TimeFormat
@@ -24,13 +34,14 @@ MOVE_COLUMNS = ["law", "from", "to", "probability"]
 
 
 @exporting.command("dictionary", epilog=examples("export dictionary tickets --out dictionary.csv"))
-def export_dictionary(run: RunName, out: Out, as_json: Json = False) -> None:
+def export_dictionary(run: RunName, out: To, format: ToFormat = "", table: ToTable = "", as_json: Json = False) -> None:
     """Write an alignment's or a map's dictionary as .csv or .jsonl."""
+    to = destination(out, format, table, as_json)
     with connect() as client:
         found = client.get_run(run)
-        client.export_dictionary(found, out)
+        client.export_dictionary(found, to)
     warn_unless_reliable(found.verdict)
-    report_file(out, as_json=as_json)
+    report_file(to, as_json=as_json)
 
 
 @app.command(epilog=examples("dictionary tickets", "dictionary tickets --state Closed --min-confidence 0.9"))

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kinemap.cli.commands import Json, RunName, app, examples
-from kinemap.cli.output import note, plain, print_json, print_table, say, trust_of, warn_unless_reliable
+from kinemap.cli.commands import EXPORT_HELP, Json, RunName, ToFormat, ToTable, app, examples
+from kinemap.cli.output import destination, note, plain, print_json, print_table, say, trust_of, warn_unless_reliable
 from kinemap.cli.session import connect
 from kinemap.core.errors import InvalidInput
 from kinemap.report import analysis_words as words
@@ -24,33 +24,39 @@ def audit(
     run: RunName,
     rules: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="A .rules file.", show_default=False)] = None,
     out: Annotated[
-        Path | None,
-        typer.Option("--out", "-o", help="For all findings (.csv, .jsonl or .parquet), or for the suggested rules."),
-    ] = None,
+        str, typer.Option("--out", "-o", help=f"For all findings, or the suggested rules. {EXPORT_HELP}")
+    ] = "",
+    format: ToFormat = "",
+    table: ToTable = "",
     suggest: Annotated[bool, typer.Option("--suggest", help="Write the rules that nearly always hold.")] = False,
     fail: Annotated[bool, typer.Option("--fail", help=f"Exit with {BROKEN_EXIT} if a rule is broken.")] = False,
     k: Annotated[int, typer.Option("-k", min=0, max=1000, help="How many findings to list for each rule.")] = 5,
     as_json: Json = False,
 ) -> None:
     """Check rules such as `Billed only after Released` on every case, or suggest some."""
+    from kinemap.client.urls import is_url
+
     if suggest == (rules is not None) or (suggest and fail):
         raise InvalidInput("give a .rules file to check, or else --suggest, without --fail, to get one")
+    to = destination(out, format, table, as_json)
+    if suggest and (is_url(out) or format):
+        raise InvalidInput("suggested rules are text; give --out a file")
     with connect() as client:
         if rules is None:
-            _print_suggestions(client.suggest_rules(run), out, as_json)
+            _print_suggestions(client.suggest_rules(run), Path(out) if out not in ("", "-") else None, as_json)
             return
-        reply = client.audit(run, rules, out=out, k=k)
+        reply = client.audit(run, rules, out=to or None, k=k)
     warn_unless_reliable(reply.verdict)
     if as_json:
-        print_json(plain(reply) | {"verdict": trust_of(reply.verdict), "out": out and str(out)})
-    else:
+        print_json(plain(reply) | {"verdict": trust_of(reply.verdict), "out": str(to) or None})
+    elif out != "-":
         print_table(*words.rules_table(reply.rules))
         if broken := [row for row in map(plain, reply.findings) if row["status"] == "broken"]:
             columns = ["rule", "case", "time", "event", "other_event", "confidence"]
             say()
             print_table([name.replace("_", " ") for name in columns], [[row[c] for c in columns] for row in broken])
         if out:
-            say(f"Wrote {sum(rule.broken + rule.pending + rule.unknown for rule in reply.rules):,} findings to {out}.")
+            say(f"Wrote {sum(rule.broken + rule.pending + rule.unknown for rule in reply.rules):,} findings to {to}.")
     if fail and any(rule.broken for rule in reply.rules):
         raise typer.Exit(BROKEN_EXIT)
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kinemap.cli.commands import Json, RunName, app, examples
-from kinemap.cli.output import note, plain, print_json, print_table, say
+from kinemap.cli.commands import Json, RunName, To, ToFormat, ToTable, app, examples
+from kinemap.cli.output import destination, note, plain, print_json, print_table, say
 from kinemap.cli.session import connect
 from kinemap.core.durations import spoken
 from kinemap.core.errors import InvalidInput
@@ -20,6 +20,7 @@ from kinemap.core.errors import InvalidInput
 if TYPE_CHECKING:
     from kinemap.client.cases import ForecastArguments
     from kinemap.client.client import Client
+    from kinemap.client.destinations import Destination
     from kinemap.v1.cases_pb2 import CaseProvenance, Outcomes
     from kinemap.v1.common_pb2 import Run
 
@@ -103,7 +104,9 @@ def forecast(
     ] = "",
     at: At = None,
     without: Without = None,
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="A .csv, .jsonl or .parquet file to write.")] = None,
+    out: To = "",
+    format: ToFormat = "",
+    table: ToTable = "",
     as_json: Json = False,
 ) -> None:
     """Say where each open case will be, what is done next, and how likely that is."""
@@ -112,20 +115,23 @@ def forecast(
 
     if cases and out:
         raise InvalidInput("--out writes every open case; leave out either it or the ids")
+    to = destination(out, format, table, as_json)
     with connect() as client:
         space = _space(client, run, at, without or [])
         arguments: ForecastArguments = {"within": within or None, "until": until, "at": at}
         if result_of(space, CaseSpaceSummary).by_steps and within.isdecimal():
             arguments |= {"within": None, "steps": int(within)}
-        rows, count, reply = _forecasts(client, space.id, cases, out, None if as_json else SHOWN_CASES, arguments)
+        rows, count, reply = _forecasts(client, space.id, cases, to, None if as_json else SHOWN_CASES, arguments)
     provenance, by_steps = reply.provenance, reply.provenance.by_steps
     _warn(provenance)
+    if out == "-":
+        return None
     if as_json:
-        fields = {"out": str(out)} if out else {"results": rows}
+        fields = {"out": str(to)} if out else {"results": rows}
         return print_json({**fields, "cases": count, "horizon": reply.horizon, **plain(provenance)})
     ahead = _length(reply.horizon, by_steps)
     if out:
-        say(f"Wrote {out}: {count:,} open cases, {ahead} ahead.")
+        say(f"Wrote {to}: {count:,} open cases, {ahead} ahead.")
     elif not rows:
         say("No case is open.")
     else:
@@ -147,7 +153,7 @@ def _forecasts(
     client: "Client",
     space: str,
     cases: Sequence[str] | None,
-    out: Path | None,
+    out: "Destination",
     most: int | None,
     arguments: "ForecastArguments",
 ) -> tuple[list[dict[str, Any]], int, Any]:
@@ -156,7 +162,8 @@ def _forecasts(
         reply = client.forecast_batch(space, cases, **arguments)
         return [plain(each) | {"next_law": each.next_law or None} for each in reply.forecasts], len(cases), reply
     with tempfile.TemporaryDirectory() as folder:
-        head = client.export_forecasts(space, path := out or Path(folder, "forecasts.jsonl"), **arguments)
+        path = Path(folder, "forecasts.jsonl")
+        head = client.export_forecasts(space, out or path, **arguments)
         if out:
             return [], head.cases, head
         with path.open("rb") as lines:

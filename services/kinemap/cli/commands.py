@@ -29,7 +29,7 @@ def examples(*commands: str) -> str:
 app = group("Recover which law connects which states from two logs with no shared key, and query both in one space.")
 app.info.epilog = examples("demo", "align states.csv actions.csv --name tickets", "between tickets Assigned Closed")
 importing = group("Read a log, a world or vectors from a file.")
-exporting = group("Write what a run holds to a file.")
+exporting = group("Write what a run holds to a file, standard output or a database.")
 app.add_typer(importing, name="import")
 app.add_typer(exporting, name="export")
 
@@ -52,4 +52,10 @@ Name = Annotated[str, typer.Option("--name", help="A name for the result.", show
 Seed = Annotated[int, typer.Option("--seed", min=0, max=2**32 - 1, help="The seed of all random choices.")]
 Force = Annotated[bool, typer.Option("--force", help="Move the name even from a reliable result to a worse one.")]
 Out = Annotated[Path, typer.Option("--out", "-o", help="The file to write. Its extension gives the format.")]
+EXPORT_HELP = "A file, whose extension gives the format; - for standard output; or a database URL, with --table."
+To = Annotated[str, typer.Option("--out", "-o", help=EXPORT_HELP)]
+ToFormat = Annotated[
+    str, typer.Option("--format", help="With --out -: an extension, such as jsonl.", show_default=False)
+]
+ToTable = Annotated[str, typer.Option("--table", help="With --out URL: the table to replace.", show_default=False)]
 RunName = Annotated[str, typer.Argument(metavar="NAME", help="A run's name or id.")]

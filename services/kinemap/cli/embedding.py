@@ -5,8 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kinemap.cli.commands import Force, Json, Name, Out, RunName, Seed, app, examples, exporting, importing
-from kinemap.cli.output import note, report_file, report_run
+from kinemap.cli.commands import (
+    Force,
+    Json,
+    Name,
+    RunName,
+    Seed,
+    To,
+    ToTable,
+    app,
+    examples,
+    exporting,
+    importing,
+)
+from kinemap.cli.output import destination, note, report_file, report_run
 from kinemap.cli.session import connect
 from kinemap.core.enums import enum_number
 
@@ -77,15 +89,17 @@ def import_vectors(
 )
 def export_vectors(
     run: RunName,
-    out: Out,
+    out: To,
     format: Format = "",
     kind: Annotated[str, typer.Option(help="Only this kind, such as state or law.", show_default=False)] = "",
+    table: ToTable = "",
     as_json: Json = False,
 ) -> None:
     """Write a run's vectors as .jsonl, .csv, .npz, .vec or .bin."""
+    to = destination(out, format * (out == "-"), table, as_json)
     with connect() as client:
-        client.export_vectors(run, out, format=format, kind=kind)
-    report_file(out, as_json=as_json)
+        client.export_vectors(run, to, format=format * (out != "-"), kind=kind)
+    report_file(to, as_json=as_json)
 
 
 def _report(run: "Run", as_json: bool) -> None:

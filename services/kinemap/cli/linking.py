@@ -5,8 +5,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kinemap.cli.commands import Json, Out, RunName, app, examples, exporting
-from kinemap.cli.output import note, plain, print_json, print_table, report_file, say, trust_of, warn_unless_reliable
+from kinemap.cli.commands import Json, RunName, To, ToFormat, ToTable, app, examples, exporting
+from kinemap.cli.output import (
+    destination,
+    note,
+    plain,
+    print_json,
+    print_table,
+    report_file,
+    say,
+    trust_of,
+    warn_unless_reliable,
+)
 from kinemap.cli.session import connect
 from kinemap.core.durations import SECONDS, spoken
 from kinemap.report.words import compared, evidence_of, kind_of, relation_of
@@ -30,41 +40,46 @@ LAG_FIELDS = "lag", "usual_lag"
 )
 def export_events(
     run: RunName,
-    out: Out,
+    out: To,
     min_confidence: Annotated[float, typer.Option(help="Undo the links with less. Their rows are kept, apart.")] = 0,
+    format: ToFormat = "",
+    table: ToTable = "",
     as_json: Json = False,
 ) -> None:
     """Write the merged log, each change beside its action, as .csv, .jsonl, .parquet or .xes."""
+    to = destination(out, format, table, as_json)
     with connect() as client:
         found = client.get_run(run)
-        client.export_events(found, out, min_confidence=min_confidence)
+        client.export_events(found, to, min_confidence=min_confidence)
     warn_unless_reliable(found.verdict)
     if not _result(found).link_basis:
         _note_unlinked(found, "this is the law log, with the states that were decoded for each action")
-    report_file(out, as_json=as_json)
+    report_file(to, as_json=as_json)
 
 
 @exporting.command("cases", epilog=examples("export cases tickets --out cases.csv"))
-def export_cases(run: RunName, out: Out, as_json: Json = False) -> None:
+def export_cases(run: RunName, out: To, format: ToFormat = "", table: ToTable = "", as_json: Json = False) -> None:
     """Write which case is which, with the rivals of those in doubt, as .csv, .jsonl or .parquet."""
+    to = destination(out, format, table, as_json)
     with connect() as client:
         found = client.get_run(run)
-        client.export_cases(found, out)
+        client.export_cases(found, to)
     warn_unless_reliable(found.verdict)
     if not _result(found).link_basis:
         _note_unlinked(found, "the file has no rows")
-    report_file(out, as_json=as_json)
+    report_file(to, as_json=as_json)
 
 
 @exporting.command("values", epilog=examples("export values tickets --out values.csv"))
-def export_values(run: RunName, out: Out, as_json: Json = False) -> None:
+def export_values(run: RunName, out: To, format: ToFormat = "", table: ToTable = "", as_json: Json = False) -> None:
     """Write the values that go together in two columns, such as logins and full names, as .csv, .jsonl or .parquet."""
+    to = destination(out, format, table, as_json)
     with connect() as client:
         found = client.get_run(run)
-        client.export_values(found, out)
+        client.export_values(found, to)
     if not any(kind_of(one) == "mapped" for log in _result(found).linked_logs for one in log.comparisons):
         note("No link rests on a table of values, so the file has no rows.")
-    report_file(out, as_json=as_json)
+    report_file(to, as_json=as_json)
 
 
 @app.command(epilog=examples("explain tickets T-1042", "explain tickets 77 --level law"))

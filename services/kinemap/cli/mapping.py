@@ -7,8 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kinemap.cli.alignment import columns_of
-from kinemap.cli.commands import Force, Json, Name, Out, RunName, Seed, app, examples, exporting
-from kinemap.cli.output import label, print_json, print_table, report_file, say, summary, trust_of, warn_unless_reliable
+from kinemap.cli.commands import Force, Json, Name, RunName, Seed, To, ToFormat, ToTable, app, examples, exporting
+from kinemap.cli.output import (
+    destination,
+    label,
+    print_json,
+    print_table,
+    report_file,
+    say,
+    summary,
+    trust_of,
+    warn_unless_reliable,
+)
 from kinemap.cli.session import connect
 from kinemap.cli.verdicts import SHOWN_ROWS, positional, print_next, print_verdict
 from kinemap.cli.world import CaseColumn, EventColumn, TimeColumn, TimeFormat
@@ -68,13 +78,14 @@ def map_spaces(
 
 
 @exporting.command("map", epilog=examples("export map upgrade --out maps.npz"))
-def export_map(run: RunName, out: Out, as_json: Json = False) -> None:
+def export_map(run: RunName, out: To, format: ToFormat = "", table: ToTable = "", as_json: Json = False) -> None:
     """Write the matrices of an alignment or a map as .npz, to apply to new vectors."""
+    to = destination(out, format, table, as_json)
     with connect() as client:
         found = client.get_run(run)
-        client.export_map(found, out)
+        client.export_map(found, to)
     warn_unless_reliable(found.verdict)
-    report_file(out, as_json=as_json)
+    report_file(to, as_json=as_json)
 
 
 def _print_map(client: "Client", run: "Run") -> None:

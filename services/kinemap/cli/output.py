@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping, MutableSequence, Sequence
 from typing import TYPE_CHECKING, Any
 
 from kinemap.core.enums import enum_word
+from kinemap.core.errors import InvalidInput
+from kinemap.formats.output import STANDARD_STREAM
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from google.protobuf.message import Message
 
+    from kinemap.client.destinations import Destination
     from kinemap.v1.common_pb2 import Run, Verdict
 
 UNLIMITED_WIDTH = 10_000
@@ -64,9 +65,26 @@ def report_run(run: "Run", sentence: str, *, as_json: bool) -> None:
     report(summary(run), f"{label(run)}: {sentence}", as_json=as_json)
 
 
-def report_file(path: "Path", *, as_json: bool) -> None:
-    """The usual ending of a command that wrote a file."""
-    report({"out": str(path)}, f"Wrote {path}.", as_json=as_json)
+def destination(out: str, format: str, table: str, as_json: bool) -> "Destination":
+    """What --out, --format and --table stand for."""
+    from kinemap.client.destinations import Stdout, Table
+    from kinemap.client.urls import is_url
+
+    if table and not is_url(out):
+        raise InvalidInput("--table needs a database URL as --out, such as sqlite:///desk.db")
+    if format and out != STANDARD_STREAM:
+        raise InvalidInput("--format is for --out -; a file's extension gives its format")
+    if as_json and out == STANDARD_STREAM:
+        raise InvalidInput("--out - fills standard output, so leave --json out; --format jsonl gives rows of JSON")
+    return Table(out, table) if table else Stdout(format) if out == STANDARD_STREAM else out
+
+
+def report_file(out: "Destination", *, as_json: bool) -> None:
+    """The usual ending of a command that wrote a file or a table."""
+    from kinemap.client.destinations import Stdout
+
+    if not isinstance(out, Stdout):
+        report({"out": str(out)}, f"Wrote {out}.", as_json=as_json)
 
 
 def warn_unless_reliable(verdict: "Verdict") -> None:

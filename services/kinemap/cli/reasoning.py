@@ -5,8 +5,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kinemap.cli.commands import Force, Json, Out, RunName, Seed, app, examples, exporting, group
-from kinemap.cli.output import label, note, plain, print_json, print_table, report, report_file, say, summary
+from kinemap.cli.commands import Force, Json, RunName, Seed, To, ToFormat, ToTable, app, examples, exporting, group
+from kinemap.cli.output import (
+    destination,
+    label,
+    note,
+    plain,
+    print_json,
+    print_table,
+    report,
+    report_file,
+    say,
+    summary,
+)
 from kinemap.cli.session import connect
 from kinemap.core.enums import enum_number
 
@@ -240,11 +251,12 @@ def prove(
 
 
 @exporting.command("models", epilog=examples("export models family --out models.jsonl"))
-def export_models(name: RunName, out: Out, as_json: Json = False) -> None:
+def export_models(name: RunName, out: To, format: ToFormat = "", table: ToTable = "", as_json: Json = False) -> None:
     """Write a knowledge base's vector models as JSON Lines, one model a line."""
+    to = destination(out, format, table, as_json)
     with connect() as client:
-        client.kb.export_models(name, out)
-    report_file(out, as_json=as_json)
+        client.kb.export_models(name, to)
+    report_file(to, as_json=as_json)
 
 
 def _report_version(run: "Run", as_json: bool) -> None:

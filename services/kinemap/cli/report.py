@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from kinemap.cli.commands import Json, Out, RunName, app, examples, exporting
-from kinemap.cli.output import note, report_file, warn_unless_reliable
+from kinemap.cli.commands import Json, Out, RunName, To, ToFormat, ToTable, app, examples, exporting
+from kinemap.cli.output import destination, note, report_file, warn_unless_reliable
 from kinemap.cli.session import connect
 
 
@@ -33,10 +33,11 @@ def report(
 
 
 @exporting.command("machine", epilog=examples("export machine tickets --out tickets.dot"))
-def export_machine(run: RunName, out: Out, as_json: Json = False) -> None:
+def export_machine(run: RunName, out: To, format: ToFormat = "", table: ToTable = "", as_json: Json = False) -> None:
     """Write an alignment's state machine as .dot or .graphml, with counts and confidence."""
+    to = destination(out, format, table, as_json)
     with connect() as client:
         found = client.get_run(run)
-        client.export_machine(found, out)
+        client.export_machine(found, to)
     warn_unless_reliable(found.verdict)
-    report_file(out, as_json=as_json)
+    report_file(to, as_json=as_json)

@@ -5,8 +5,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kinemap.cli.commands import Force, Json, Name, Out, RunName, Seed, app, examples, exporting, importing
-from kinemap.cli.output import note, report_file, report_run
+from kinemap.cli.commands import (
+    Force,
+    Json,
+    Name,
+    RunName,
+    Seed,
+    To,
+    ToFormat,
+    ToTable,
+    app,
+    examples,
+    exporting,
+    importing,
+)
+from kinemap.cli.output import destination, note, report_file, report_run
 from kinemap.cli.session import connect
 from kinemap.core.durations import seconds_in
 from kinemap.core.errors import InvalidInput
@@ -261,19 +274,21 @@ def simulate(
 
 
 @exporting.command("log", epilog=examples("export log maze-laws --out laws.csv"))
-def export_log(run: RunName, out: Out, as_json: Json = False) -> None:
+def export_log(run: RunName, out: To, format: ToFormat = "", table: ToTable = "", as_json: Json = False) -> None:
     """Write a log as .csv, with its cases and times, or as .jsonl."""
+    to = destination(out, format, table, as_json)
     with connect() as client:
-        client.export_log(run, out)
-    report_file(out, as_json=as_json)
+        client.export_log(run, to)
+    report_file(to, as_json=as_json)
 
 
 @exporting.command("world", epilog=examples("export world maze --out maze.dot"))
-def export_world(run: RunName, out: Out, as_json: Json = False) -> None:
+def export_world(run: RunName, out: To, format: ToFormat = "", table: ToTable = "", as_json: Json = False) -> None:
     """Write a world as .dot, .graphml or .csv."""
+    to = destination(out, format, table, as_json)
     with connect() as client:
-        client.export_world(run, out)
-    report_file(out, as_json=as_json)
+        client.export_world(run, to)
+    report_file(to, as_json=as_json)
 
 
 def with_queries(sources: list[str], queries: list[str] | None) -> "list[str | Query]":

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from kinemap.client.cases import Time, timestamp_of
 from kinemap.client.connection import AnyPath
-from kinemap.client.interop import imported_pandas
-from kinemap.client.linking import LinkingCalls, exported_frame
+from kinemap.client.destinations import Destination, writing
+from kinemap.client.linking import LinkingCalls
 from kinemap.client.runs import RunLike, reference
+from kinemap.client.typed import exported_frame, frame_of
 from kinemap.core import limits
 from kinemap.core.enums import enum_word
 from kinemap.core.errors import InvalidInput
-from kinemap.formats.output import replacing
 from kinemap.v1 import analysis_pb2 as pb
 from kinemap.v1 import audit_pb2
 from kinemap.v1.analysis_pb2_grpc import AnalysisServiceStub
@@ -36,7 +36,7 @@ FIELDS = {("transitions", "from"): "state", ("differences", "from"): "source"}
 
 class AnalysisCalls(LinkingCalls):
     def audit(
-        self, run: RunLike, rules: Rules, *, out: AnyPath | None = None, k: int | None = None
+        self, run: RunLike, rules: Rules, *, out: Destination | None = None, k: int | None = None
     ) -> audit_pb2.AuditResponse:
         """Checks rules on every case, and returns their counts with the first `k` findings of each.
 
@@ -46,8 +46,8 @@ class AnalysisCalls(LinkingCalls):
         request.rules, request.rules_name = _text_and_name(rules)
         if out is None:
             return stub.Audit(request)
-        with replacing(Path(out)) as file:
-            replies = stub.ExportFindings(audit_pb2.ExportFindingsRequest(audit=request, file_name=Path(out).name))
+        with writing(out) as (name, file):
+            replies = stub.ExportFindings(audit_pb2.ExportFindingsRequest(audit=request, file_name=name))
             summary = next(replies).audit
             file.writelines(reply.chunk for reply in replies)
         return summary
@@ -104,8 +104,8 @@ def rules_text(rules: Iterable[audit_pb2.RuleResult]) -> str:
 
 
 def _frame(reply: Any, table: str) -> "DataFrame":
-    frame: DataFrame = imported_pandas().DataFrame(records(reply, table), columns=COLUMNS[table])
-    return frame
+    fields = reply.DESCRIPTOR.fields_by_name[table].message_type.fields_by_name
+    return frame_of(records(reply, table), COLUMNS[table], fields)
 
 
 def _text_and_name(rules: Rules) -> tuple[str, str]:

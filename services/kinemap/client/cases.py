@@ -2,20 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Union, Unpack
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from kinemap.client.connection import AnyPath
-from kinemap.client.interop import imported_pandas
-from kinemap.client.linking import exported_frame
+from kinemap.client.destinations import Destination, writing
 from kinemap.client.query import QueryCalls, in_parts
 from kinemap.client.runs import RunLike, reference
+from kinemap.client.typed import exported_frame, frame_of
 from kinemap.core import limits
 from kinemap.core.durations import seconds_in
 from kinemap.core.errors import InvalidInput
-from kinemap.formats.output import replacing
 from kinemap.v1 import cases_pb2 as pb
 from kinemap.v1.common_pb2 import RUN_STATE_SUCCEEDED, Run
 from kinemap.v1.embedding_pb2_grpc import EmbeddingServiceStub
@@ -77,8 +74,7 @@ class CaseCalls(QueryCalls):
     def similar_frame(self, run: RunLike, case: CaseLike, **arguments: Unpack[SimilarArguments]) -> "DataFrame":
         """A row for each precedent."""
         rows = precedent_rows(self.similar(run, case, **arguments).answers[0])
-        frame: DataFrame = imported_pandas().DataFrame(rows, columns=PRECEDENT_COLUMNS)
-        return frame
+        return frame_of(rows, PRECEDENT_COLUMNS, pb.Precedent.DESCRIPTOR.fields_by_name)
 
     def forecast(
         self, run: RunLike, case: CaseLike, **arguments: Unpack[ForecastArguments]
@@ -99,12 +95,12 @@ class CaseCalls(QueryCalls):
         return whole
 
     def export_forecasts(
-        self, run: RunLike, path: AnyPath, **arguments: Unpack[ForecastArguments]
+        self, run: RunLike, path: Destination, **arguments: Unpack[ForecastArguments]
     ) -> pb.ExportForecastsResponse:
         """Saves a row for each open case as `.csv`, `.jsonl` or `.parquet`. Returns their number and back-test."""
-        request = pb.ExportForecastsRequest(file_name=Path(path).name, **_forecast_fields(run, **arguments))
-        replies = self._queries.ExportForecasts(request)
-        with replacing(Path(path)) as file:
+        request = pb.ExportForecastsRequest(**_forecast_fields(run, **arguments))
+        with writing(path) as (request.file_name, file):
+            replies = self._queries.ExportForecasts(request)
             head = next(replies)
             file.writelines(reply.chunk for reply in replies)
         return head

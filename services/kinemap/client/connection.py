@@ -4,11 +4,12 @@ import os
 import weakref
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar
 
 from kinemap.client.channel import Channel
 from kinemap.core.errors import InvalidInput
-from kinemap.core.settings import Settings
+from kinemap.core.settings import Settings, reveal
 from kinemap.v1.common_pb2 import Run
 
 AnyPath: TypeAlias = str | os.PathLike[str]
@@ -39,13 +40,20 @@ class Connection:
         self._close = weakref.finalize(self, cleanup.close)  # also at exit, so that no worker is left behind
         if home is None and (address := settings.server):
             self._channel = Channel(address, settings)
+            again: dict[str, Any] = {
+                "server": address,
+                "token": reveal(settings.token),
+                "tls_authority": settings.tls_authority,
+            }
         else:
             from kinemap.app import serve_privately
 
             local = serve_privately(settings)
             cleanup.callback(local.stop)
             self._channel = Channel(local.address, None)
+            again = {"home": settings.home.absolute()}
         cleanup.callback(self._channel.close)
+        self._connect_again = partial(type(self), **again)
 
     def close(self) -> None:
         """On a folder, unfinished runs pause until another client or server takes them up."""

@@ -19,13 +19,13 @@ EXAMPLES = "such as postgresql://user@host/database or sqlite:///desk.db"
 
 def recorded_url(text: str) -> str:
     """With no password, and the same from any working folder."""
-    url = _parsed(text)
+    url = parsed(text)
     return without_password(url.render_as_string(hide_password=False) if _file(url) else text)
 
 
 def query_batches(text: str, sql: str) -> Iterator[pa.RecordBatch]:
     """Columns of text, since SQLite's have no one type. Nothing is committed."""
-    if (file := _file(_parsed(text))) and not file.is_file():  # SQLite would make it
+    if (file := _file(parsed(text))) and not file.is_file():  # SQLite would make it
         raise InvalidInput(
             f"there is no database {file}; a URL has three slashes before a path, as in sqlite:////tmp/a"
         )
@@ -44,22 +44,24 @@ def query_batches(text: str, sql: str) -> Iterator[pa.RecordBatch]:
 @contextmanager
 def connected(text: str, doing: str) -> Iterator[sa.Connection]:
     """A failure is a refusal that shows no password. `doing` completes "cannot ... URL"."""
-    url, cause = _parsed(text), ""
+    url, cause = parsed(text), ""
+    failures: tuple[type[Exception], ...] = sa.exc.SQLAlchemyError, ValueError, TypeError
     try:
         try:
             engine = sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True)
         except (sa.exc.NoSuchModuleError, ImportError) as error:
             cause = f"{error}; install that database's driver for SQLAlchemy, or give a URL {EXAMPLES}"
         else:
+            failures += (engine.dialect.loaded_dbapi.Error,)  # of a cursor that is used directly
             with engine.connect() as connection:
                 yield connection
-    except (sa.exc.SQLAlchemyError, ValueError, TypeError) as error:
+    except failures as error:
         cause = " ".join(str(getattr(error, "orig", None) or error).split()) or type(error).__name__
     if cause:  # raised out here, so that it holds no error that knows the password
         raise InvalidInput(f"cannot {doing} {without_password(text)}: {redacted(cause, text)}")
 
 
-def _parsed(text: str) -> sa.URL:
+def parsed(text: str) -> sa.URL:
     if not is_url(text):
         raise InvalidInput(f"{without_password(text)} is no database URL, {EXAMPLES}; --query is only for those")
     if (found := PASSWORD.match(text)) and "@" in found[2]:  # a part of the password would be taken for the host

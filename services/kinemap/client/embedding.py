@@ -1,12 +1,12 @@
 """Training, importing and exporting spaces."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from kinemap.client.connection import AnyPath
+from kinemap.client.destinations import Destination, Stdout, Table, save
 from kinemap.client.runs import RunArguments, RunCalls, RunLike, reference
 from kinemap.core.enums import enum_number
-from kinemap.formats.output import replacing
+from kinemap.core.errors import InvalidInput
 from kinemap.v1 import embedding_pb2 as pb
 from kinemap.v1.common_pb2 import Level, Run
 from kinemap.v1.embedding_pb2_grpc import EmbeddingServiceStub
@@ -30,14 +30,19 @@ class EmbeddingCalls(RunCalls):
         request = pb.ImportSpaceRequest(file=self.upload(path), format=format)
         return self._start(self._stub(EmbeddingServiceStub).ImportSpace, request, arguments)
 
-    def export_vectors(self, run: RunLike, path: AnyPath, *, format: str = "", kind: str = "") -> None:
+    def export_vectors(self, run: RunLike, path: Destination, *, format: str = "", kind: str = "") -> None:
         """Saves any run's space, in the format that the extension stands for."""
-        path = Path(path)
-        request = pb.ExportSpaceRequest(
-            run=reference(run), file_name=path.name.removesuffix(".gz"), format=format, kind=kind
+        from kinemap.formats.vectors.names import FORMATS
+
+        format = format or (path.format if isinstance(path, Stdout) and path.format in FORMATS else "")
+        request = pb.ExportSpaceRequest(run=reference(run), format=format, kind=kind)
+        if format and isinstance(path, Table):
+            raise InvalidInput("a table has no format; leave --format out")
+        save(
+            Stdout() if format and isinstance(path, Stdout) else path,
+            self._stub(EmbeddingServiceStub).ExportSpace,
+            request,
         )
-        with replacing(path) as file:
-            file.writelines(reply.chunk for reply in self._stub(EmbeddingServiceStub).ExportSpace(request))
 
     def space(self, run: RunLike) -> "Space":
         """Any run's tokens and vectors, by kind."""

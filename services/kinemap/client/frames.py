@@ -16,11 +16,20 @@ def frame_batches(frame: Frame) -> Iterator[pa.RecordBatch]:
         # How pandas sends an index with no name, which only numbers the rows.
         columns = [at for at, name in enumerate(reader.schema.names) if not name.startswith("__index_level_")]
         for batch in reader:
-            yield from (batch.select(columns).slice(at, ARROW_ROWS) for at in range(0, len(batch), ARROW_ROWS))
+            for at in range(0, len(batch), ARROW_ROWS):
+                part = batch.select(columns).slice(at, ARROW_ROWS)
+                yield pa.RecordBatch.from_arrays(list(map(_narrow, part.columns)), names=part.schema.names)
     except (pa.ArrowException, ValueError, OverflowError) as error:
         cause = "; ".join(map(str, error.args))
         fix = "give a table whose columns each have one type and their own name, as after astype('string')"
         raise InvalidInput(f"Arrow cannot take this frame ({cause}); {fix}") from None
+
+
+def _narrow(column: pa.Array) -> pa.Array:
+    """Text with 32-bit offsets, and without the rest of the buffers that a slice shares."""
+    if column.type in (pa.large_string(), pa.string_view()):
+        return pa.concat_arrays([column]).cast(pa.string())
+    return column
 
 
 def ipc_bytes(batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:

@@ -1,13 +1,13 @@
 """Results in the forms that other tools take: graph files, pandas and gensim."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from kinemap.client.connection import AnyPath
+from kinemap.client.destinations import Destination, delivering
 from kinemap.client.embedding import EmbeddingCalls
-from kinemap.client.mapping import MapCalls
+from kinemap.client.mapping import MapCalls, dictionary_fields
 from kinemap.client.runs import RunLike
+from kinemap.client.typed import frame_of, imported_pandas
 from kinemap.core.errors import WrongState, unknown
 
 if TYPE_CHECKING:
@@ -29,18 +29,17 @@ class InteropCalls(MapCalls, EmbeddingCalls):
             raise WrongState(f"{found.name or found.id} is a run of kind {found.kind}; name an alignment")
         return self._load(found, DICTIONARY), self._load(found, MACHINE)
 
-    def export_machine(self, run: RunLike, path: AnyPath) -> None:
-        """Saves an alignment's states and laws as `.dot` or `.graphml`, with counts and confidence."""
+    def export_machine(self, run: RunLike, path: Destination) -> None:
+        """Saves an alignment's states and laws as `.dot` or `.graphml`, with counts and confidence, or its edges."""
         from kinemap.formats.graphs.machine import write_machine
 
-        write_machine(Path(path), *self.machine(run))
+        with delivering(path, "dot") as file:
+            write_machine(file, *self.machine(run))
 
     def dictionary_frame(self, run: RunLike) -> "DataFrame":
         """An alignment's dictionary or a map's matches, with the columns of `export_dictionary`."""
-        pandas = imported_pandas()
-        columns, rows = self._dictionary_table(self.get_run(run))
-        frame: DataFrame = pandas.DataFrame(rows, columns=columns)
-        return frame
+        columns, rows = self._dictionary_table(found := self.get_run(run))
+        return frame_of(rows, columns, dictionary_fields(found))
 
     def vectors_frame(self, run: RunLike, *, kind: str = "") -> "DataFrame":
         """Any run's vectors, or those of one kind, indexed by kind and token. Columns are `d0`, `d1` and so on."""
@@ -80,11 +79,3 @@ class InteropCalls(MapCalls, EmbeddingCalls):
             raise unknown("kind", kind, space)
         space = {kind: space[kind]} if kind else space
         return space, np.concatenate([partition.vectors for partition in space.values()])
-
-
-def imported_pandas() -> Any:
-    try:
-        import pandas
-    except ModuleNotFoundError:
-        raise WrongState("data frames need pandas; install kinemap with the extra `frames`, or pandas itself") from None
-    return pandas

@@ -1,17 +1,13 @@
 """The merged log of an alignment, the links between its cases, and the reasons for them."""
 
-import tempfile
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kinemap.client.alignment import AlignmentCalls
-from kinemap.client.connection import AnyPath
-from kinemap.client.interop import imported_pandas
+from kinemap.client.destinations import Destination, save
 from kinemap.client.runs import RunLike, reference
+from kinemap.client.typed import exported_frame
 from kinemap.core.enums import enum_number
-from kinemap.formats.output import replacing
 from kinemap.v1 import linking_pb2 as pb
 from kinemap.v1.common_pb2 import Level
 
@@ -20,27 +16,24 @@ if TYPE_CHECKING:
 
 
 class LinkingCalls(AlignmentCalls):
-    def export_events(self, run: RunLike, path: AnyPath, *, min_confidence: float = 0.0) -> None:
+    def export_events(self, run: RunLike, path: Destination, *, min_confidence: float = 0.0) -> None:
         """Saves the merged log, each change beside its action, as `.csv`, `.jsonl`, `.parquet` or `.xes`.
 
         If the logs share no case, it is the law log with the states that were decoded for each action. Links below
         `min_confidence` are undone, and their rows kept apart.
         """
-        request = pb.ExportEventsRequest(run=reference(run), file_name=Path(path).name, min_confidence=min_confidence)
-        with replacing(Path(path)) as file:
-            file.writelines(reply.chunk for reply in self._alignment.ExportEvents(request))
+        request = pb.ExportEventsRequest(run=reference(run), min_confidence=min_confidence)
+        save(path, self._alignment.ExportEvents, request)
 
-    def export_cases(self, run: RunLike, path: AnyPath) -> None:
+    def export_cases(self, run: RunLike, path: Destination) -> None:
         """Saves which case is which, with the rivals of those in doubt, as `.csv`, `.jsonl` or `.parquet`."""
-        request = pb.ExportCasesRequest(run=reference(run), file_name=Path(path).name)
-        with replacing(Path(path)) as file:
-            file.writelines(reply.chunk for reply in self._alignment.ExportCases(request))
+        request = pb.ExportCasesRequest(run=reference(run))
+        save(path, self._alignment.ExportCases, request)
 
-    def export_values(self, run: RunLike, path: AnyPath) -> None:
+    def export_values(self, run: RunLike, path: Destination) -> None:
         """Saves the values that go together in two columns, as `.csv`, `.jsonl` or `.parquet`."""
-        request = pb.ExportValuesRequest(run=reference(run), file_name=Path(path).name)
-        with replacing(Path(path)) as file:
-            file.writelines(reply.chunk for reply in self._alignment.ExportValues(request))
+        request = pb.ExportValuesRequest(run=reference(run))
+        save(path, self._alignment.ExportValues, request)
 
     def values_frame(self, run: RunLike) -> "DataFrame":
         """The learned tables of values, with the columns of `export_values`."""
@@ -61,11 +54,3 @@ class LinkingCalls(AlignmentCalls):
         """
         number = enum_number(Level.DESCRIPTOR, level)
         return self._alignment.ExplainCase(pb.ExplainCaseRequest(run=reference(run), case=str(case), level=number))
-
-
-def exported_frame(export: Callable[[RunLike, Path], object], run: RunLike) -> "DataFrame":
-    pandas = imported_pandas()
-    with tempfile.TemporaryDirectory() as folder:
-        export(run, path := Path(folder, "rows.parquet"))
-        frame: DataFrame = pandas.read_parquet(path)
-        return frame

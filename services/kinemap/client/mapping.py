@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, Unpack
 
 from kinemap.client.alignment import AlignmentCalls, paged
 from kinemap.client.connection import AnyPath
+from kinemap.client.destinations import Destination, Table, delivering
 from kinemap.client.runs import RunArguments, RunLike, reference
 from kinemap.client.world import LogColumns, LogSource
 from kinemap.core import limits
@@ -87,17 +87,27 @@ class MapCalls(AlignmentCalls):
             mapped[start : start + step] = np.frombuffer(reply.vectors, "<f4").reshape(-1, width)
         return mapped.reshape(*given.shape[:-1], width)
 
-    def export_map(self, run: RunLike, path: AnyPath) -> None:
-        """Saves an alignment's or a map's maps as a NumPy archive."""
-        if Path(path).suffix != ".npz":
-            raise InvalidInput(f"a map is a NumPy archive; end {Path(path).name!r} in .npz")
-        self.download(run, "maps.npz", path)
+    def export_map(self, run: RunLike, path: Destination) -> None:
+        """Saves an alignment's or a map's maps as a NumPy archive. A table has a row for each number."""
+        with delivering(path, "npz") as file:
+            if isinstance(path, Table):
+                from kinemap.formats.vectors.write import write_entries
 
-    def export_dictionary(self, run: RunLike, path: AnyPath) -> None:
+                self.download(run, "maps.npz", archive := file.with_suffix(".npz"))
+                write_entries(file, archive)
+            elif file.suffix == ".npz":
+                self.download(run, "maps.npz", file)
+            else:
+                raise InvalidInput(f"a map is a NumPy archive; end {file.name!r} in .npz")
+
+    def export_dictionary(self, run: RunLike, path: Destination) -> None:
         """Saves an alignment's or a map's dictionary as .csv or .jsonl."""
         from kinemap.formats.table.write import write_table
 
-        write_table(Path(path), *self._dictionary_table(self.get_run(run)))
+        columns, rows = self._dictionary_table(found := self.get_run(run))
+        numbers = [name for name, field in dictionary_fields(found).items() if field.type == field.TYPE_DOUBLE]
+        with delivering(path) as file:
+            write_table(file, columns, rows, numbers=numbers)
 
     def _dictionary_table(self, run: Run, limit: int | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
         """The columns and rows of an export."""
@@ -122,6 +132,11 @@ class MapCalls(AlignmentCalls):
         if not isinstance(given, str | os.PathLike):
             raise InvalidInput("a space is a file or a run; for sequences, pass logs=True")
         return pb.MapSide(import_space=ImportSpaceRequest(file=self.upload(given)), kind=kind)
+
+
+def dictionary_fields(run: Run) -> Any:
+    """The protobuf fields behind the columns of its dictionary."""
+    return (pb.Match if run.kind == "map" else pb.DictionaryRow).DESCRIPTOR.fields_by_name
 
 
 def _is_listed(column: str, rows: Sequence[pb.DictionaryRow]) -> bool:

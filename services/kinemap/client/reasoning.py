@@ -1,12 +1,11 @@
 """Knowledge bases, reached as `client.kb`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from kinemap.client.connection import AnyPath
+from kinemap.client.destinations import Destination, Table, delivering, writing
 from kinemap.client.runs import RunArguments, RunCalls, RunLike, reference
-from kinemap.formats.output import replacing
 from kinemap.v1 import reasoning_pb2 as pb
 from kinemap.v1.common_pb2 import File, Run
 from kinemap.v1.reasoning_pb2_grpc import ReasoningServiceStub
@@ -109,11 +108,18 @@ class KnowledgeCalls:
         shape = reply.members, reply.axes
         return [Cloud(x.term, x.vagueness, np.frombuffer(x.points, "<f4").reshape(shape)) for x in reply.clouds]
 
-    def export_models(self, kb: RunLike, path: AnyPath) -> None:
-        """Saves the ensemble as JSON Lines, one model a line."""
+    def export_models(self, kb: RunLike, path: Destination) -> None:
+        """Saves the ensemble as JSON Lines, one model a line or, in a table, a row."""
         replies = self._stub.ExportModels(pb.ExportModelsRequest(knowledge_base=reference(kb)))
-        with replacing(Path(path)) as file:
-            file.writelines(reply.chunk for reply in replies)
+        if isinstance(path, Table):
+            from kinemap.formats.table.write import write_table
+
+            models = b"".join(reply.chunk for reply in replies).decode().splitlines()
+            with delivering(path) as rows:
+                write_table(rows, ["number", "model"], enumerate(models, 1))
+        else:
+            with writing(path, "jsonl") as (_, file):
+                file.writelines(reply.chunk for reply in replies)
 
     def check(
         self, models: AnyPath, *files: AnyPath, statements: str | Sequence[str] = (), **arguments: Unpack[RunArguments]

@@ -1,7 +1,6 @@
 """Calls on runs and their files, which every other call builds on."""
 
 import copy
-import itertools
 import os
 import tempfile
 import time
@@ -14,10 +13,11 @@ from google.protobuf.message import Message
 
 from kinemap.client.connection import AnyPath, Connection
 from kinemap.client.folders import is_glob
+from kinemap.client.notebook import displayable
 from kinemap.client.urls import is_url, without_password
 from kinemap.core import limits
 from kinemap.core.enums import enum_number
-from kinemap.core.errors import InvalidInput, NotFound, Unavailable, WrongState, error_for
+from kinemap.core.errors import InvalidInput, KinemapError, NotFound, Unavailable, WrongState, error_for
 from kinemap.core.limits import CHUNK_BYTES
 from kinemap.formats.output import STANDARD_STREAM, replacing, user_path
 from kinemap.v1 import runs_pb2 as pb
@@ -68,7 +68,7 @@ class RunCalls(Connection):
         return self._start(call, request, arguments)
 
     def get_run(self, run: RunLike) -> Run:
-        return self._runs.GetRun(pb.GetRunRequest(run=reference(run))).run
+        return displayable(self._runs.GetRun(pb.GetRunRequest(run=reference(run))).run, self._connect_again)
 
     def list_runs(
         self, *, kind: str = "", state: str = "", name: str = "", parent: RunLike = "", include_stages: bool = False
@@ -78,7 +78,7 @@ class RunCalls(Connection):
         request.state = enum_number(RunState.DESCRIPTOR, state)
         while True:
             page = self._runs.ListRuns(request)
-            yield from page.runs
+            yield from (displayable(run, self._connect_again) for run in page.runs)
             if not page.next_page_token:
                 return
             request.page_token = page.next_page_token
@@ -92,7 +92,7 @@ class RunCalls(Connection):
             try:
                 for reply in self._runs.WatchRun(request):
                     request.run, seen = reply.run.id, True
-                    yield reply.run
+                    yield displayable(reply.run, self._connect_again)
                     if reply.run.HasField("end_time"):
                         return
             except Unavailable:
@@ -172,12 +172,24 @@ class RunCalls(Connection):
             raise NotFound(f"no file {given!r}, and {error}") from None
 
     def _upload(self, name: str, chunks: Iterable[bytes]) -> File:
-        pieces = (
-            pb.UploadFileRequest(chunk=chunk[start : start + CHUNK_BYTES])
-            for chunk in chunks
-            for start in range(0, len(chunk), CHUNK_BYTES)
-        )
-        reply = self._runs.UploadFile(itertools.chain([pb.UploadFileRequest(request_id=uuid.uuid4().hex)], pieces))
+        failures: list[Exception] = []
+
+        def pieces() -> Iterator[pb.UploadFileRequest]:
+            yield pb.UploadFileRequest(request_id=uuid.uuid4().hex)
+            try:
+                for chunk in chunks:
+                    for start in range(0, len(chunk), CHUNK_BYTES):
+                        yield pb.UploadFileRequest(chunk=chunk[start : start + CHUNK_BYTES])
+            except Exception as error:  # gRPC cancels the call, and hides why
+                failures.append(error)
+                raise
+
+        try:
+            reply = self._runs.UploadFile(pieces())
+        except KinemapError:
+            if failures:
+                raise failures[0] from None
+            raise
         return File(name=name.encode(errors="replace").decode(), upload_id=reply.upload_id)
 
     def _load(self, run: RunLike, product: "Product[Value]") -> Value:

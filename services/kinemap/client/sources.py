@@ -63,7 +63,7 @@ def is_sequences(source: object) -> bool:
 
 @contextmanager
 def fetched(source: LogSource | Fetched, level: str = "") -> Iterator[Fetched]:
-    """A stream goes to a temporary file first, because gRPC hides an error that is raised while it uploads."""
+    """A stream goes to a temporary file, which can be uploaded twice, and keeps no server waiting for a slow query."""
     source = Files([source]) if isinstance(source, str | os.PathLike) else source
     if isinstance(source, Fetched):
         yield source
@@ -71,7 +71,7 @@ def fetched(source: LogSource | Fetched, level: str = "") -> Iterator[Fetched]:
         yield _in_place(paths)
     else:
         with tempfile.TemporaryDirectory(prefix="kinemap-") as folder:
-            origin, format, chunks = _stream(source, level)
+            origin, format, chunks = streamed(source, level)
             with (path := Path(folder, "log")).open("wb") as file:
                 for chunk in chunks:
                     limits.at_most(f"the size of {origin.name} in bytes", file.tell() + len(chunk), limits.FILE_BYTES)
@@ -111,7 +111,7 @@ def _spelled(name: str) -> str:
     return name.encode(errors="replace").decode()
 
 
-def _stream(
+def streamed(
     source: Files | Query | Frame | Iterable[Sequence[str]], level: str
 ) -> tuple[LogOrigin, str, Iterable[bytes]]:
     """Its origin, its format if that is known, and its bytes."""

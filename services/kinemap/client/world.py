@@ -1,17 +1,16 @@
 """Worlds and logs."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
 from kinemap.client.connection import AnyPath
+from kinemap.client.destinations import Destination, save
 from kinemap.client.origins import signed, source_of
 from kinemap.client.runs import RunArguments, RunCalls, RunLike, reference
-from kinemap.client.sources import Fetched, Files, Query, fetched
+from kinemap.client.sources import Fetched, Files, Frame, Query, fetched, streamed
 from kinemap.client.sources import LogSource as LogSource
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
-from kinemap.formats.output import replacing
 from kinemap.v1 import world_pb2 as pb
 from kinemap.v1.common_pb2 import File, Level, Run
 from kinemap.v1.world_pb2_grpc import WorldServiceStub
@@ -125,17 +124,15 @@ class WorldCalls(RunCalls):
         columns, run_arguments = _split(arguments, ImportLogArguments)
         return self._start(self._worlds.ImportLog, self._log_request(source, level, **columns), run_arguments)
 
-    def export_world(self, run: RunLike, path: AnyPath) -> None:
+    def export_world(self, run: RunLike, path: Destination) -> None:
         """Saves a world as `.dot`, `.graphml` or `.csv`."""
-        request = pb.ExportWorldRequest(run=reference(run), file_name=Path(path).name)
-        with replacing(Path(path)) as file:
-            file.writelines(reply.chunk for reply in self._worlds.ExportWorld(request))
+        request = pb.ExportWorldRequest(run=reference(run))
+        save(path, self._worlds.ExportWorld, request)
 
-    def export_log(self, run: RunLike, path: AnyPath) -> None:
+    def export_log(self, run: RunLike, path: Destination) -> None:
         """Saves a log as `.csv`, with its cases and times, or as `.jsonl`."""
-        request = pb.ExportLogRequest(run=reference(run), file_name=Path(path).name)
-        with replacing(Path(path)) as file:
-            file.writelines(reply.chunk for reply in self._worlds.ExportLog(request))
+        request = pb.ExportLogRequest(run=reference(run))
+        save(path, self._worlds.ExportLog, request)
 
     def world(self, run: RunLike) -> "World":
         """A world's states, laws and edges."""
@@ -161,10 +158,14 @@ class WorldCalls(RunCalls):
             if isinstance(one := columns.get(key), str):  # which would be taken for a list of letters
                 columns[key] = [one]
         request = pb.ImportLogRequest(level=enum_number(Level.DESCRIPTOR, level), **columns)
-        with fetched(source, level) as found:
-            first, *more = (File(name=name, upload_id=self.upload(path).upload_id) for name, path in found.files)
-        request.MergeFrom(pb.ImportLogRequest(file=first, more_files=more, origin=signed(found.origin, self._home)))
-        request.format = found.format or request.format
+        if isinstance(source, Frame):  # sent while it is encoded, which saves a copy on disk
+            origin, format, chunks = streamed(source, level)
+            files = [self._upload(origin.name, chunks)]
+        else:
+            with fetched(source, level) as found:
+                origin, format = signed(found.origin, self._home), found.format
+                files = [File(name=name, upload_id=self.upload(path).upload_id) for name, path in found.files]
+        request.MergeFrom(pb.ImportLogRequest(file=files[0], more_files=files[1:], origin=origin, format=format))
         return request
 
     def _log_source(self, request: pb.ImportLogRequest) -> Files | Query:

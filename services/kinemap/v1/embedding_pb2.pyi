@@ -320,7 +320,9 @@ class ExportSpaceRequest(_message.Message):
     run: _builtins.str
     """Names a run that holds a space. Required."""
     file_name: _builtins.str
-    """The name that the file will have, such as `vectors.bin`. Its extension gives the format."""
+    """The name that the file will have, such as `vectors.bin`. Its extension gives the format, which may
+    also be `.parquet`.
+    """
     format: _builtins.str
     """As in ImportSpaceRequest. Default: by the extension."""
     kind: _builtins.str

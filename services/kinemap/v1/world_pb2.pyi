@@ -348,7 +348,7 @@ class ExportWorldRequest(_message.Message):
     run: _builtins.str
     """Names a run that holds a world. Required."""
     file_name: _builtins.str
-    """The name that the file will have, ending in `.dot`, `.gv`, `.graphml` or `.csv`. Required."""
+    """The name that the file will have, ending in `.dot`, `.gv`, `.graphml`, `.csv` or `.parquet`. Required."""
     def __init__(
         self,
         *,
@@ -988,7 +988,7 @@ class ExportLogRequest(_message.Message):
     run: _builtins.str
     """Names a run that holds a log. Required."""
     file_name: _builtins.str
-    """The name that the file will have, ending in `.csv` or `.jsonl`. Required."""
+    """The name that the file will have, ending in `.csv`, `.jsonl` or `.parquet`. Required."""
     def __init__(
         self,
         *,

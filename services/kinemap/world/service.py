@@ -20,7 +20,7 @@ from kinemap.v1 import world_pb2_grpc as rpc
 from kinemap.world.batch import SIMULATE_BATCH
 from kinemap.world.settings import Clock, SimulationSettings, WorldSettings
 
-LOG_EXTENSIONS = ".csv", ".jsonl"
+LOG_EXTENSIONS = ".csv", ".jsonl", ".parquet"
 
 
 class WorldServicer(rpc.WorldServiceServicer):
@@ -47,7 +47,7 @@ class WorldServicer(rpc.WorldServiceServicer):
         from kinemap.formats.graphs.write import write_world
 
         world = self._backend.store.resolve(request.run).load(WORLD)
-        for chunk in self._written(request.file_name, WRITTEN_AS, lambda path: write_world(path, world)):
+        for chunk in self._written(request.file_name, [*WRITTEN_AS, ".parquet"], lambda path: write_world(path, world)):
             yield pb.ExportWorldResponse(chunk=chunk)
 
     def ExportLog(self, request: pb.ExportLogRequest, context: grpc.ServicerContext) -> Iterator[pb.ExportLogResponse]:

@@ -17,9 +17,9 @@ DOT_EXTENSIONS = ".dot", ".gv"
 
 
 def write_world(path: Path, world: World) -> None:
-    """`.csv` holds the edges alone. DOT and GraphML also hold unconnected states, and where walks start and stop."""
+    """A table holds the edges alone. DOT and GraphML also hold unconnected states, and where walks start and stop."""
     edges = zip(world.source.tolist(), world.target.tolist(), world.law.tolist(), world.weight.tolist(), strict=True)
-    if extension(path.name) == ".csv":
+    if extension(path.name) in (".csv", ".parquet"):
         rows = ((world.states[a], world.states[b], world.laws[law], weight) for a, b, law, weight in edges)
         write_table(path, ["source", "target", "law", "weight"], rows)
         return

@@ -66,7 +66,9 @@ def _arrow_batches(path: Path) -> Iterator[pa.RecordBatch]:
             file.seek(0)
             batches = pa.ipc.open_stream(file)
         for batch in batches:
-            batch.validate(full=True)  # the reader trusts a file's offsets
+            batch.validate()
+            for column in batch.columns:  # the reader trusts a file's offsets; `_texts` checks the UTF-8
+                (column.view(pa.binary()) if column.type == pa.string() else column).validate(full=True)
             yield from (batch.slice(at, ARROW_ROWS) for at in range(0, len(batch), ARROW_ROWS))
 
 

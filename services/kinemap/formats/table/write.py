@@ -3,7 +3,7 @@
 import codecs
 import io
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -58,10 +58,24 @@ def table_bytes(schema: pa.Schema, batches: Iterable[Batch], suffix: str) -> Ite
             yield text_bytes(_csv_lines(part) if suffix == ".csv" else _json_lines(part))[0].data
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Cell]], suffix: str = "") -> None:
-    """`write_batches` for rows that fit in memory. A column has the type of its cells, or is text if they differ."""
+def write_table(
+    path: Path,
+    columns: Sequence[str],
+    rows: Iterable[Sequence[Cell]],
+    suffix: str = "",
+    *,
+    numbers: Collection[str] = (),
+) -> None:
+    """`write_batches` for rows that fit in memory. A column has the type of its cells, or is text if they differ.
+
+    The columns in `numbers` are floats even if they have no values.
+    """
     cells = list(zip(*rows, strict=True)) or [()] * len(columns)
-    table = pa.table(list(map(_typed, cells)), names=list(columns))
+    arrays = [
+        pa.array(own, pa.float64()) if name in numbers else _typed(own)
+        for name, own in zip(columns, cells, strict=True)
+    ]
+    table = pa.table(arrays, names=list(columns))
     write_batches(path, table.schema, [table], suffix)
 
 

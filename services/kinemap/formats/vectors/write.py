@@ -13,7 +13,7 @@ from kinemap.core.errors import InvalidInput
 from kinemap.core.space import Space
 from kinemap.formats.output import replacing
 from kinemap.formats.table.write import write_batches, write_json_lines
-from kinemap.formats.text import shown
+from kinemap.formats.text import extension, shown
 from kinemap.formats.vectors.names import EXTENSIONS, format_of
 
 ENDS_A_TOKEN = re.compile(r"[ \t\r\n\0]")
@@ -24,14 +24,14 @@ def write_vectors(path: Path, space: Space, format: str = "") -> None:
     tokens = [token for partition in space.values() for token in partition.tokens]
     kinds = [kind for kind, partition in space.items() for _ in partition.tokens]
     vectors = _stacked(space)
-    match format_of(path.name, format):
+    match format_of(path.name, format) or extension(path.name):
         case "jsonl":
             rows = zip(tokens, kinds, map(_short, vectors), strict=True)
             write_json_lines(path, ({"token": token, "kind": kind, "vector": vector} for token, kind, vector in rows))
-        case "csv":
+        case "csv" | ".parquet" as chosen:
             columns = ["token", "kind", *(f"d{number}" for number in range(vectors.shape[1]))]
             table = pa.table([tokens, kinds, *vectors.T], names=columns)
-            write_batches(path, table.schema, [table], ".csv")
+            write_batches(path, table.schema, [table], "." + chosen.removeprefix("."))
         case "npz":
             archive = io.BytesIO()  # a zip file is written with seeks, which a gzip stream does not allow
             np.savez(archive, tokens=np.array(tokens, str), kinds=np.array(kinds, str), vectors=vectors)
@@ -45,6 +45,20 @@ def write_vectors(path: Path, space: Space, format: str = "") -> None:
         case _:
             extensions = ", ".join(sorted(EXTENSIONS))
             raise InvalidInput(f"cannot tell the format from the name {path.name!r}; end it in one of {extensions}")
+
+
+def write_entries(path: Path, archive: Path) -> None:
+    """A NumPy archive's vectors and matrices as a table, with a row for each number."""
+    with np.load(archive) as arrays:
+        matrices = {name: np.atleast_2d(arrays[name]) for name in arrays if arrays[name].dtype.kind == "f"}
+    schema = pa.schema({"array": pa.string(), "row": pa.int64(), "column": pa.int64(), "value": pa.float64()})
+    parts = (
+        pa.table(
+            [pa.repeat(name, matrix.size), *np.indices(matrix.shape).reshape(2, -1), matrix.ravel()], schema=schema
+        )
+        for name, matrix in matrices.items()
+    )
+    write_batches(path, schema, parts)
 
 
 def unique_keys(space: Space) -> list[str]:
