@@ -3,6 +3,13 @@
 from tests.formats.exports import HISTORIES
 
 
+def test_an_import_of_actions_with_no_cases_says_what_becomes_of_them(kinemap, tmp_path):
+    (path := tmp_path / "a.csv").write_text("time,action\n2024-01-01 10:00,open\n2024-01-01 11:00,open\n")
+    said = kinemap("import", "log", path, "--level", "law")
+    assert said.out.endswith(": 2 events with no cases, 1 distinct token\n")
+    assert "`align` will find a case for each action" in said.err
+
+
 def test_each_file_has_its_own_rows_encoding_and_gap(kinemap, tmp_path):
     text = HISTORIES["salesforce-custom.csv"].replace("Status__c", "Этап")
     (states := tmp_path / "a.csv").write_text(text, "cp1251")

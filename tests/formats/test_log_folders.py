@@ -4,13 +4,14 @@ from collections import Counter
 
 import numpy as np
 import pandas
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kinemap.core.errors import InvalidInput
 from kinemap.formats.logs.options import LogOptions
-from kinemap.formats.logs.read import read_exports
+from kinemap.formats.logs.read import read_exports, read_log
 from kinemap.formats.table.overlap import there_already
 
 WRITERS = {
@@ -99,6 +100,18 @@ def test_sequences_and_nameless_traces_are_never_merged(tmp_path):
     assert list(read(tmp_path, dict.fromkeys(["a.jsonl", "b.jsonl"], '["A", "B"]\n'))[0]) == [["A", "B"]] * 2
     trace = '<log><trace><event><string key="concept:name" value="A"/></event></trace></log>'
     assert list(read(tmp_path, dict.fromkeys(["a.xes", "b.xes"], trace))[0]) == [["A"]] * 2
+
+
+def test_a_damaged_arrow_file_is_refused(tmp_path):
+    table, path = pa.table({"case": ["1", "1", "1"], "status": ["A" * 77, "B", "C"]}), tmp_path / "a.arrow"
+    with pa.ipc.new_stream(str(path), table.schema) as writer:
+        writer.write(table)
+    whole = path.read_bytes()
+    assert list(read_log(path, "a.arrow")[0]) == [["A" * 77, "B", "C"]]
+    for damaged in whole[:-40], whole.replace(np.int32([77, 78]).tobytes(), np.int32([77, 2**30]).tobytes()):
+        path.write_bytes(damaged)
+        with pytest.raises(InvalidInput, match="not a readable Arrow file"):
+            read_log(path, "a.arrow")
 
 
 @pytest.mark.parametrize(
