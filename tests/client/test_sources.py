@@ -172,6 +172,7 @@ def test_frames_keep_their_types_and_text(client):
     for source in frame, frame.set_index("time"), table, table.to_reader(1), polars.from_arrow(table):
         log = client.log(client.import_log(source, level="state"))
         assert (list(log), list(log.cases), log.times[0]) == (STATES, ["1", "2"], 1704103200 - 3600)
+    assert states(client, pandas.Series(STATES)) == STATES
     with pytest.raises(InvalidInput, match="column case"):
         client.import_log(frame.assign(case=[1, "a", 2.5]))
     with pytest.raises(InvalidInput, match="no events"):

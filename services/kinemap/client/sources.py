@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, Protocol, TypeAlias, cast, runtime_checkable
+from typing import BinaryIO, Protocol, TypeAlias, TypeGuard, cast
 
 from kinemap.client.connection import AnyPath
 from kinemap.client.folders import absolute, files_of
@@ -40,7 +40,6 @@ class Files:
     paths: Sequence[AnyPath]
 
 
-@runtime_checkable
 class Frame(Protocol):
     """A table with Arrow's C stream interface, as those of pandas, Polars, PyArrow and DuckDB have."""
 
@@ -57,8 +56,13 @@ class Fetched:
     format: str = ""  # if the client wrote the file
 
 
+def is_frame(source: object) -> TypeGuard[Frame]:
+    """A Series has the interface too, and holds sequences."""
+    return hasattr(source, "__arrow_c_stream__") and len(getattr(source, "shape", ())) != 1
+
+
 def is_sequences(source: object) -> bool:
-    return not isinstance(source, str | os.PathLike | Files | Query | Frame)
+    return not (isinstance(source, str | os.PathLike | Files | Query) or is_frame(source))
 
 
 @contextmanager
@@ -130,11 +134,11 @@ def streamed(
             "arrow",
             ipc_bytes(query_batches(source.url, source.sql)),
         )
-    if isinstance(source, Frame):
+    if is_frame(source):
         from kinemap.client.frames import frame_batches, ipc_bytes
 
         return LogOrigin(name=f"{level or 'data'} frame"), "arrow", ipc_bytes(frame_batches(source))
-    return LogOrigin(name=f"{level or 'sequence'}s.jsonl"), "", _json_lines(source)
+    return LogOrigin(name=f"{level or 'sequence'}s.jsonl"), "", _json_lines(cast(Iterable[Sequence[str]], source))
 
 
 def _blocks(stream: BinaryIO) -> Iterator[bytes]:
