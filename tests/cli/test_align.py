@@ -64,7 +64,7 @@ def test_a_worse_alignment_says_that_it_did_not_take_the_name(kinemap, client, l
     [
         (["align", "missing.csv", "missing.csv"], "no file 'missing.csv'"),
         (["align", "a", "b", "--event", "x", "--event", "y", "--event", "z"], "once for all logs, twice"),
-        (["import", "log", "."], "cannot read"),
+        (["import", "log", "missing/*.csv"], "no file matches"),
         (["import", "log", "~$states.xlsx"], "cannot read ~$states.xlsx"),
         (["align", "~$states.xlsx", "b"], "no file '~$states.xlsx'"),
         (["runs", "get", "\x1b[2J"], r"no run '\x1b[2J'"),
