@@ -30,9 +30,7 @@ def rows(data: Path, scratch: Path) -> Iterator[Row]:
 
 def matching(pair: pairs.Pair) -> Measured:
     from kinemap.alignment.recovery.recover import recover
-    from kinemap.core.memory import keep_freed_memory
 
-    keep_freed_memory(large=True)  # as the job does
     states, laws = pair.states, pair.laws
     recover(states.take(np.arange(200)), laws.take(np.arange(200)), "matching")  # loads the compiled kernels
     with stopwatch() as seconds:

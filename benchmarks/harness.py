@@ -16,7 +16,6 @@ from unittest.mock import patch
 
 import psutil
 
-from kinemap.core.memory import keep_freed_memory
 from kinemap.jobs.forkserver import ONE_BLAS_THREAD
 
 KINEMAP = str(Path(sys.executable).with_name("kinemap"))
@@ -83,7 +82,6 @@ def ours(work: Callable[..., Measured], *arguments: Any) -> Measured:
 
 
 def _as_a_job(work: Callable[..., Measured], *arguments: Any) -> Measured:
-    keep_freed_memory()
     return work(*arguments)
 
 

@@ -18,7 +18,6 @@ from kinemap.core.alignment import CONFIDENT, NO_LAW, Dictionary, Verdict
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
-from kinemap.core.memory import keep_freed_memory
 from kinemap.core.parallel import in_parallel, together
 from kinemap.core.progress import portion
 from kinemap.core.space import Partition
@@ -34,7 +33,6 @@ MOST_FINDINGS = 10_000
 
 
 def align(request: pb.AlignRequest, job: Job) -> pb.AlignResult:
-    keep_freed_memory(large=True)
     state_log, law_log = in_parallel(lambda run: job.input(run).load(LOG), (request.states, request.laws))
     logs = {"state": state_log, "law": law_log}
     states = vectors_for(state_log, job.input(request.state_space), "state")

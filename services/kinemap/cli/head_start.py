@@ -25,10 +25,8 @@ READERS = "audit", "waits", "compare", "export", "forecast", "similar"  # of mer
 def tune_for(arguments: Sequence[str]) -> None:
     if arguments and arguments[0] in READERS:
         from kinemap.core.imports import without_pandas
-        from kinemap.core.memory import keep_freed_memory
 
         without_pandas()
-        keep_freed_memory()
 
 
 def head_start_for(arguments: Sequence[str]) -> AbstractContextManager[None]:

@@ -6,7 +6,6 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -3, -4, -8  # 
 LARGE = 32 << 20  # bytes: the highest threshold that glibc takes
 
 
-def keep_freed_memory(*, large: bool = False) -> None:
     """For the rest of this process, has glibc reuse what is freed. With another libc it does nothing.
 
     glibc would hand each array back to the kernel and fault the next one in, which takes a fifth of a job's time.

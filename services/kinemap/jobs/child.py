@@ -18,7 +18,6 @@ from google.protobuf import any_pb2, descriptor_pool, message_factory
 
 from kinemap.core.alignment import Verdict
 from kinemap.core.errors import Outage
-from kinemap.core.memory import keep_freed_memory
 from kinemap.core.parallel import keep_kernels_in
 from kinemap.core.progress import on_compiling
 from kinemap.jobs.order import Failure, Order, ProgressReport, failure_of
@@ -33,7 +32,6 @@ REPORT_SECONDS = 0.05
 
 def main(pipe: Connection) -> None:
     """Takes an order and an empty folder, which the worker removes however this process ends."""
-    keep_freed_memory()  # before any thread has an arena of its own
     os.dup2(1, 2)  # standard error goes nowhere too, and not to the log: libraries' warnings quote the data
     order, scratch = pipe.recv()
     keep_kernels_in(order.location.scratch.parent)
