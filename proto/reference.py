@@ -10,7 +10,7 @@ from google.protobuf import descriptor_pb2 as pb
 
 FOLDER = Path(__file__).parent
 ORDER = (
-    *("runs", "world", "embedding", "alignment", "linking", "query", "cases"),
+    *("runs", "world", "embedding", "alignment", "linking", "updates", "query", "cases"),
     *("reasoning", "audit", "analysis", "reproduction", "common"),
 )
 INTRODUCTION = """\

@@ -1,15 +1,16 @@
 """The work behind alignments and checks of logs."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kinemap.alignment.decoding.precedent import Precedent
-from kinemap.alignment.inputs import joining_of, known_of
+from kinemap.alignment.inputs import hints_in, joining_of_inputs, known_of, vectors_for, with_answers
 from kinemap.alignment.paper.method import align_by_paper
-from kinemap.alignment.products import FINDINGS, MAPS, PRECEDENTS, FindingTable, load_precedent
+from kinemap.alignment.products import FINDINGS, MAPS, PRECEDENTS, SETTINGS, FindingTable, load_precedent
 from kinemap.alignment.recovery.recover import recover
-from kinemap.alignment.recovery.types import Recovery, hints_of
+from kinemap.alignment.recovery.types import Recovery
 from kinemap.alignment.replies.answers import load_alignment
 from kinemap.alignment.replies.links import link_fields
 from kinemap.alignment.requests import LINKING, map_settings_of, method_of, paper_settings_of
@@ -17,17 +18,17 @@ from kinemap.alignment.spaces.common_space import CommonSpace, common_space
 from kinemap.core.alignment import CONFIDENT, NO_LAW, Dictionary, Verdict
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
-from kinemap.core.log import Log
 from kinemap.core.parallel import in_parallel, together
 from kinemap.core.progress import portion
-from kinemap.core.space import Partition
 from kinemap.jobs.job import Job
 from kinemap.store.links import LINK_MODELS, LINKS, VALUE_TABLE, flattened
-from kinemap.store.products import DICTIONARY, LOG, MACHINE, SPACE
-from kinemap.store.run import StoredRun
+from kinemap.store.products import DICTIONARY, LOG, MACHINE
 from kinemap.v1 import alignment_pb2 as pb
 from kinemap.v1.common_pb2 import Level
 from kinemap.v1.reproduction_pb2 import Figures, PaperScore
+
+if TYPE_CHECKING:
+    from kinemap.alignment.linking.model import Learned
 
 MOST_FINDINGS = 10_000
 
@@ -38,9 +39,9 @@ def align(request: pb.AlignRequest, job: Job) -> pb.AlignResult:
     states = vectors_for(state_log, job.input(request.state_space), "state")
     laws = vectors_for(law_log, job.input(request.law_space), "law")
     by_paper = request.method == pb.ALIGN_METHOD_PAPER
-    rows, known_links = known_of(request, job)
-    hints = hints_of(((row.law, row.source, row.target, row.forbidden) for row in rows), request.use_names)
-    joining = joining_of(request, job, state_log, law_log, known_links) if request.method in LINKING else None
+    request = with_answers(request, *known_of(request, job))
+    hints = hints_in(request)
+    joining = joining_of_inputs(request, job, state_log, law_log) if request.method in LINKING else None
     recovery = recover(state_log, law_log, method_of(request), hints, job.seed, portion(job.progress, 0, 0.9), joining)
     job.progress(0.9, "fitting the common space")
     if by_paper:
@@ -55,41 +56,32 @@ def align(request: pb.AlignRequest, job: Job) -> pb.AlignResult:
     job.save(DICTIONARY, dictionary)
     job.save(MACHINE, machine)
     together(
-        lambda: _save_links(job, recovery),
+        lambda: _save_links(job, recovery, request),
         lambda: in_parallel(lambda level: job.save(PRECEDENTS[level], Precedent.of(logs[level])), logs),
     )
     publish(job, common, verdict)
-    result = pb.AlignResult(
+    result = result_of(method, dictionary, states.dimensions)
+    result.paper_scores.extend(scores)
+    result.MergeFrom(link_fields(state_log, law_log, recovery.links))
+    return result
+
+
+def result_of(method: pb.AlignMethod.ValueType, dictionary: Dictionary, dimensions: int) -> pb.AlignResult:
+    return pb.AlignResult(
         method=method,
         states=len(dictionary.states),
         laws=len(dictionary.laws),
         matched_laws=len(np.unique(dictionary.law[dictionary.placed])),
         rows=len(dictionary.law),
         confident_share=_confident_share(dictionary),
-        dimensions=states.dimensions,
-        paper_scores=scores,
+        dimensions=dimensions,
     )
-    result.MergeFrom(link_fields(state_log, law_log, recovery.links))
-    return result
 
 
 def publish(job: Job, common: CommonSpace, verdict: Verdict) -> None:
     job.save_space(common.space)
     job.save(MAPS, common.maps)
     job.verdict = replace(verdict, evidence=[*verdict.evidence, *common.evidence])
-
-
-def vectors_for(log: Log, run: StoredRun, kind: str) -> Partition:
-    """The run's partition of this kind, or its only one, which must have some of the log's tokens."""
-    space = run.load(SPACE)
-    if kind not in space and len(space) > 1:
-        raise InvalidInput(f"{run.record.label} has no {kind} vectors; it has {', '.join(space)}")
-    partition = space.get(kind) or next(iter(space.values()))
-    if partition.rows.keys().isdisjoint(log.vocabulary):
-        raise InvalidInput(
-            f"{run.record.label} has a vector for no token of the {kind} log; name a space trained on it"
-        )
-    return partition
 
 
 def check_log(request: pb.CheckLogRequest, job: Job) -> pb.CheckLogResult:
@@ -128,13 +120,18 @@ def check_log(request: pb.CheckLogRequest, job: Job) -> pb.CheckLogResult:
     )
 
 
-def _save_links(job: Job, recovery: Recovery) -> None:
+def _save_links(job: Job, recovery: Recovery, request: pb.AlignRequest) -> None:
     if recovery.links and recovery.learned:
-        from kinemap.alignment.linking import stored
-
         job.save(LINKS, flattened(recovery.links))
-        job.save(LINK_MODELS, stored.flattened(recovery.learned.models))
-        job.save(VALUE_TABLE, recovery.learned.values)
+        save_learned(job, recovery.learned, request)
+
+
+def save_learned(job: Job, learned: "Learned", request: pb.AlignRequest) -> None:
+    from kinemap.alignment.linking import stored
+
+    job.save(LINK_MODELS, stored.flattened(learned.models))
+    job.save(VALUE_TABLE, learned.values)
+    job.save(SETTINGS, with_answers(request, (), learned.known))
 
 
 def _confident_share(dictionary: Dictionary) -> float:

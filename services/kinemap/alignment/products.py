@@ -1,15 +1,18 @@
 """What alignment runs store besides a space, a dictionary and a machine."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from kinemap.alignment.decoding.precedent import Precedent
 from kinemap.alignment.spaces.maps import VectorMap
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.jobs.job import Job
-from kinemap.store.products import LOG, Product, flat_product
+from kinemap.store.products import LOG, SPACE, Product, flat_product
 from kinemap.store.run import StoredRun
+from kinemap.v1.alignment_pb2 import AlignRequest
 
 MAP_PARTS = "centre", "matrix", "offset"
 
@@ -50,6 +53,13 @@ def _rebuild_maps(parts: dict[str, Any]) -> Mapping[str, VectorMap]:
 MAPS: Product[Mapping[str, VectorMap]] = Product("maps", _flatten_maps, _rebuild_maps)
 MATCHES = flat_product("matches", MatchTable)
 PRECEDENTS = {level: flat_product(f"{level}_precedent", Precedent) for level in ("state", "law")}
+# What an update needs of the run before: the request with every answer so far, and the vectors before their map.
+SETTINGS = Product(
+    "settings",
+    lambda request: {"request": np.frombuffer(request.SerializeToString(), np.uint8)},
+    lambda parts: AlignRequest.FromString(parts["request"].tobytes()),
+)
+TRAINED_VECTORS = replace(SPACE, name="trained_vectors")
 FINDINGS = flat_product("findings", FindingTable)
 # For each world of a batch: the figures of each method and control, by name.
 BATCH_SCORES: Product[Sequence[Mapping[str, Mapping[str, float]]]] = Product(

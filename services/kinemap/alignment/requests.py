@@ -9,6 +9,7 @@ from kinemap.core import limits
 from kinemap.core.enums import enum_word
 from kinemap.core.errors import InvalidInput
 from kinemap.jobs.stages import Stages
+from kinemap.rpc.imports import log_options
 from kinemap.rpc.wire import given_fields
 from kinemap.v1 import alignment_pb2 as pb
 from kinemap.v1 import reproduction_pb2
@@ -73,6 +74,14 @@ def check_align(request: pb.AlignRequest) -> None:
             raise InvalidInput(f"{min(fields)} is a setting of method `paper`; choose that method, or leave it out")
     elif request.known or request.HasField("known_file") or request.use_names or given_fields(request.map_settings):
         raise InvalidInput("method `paper` uses no known rows, names or map settings; leave them out, or the method")
+
+
+def check_update(request: pb.UpdateRequest) -> None:
+    limits.at_most("the number of logs", len(request.logs), 1 + limits.ACTION_LOGS)
+    for log in request.logs:
+        log_options(log)
+        if log.gap or (log.more_files and not log.HasField("file")):
+            raise InvalidInput("an export takes no gap, and more_files only after file")
 
 
 def check_match(request: pb.MatchSpacesRequest) -> None:

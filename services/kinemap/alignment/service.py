@@ -8,11 +8,12 @@ from kinemap.alignment.paper.sweep import check_scoring, check_summary, plan_swe
 from kinemap.alignment.products import BATCH_SCORES
 from kinemap.alignment.replies import answers, listing
 from kinemap.alignment.replies.transform import transform
-from kinemap.alignment.requests import check_align, check_match, plan_check, plan_map
+from kinemap.alignment.requests import check_align, check_match, check_update, plan_check, plan_map
 from kinemap.jobs.kind import Kind
 from kinemap.rpc.service import Backend, Service
 from kinemap.store.batches import BATCH_LOGS, BATCH_SPACES
 from kinemap.store.products import LOG, MACHINE, SPACE
+from kinemap.store.run import UPDATE
 from kinemap.v1 import alignment_pb2 as pb
 from kinemap.v1 import alignment_pb2_grpc as rpc
 from kinemap.v1 import linking_pb2 as linking
@@ -26,6 +27,9 @@ class AlignmentServicer(rpc.AlignmentServiceServicer):
 
     def Align(self, request: pb.AlignRequest, context: grpc.ServicerContext) -> pb.AlignResponse:
         return pb.AlignResponse(run=self._backend.submit(request))
+
+    def Update(self, request: pb.UpdateRequest, context: grpc.ServicerContext) -> pb.UpdateResponse:
+        return pb.UpdateResponse(run=self._backend.submit(request))
 
     def ListDictionary(
         self, request: pb.ListDictionaryRequest, context: grpc.ServicerContext
@@ -104,6 +108,14 @@ KINDS = [
             "kinemap.alignment.decoding.check",
             "numba.np.arraymath",  # which reading a cached kernel imports
         ],
+    ),
+    Kind(
+        UPDATE,
+        pb.UpdateRequest,
+        "kinemap.alignment.updating.jobs:update",
+        continues="alignment",
+        check=check_update,
+        late_imports=["scipy.sparse.csgraph"],
     ),
     Kind(
         "check-log", pb.CheckLogRequest, "kinemap.alignment.jobs:check_log", inputs={"alignment": MACHINE, "log": LOG}

@@ -12,8 +12,8 @@ from kinemap.core.errors import explain
 
 # Importing a module registers its commands. `--help` lists them in this order.
 TOPICS = (
-    *("demo", "align", "linking", "analysis", "cases", "report", "alignment", "query", "mapping", "reasoning"),
-    *("world", "embedding", "reproduction", "runs", "serving", "operating"),
+    *("demo", "align", "updating", "linking", "analysis", "cases", "report", "alignment", "query", "mapping"),
+    *("reasoning", "world", "embedding", "reproduction", "runs", "serving", "operating"),
 )
 
 

@@ -28,7 +28,7 @@ PER_LOG_FLAGS |= {"--encoding", "--where"}
 LEVELS = "state:", "law:"
 
 
-def _for_each_log(description: str) -> Any:
+def for_each_log(description: str) -> Any:
     return typer.Option(
         help=f"{description} Once for all files, twice (states, then actions), or once for each.", show_default=False
     )
@@ -59,7 +59,7 @@ def align(
     ],
     laws: Annotated[list[str] | None, typer.Argument(help="The action logs, given in the same ways.")] = None,
     name: Name = "",
-    query: Annotated[list[str] | None, _for_each_log("The SQL to run, for a log that is a SQLAlchemy URL.")] = None,
+    query: Annotated[list[str] | None, for_each_log("The SQL to run, for a log that is a SQLAlchemy URL.")] = None,
     known: Annotated[
         Path | None,
         typer.Option(help="Rows (law, from, to) and links (state_case, law_case) that are certain or forbidden."),
@@ -72,17 +72,17 @@ def align(
         list[str] | None, typer.Option(help="A column not to compare; state: or law: picks a side.")
     ] = None,
     use_names: Annotated[bool, _switch("--use-names", "Take similar spelling as a hint.")] = False,
-    case: Annotated[list[str] | None, _for_each_log("The column of case ids.")] = None,
-    event: Annotated[list[str] | None, _for_each_log("The column of states or laws.")] = None,
-    time: Annotated[list[str] | None, _for_each_log("The column of timestamps.")] = None,
-    time_format: Annotated[list[str] | None, _for_each_log("Such as day-first or month-first.")] = None,
-    format: Annotated[list[str] | None, _for_each_log("As in `import log`.")] = None,
-    separator: Annotated[list[str] | None, _for_each_log("As in `import log`.")] = None,
-    sheet: Annotated[list[str] | None, _for_each_log("The sheet of a workbook.")] = None,
-    gap: Annotated[list[str] | None, _for_each_log("The seconds of pause that start a new sequence.")] = None,
-    encoding: Annotated[list[str] | None, _for_each_log("Such as cp1251 or shift_jis.")] = None,
+    case: Annotated[list[str] | None, for_each_log("The column of case ids.")] = None,
+    event: Annotated[list[str] | None, for_each_log("The column of states or laws.")] = None,
+    time: Annotated[list[str] | None, for_each_log("The column of timestamps.")] = None,
+    time_format: Annotated[list[str] | None, for_each_log("Such as day-first or month-first.")] = None,
+    format: Annotated[list[str] | None, for_each_log("As in `import log`.")] = None,
+    separator: Annotated[list[str] | None, for_each_log("As in `import log`.")] = None,
+    sheet: Annotated[list[str] | None, for_each_log("The sheet of a workbook.")] = None,
+    gap: Annotated[list[str] | None, for_each_log("The seconds of pause that start a new sequence.")] = None,
+    encoding: Annotated[list[str] | None, for_each_log("Such as cp1251 or shift_jis.")] = None,
     where: Annotated[
-        list[str] | None, _for_each_log("COLUMN=VALUE: read only such rows. With state: or law: before it, any number.")
+        list[str] | None, for_each_log("COLUMN=VALUE: read only such rows. With state: or law: before it, any number.")
     ] = None,
     keep: Annotated[
         list[str] | None, typer.Option(help="A column to store, or none; state: or law: picks a file. Default: all.")
@@ -108,7 +108,7 @@ def align(
     """Link a state log with action logs, recover which action connects which states, and put all in one space."""
     from kinemap.v1.alignment_pb2 import MapSettings
 
-    state_columns, *law_columns = _per_log(
+    state_columns, *law_columns = per_log(
         1 + len(laws or [states]),
         {
             "case": case,
@@ -156,7 +156,7 @@ def align(
         report_alignment(client, run, as_json=as_json)
 
 
-def _per_log(logs: int, options: dict[str, list[Any] | None]) -> list["LogColumns"]:
+def per_log(logs: int, options: dict[str, list[Any] | None]) -> list["LogColumns"]:
     given = {option: values for option, values in options.items() if values}
     for option, values in given.items():
         if len(values) not in (1, 2, logs):

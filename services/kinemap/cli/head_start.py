@@ -14,6 +14,12 @@ _ALIGNING = (
 )
 MODULES: dict[tuple[str, ...], Sequence[str]] = {
     ("align",): _ALIGNING,
+    ("update",): (
+        "kinemap.formats.logs.read",
+        "scipy.sparse.csgraph",
+        "numba.np.arraymath",
+        "kinemap.alignment.updating.jobs",
+    ),
     ("demo",): _ALIGNING,
     ("import", "log"): _READING,
     ("import",): (),

@@ -101,8 +101,8 @@ class Attempts:
             published = False
         logger.info("run finished" if published else "attempt dropped", extra=context)
         if isinstance(ending, Outcome) and not published and not self.abandon.is_set():
-            keys = (blob.key for blob in ending.artifacts.values())
-            self._discard([key for key in keys if not key.startswith(pieces_prefix(run))])  # attempts share those
+            own = f"runs/{run.id}/{run.attempt}/"  # the files of its pieces, and of a run before it, are shared
+            self._discard([blob.key for blob in ending.artifacts.values() if blob.key.startswith(own)])
 
     def hand_back(self, which: sa.ColumnElement[bool]) -> None:
         """For a worker that stops in good order, which is no fault of its runs."""

@@ -11,7 +11,7 @@ from kinemap.core.progress import Progress
 from kinemap.core.space import Space
 from kinemap.store.objects import Blob, Objects
 from kinemap.store.products import SPACE, Product, Value
-from kinemap.store.run import RunRecord, StoredRun
+from kinemap.store.run import PREVIOUS, RunRecord, StoredRun
 from kinemap.v1.common_pb2 import File
 
 if TYPE_CHECKING:
@@ -32,9 +32,14 @@ class Job:
     _inputs: Mapping[str, RunRecord]
     _uploads: Mapping[str, Blob]
     _pieces: "Pieces"
-    kept: dict[str, Blob] = field(default_factory=dict)  # pieces' files that become artifacts too, by name
+    kept: dict[str, Blob] = field(default_factory=dict)  # files of its pieces or of `previous` that are artifacts too
     metrics: dict[str, float] = field(default_factory=dict)
     verdict: Verdict | None = None
+
+    @property
+    def previous(self) -> StoredRun:
+        """The run that this one continues, if its kind does."""
+        return self.input(self._pieces.run.inputs[PREVIOUS])
 
     def input(self, run_id: str) -> StoredRun:
         """A run that the request names, as in `job.input(request.log).load(LOG)`, or an input of such a run."""

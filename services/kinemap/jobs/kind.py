@@ -19,6 +19,8 @@ class Kind:
     # Request fields that name a run (or, if repeated, several), and what that run must have stored.
     inputs: Mapping[str, Product[Any]] = field(default_factory=dict)
     optional_inputs: Mapping[str, Product[Any]] = field(default_factory=dict)
+    # A request field that names the run which this one continues: see `store.lineage`.
+    continues: str = ""
     files: Sequence[str] = ()  # request fields that must hold a file
     check: Callable[[Any], object] = lambda request: None  # refuses a bad request before it is stored
     # Modules that the job imports only when it needs them. A server imports them once, for all its jobs.

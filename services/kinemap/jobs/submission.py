@@ -19,9 +19,9 @@ from kinemap.jobs.kind import Kind
 from kinemap.jobs.launcher import Launcher
 from kinemap.jobs.requests import check_options, check_values, files_in
 from kinemap.jobs.stages import Stages
-from kinemap.store import reading, uploads
+from kinemap.store import lineage, reading, uploads
 from kinemap.store.products import Product
-from kinemap.store.run import UNFINISHED, RunRecord, State, new_run_id
+from kinemap.store.run import PREVIOUS, UNFINISHED, RunRecord, State, new_run_id
 from kinemap.store.store import Store
 from kinemap.store.tables import run_inputs, runs
 
@@ -66,7 +66,7 @@ class Submitter:
         _, kind = self._kinds[type(request)]
         check_options(request.options)
         check_values(request)
-        for name in kind.inputs:
+        for name in filter(None, [*kind.inputs, kind.continues]):
             if not getattr(request, name):
                 raise InvalidInput(f"{name} is required: give a run's name or id")
         for name in kind.files:
@@ -86,6 +86,8 @@ class Submitter:
     def _insert(self, connection: sa.Connection, run_id: str, request: Any, parent: str | None) -> None:
         service, kind = self._kinds[type(request)]
         inputs = dict(_pin_inputs(connection, request, {**kind.inputs, **kind.optional_inputs}))
+        if kind.continues:
+            inputs[PREVIOUS] = lineage.to_continue(connection, getattr(request, kind.continues), request.options)
         packed = any_pb2.Any()
         packed.Pack(request)
         queue = self.worker.duties.queue_for(service)

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from kinemap.core.alignment import Verdict
 from kinemap.core.errors import Cancelled, KinemapError
-from kinemap.store import reading, uploads
+from kinemap.store import lineage, reading, uploads
 from kinemap.store.run import UNFINISHED, Outcome, RunRecord, State
 from kinemap.store.store import Store
 from kinemap.store.tables import names, runs
@@ -17,6 +17,7 @@ def succeed(store: Store, connection: sa.Connection, run: RunRecord, outcome: Ou
     """Publishes the outcome and moves the name. Returns the keys of the uploads that are now spent."""
     values = asdict(outcome) | {"state": State.SUCCEEDED, "progress": 1.0, "step": "", "finished": store.database.now}
     connection.execute(sa.update(runs).where(runs.c.id == run.id).values(values))
+    lineage.release(connection, {run.id})
     if run.name and _may_take_name(connection, run, outcome.verdict):
         connection.execute(sa.delete(names).where(names.c.name == run.name))
         connection.execute(sa.insert(names).values(name=run.name, run_id=run.id))
@@ -46,6 +47,7 @@ def _end(store: Store, connection: sa.Connection, run_ids: set[str], error: Kine
         now_ended = set(connection.scalars(sa.select(runs.c.id).where(unfinished)))
         connection.execute(ending.where(unfinished))
         ended |= now_ended
+        lineage.bypass(connection, now_ended)
         run_ids = reading.dependents(connection, now_ended)
     return ended
 

@@ -44,10 +44,12 @@ def find(connection: sa.Connection, reference: str, *, prefer_unfinished: bool =
 
 
 def sources(connection: sa.Connection, run: RunRecord) -> dict[str, RunRecord]:
-    """The run's inputs and theirs, by id."""
-    direct = sa.select(run_inputs.c.input_id).where(run_inputs.c.run_id == run.id)
-    indirect = sa.select(run_inputs.c.input_id).where(run_inputs.c.run_id.in_(run.inputs.values()))
-    return {source.id: source for source in select(connection, runs.c.id.in_(direct.union(indirect)))}
+    """By id, three inputs deep: as far as from an update to the files that its alignment's law log combines."""
+    steps = [sa.select(run_inputs.c.input_id).where(run_inputs.c.run_id == run.id)]
+    for _ in range(2):
+        inputs = run_inputs.alias()
+        steps.append(sa.select(inputs.c.input_id).where(inputs.c.run_id.in_(steps[-1])))
+    return {source.id: source for source in select(connection, runs.c.id.in_(sa.union(*steps)))}
 
 
 def dependents(connection: sa.Connection, run_ids: set[str]) -> set[str]:

@@ -8,7 +8,7 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from kinemap.core.errors import Unavailable, WrongState
-from kinemap.store import ownership, reading, repeats, uploads
+from kinemap.store import lineage, ownership, reading, repeats, uploads
 from kinemap.store.lifecycle import storable
 from kinemap.store.run import CASE_SPACE, RUN_ID, UNFINISHED
 from kinemap.store.store import Store
@@ -27,6 +27,7 @@ def delete_runs(store: Store, request: DeleteRunRequest) -> list[str]:
         def delete_rows() -> list[str]:
             doomed = _doomed(connection, request.run, cascade=request.cascade)
             for batch in _batches(doomed):
+                spent.extend(lineage.files_of_updates(connection, runs.c.id.in_(batch)))
                 spent.extend(uploads.release(connection, upload_rows.c.run_id.in_(batch)))
                 connection.execute(sa.delete(run_inputs).where(run_inputs.c.run_id.in_(batch)))
             for batch in _batches(doomed):
@@ -35,11 +36,12 @@ def delete_runs(store: Store, request: DeleteRunRequest) -> list[str]:
             return sorted(doomed)
 
         deleted = repeats.once(store.database, connection, request, delete_rows)
+        shared = lineage.files_of_updates(connection)
     store.resolver.forget(set(deleted))
     try:
-        store.objects.delete(spent)
+        store.objects.delete(set(spent) - shared)
         for run_id in deleted:
-            store.objects.delete(store.objects.list(f"runs/{run_id}"))
+            store.objects.delete(store.objects.list(f"runs/{run_id}").keys() - shared)
     except Unavailable as error:
         raise Unavailable(f"the runs are deleted, but their files stay until you run `kinemap gc`: {error}") from error
     return deleted

@@ -16,7 +16,9 @@ from kinemap.store.products import Product, Value
 
 RUN_ID = re.compile(r"run-[0-9a-f]{16}")
 CASE_SPACE = "train-case-space"  # the kind of run that queries start by themselves
-ALIGNMENTS = "align", "update"  # the kinds of run that give an alignment
+UPDATE = "update"
+ALIGNMENTS = "align", UPDATE  # the kinds of run that give an alignment
+PREVIOUS = "previous"  # among the inputs of an unfinished run: the one that it continues
 
 
 class State(StrEnum):

@@ -12,6 +12,7 @@ from kinemap.v1 import common_pb2 as _common_pb2
 from kinemap.v1 import embedding_pb2 as _embedding_pb2
 from kinemap.v1 import linking_pb2 as _linking_pb2
 from kinemap.v1 import reproduction_pb2 as _reproduction_pb2
+from kinemap.v1 import updates_pb2 as _updates_pb2
 from kinemap.v1 import world_pb2 as _world_pb2
 import builtins as _builtins
 import sys
@@ -271,6 +272,88 @@ class AlignResponse(_message.Message):
 Global___AlignResponse: _TypeAlias = AlignResponse  # noqa: Y015
 
 @_typing.final
+class UpdateRequest(_message.Message):
+    """New rows and answers for an alignment whose logs share cases."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    ALIGNMENT_FIELD_NUMBER: _builtins.int
+    LOGS_FIELD_NUMBER: _builtins.int
+    REFIT_FIELD_NUMBER: _builtins.int
+    KNOWN_FIELD_NUMBER: _builtins.int
+    KNOWN_LINKS_FIELD_NUMBER: _builtins.int
+    KNOWN_FILE_FIELD_NUMBER: _builtins.int
+    alignment: _builtins.str
+    """Names the alignment. Required. An update waits for earlier ones of the same name, and adds to what they leave."""
+    refit: _builtins.bool
+    """Learns the model again, and links every case anew. Default: the stored model links the new rows."""
+    @_builtins.property
+    def options(self) -> _common_pb2.RunOptions:
+        """Its name is the alignment's, unless it is given another. Its seed is not used."""
+
+    @_builtins.property
+    def logs(self) -> _containers.RepeatedCompositeFieldContainer[_world_pb2.ImportLogRequest]:
+        """An export of the state log, and then one of each action log, of which any may be without a file. Each is read as
+        the log's earlier ones were, but for the fields that are set. Default: no new rows.
+        """
+
+    @_builtins.property
+    def known(self) -> _containers.RepeatedCompositeFieldContainer[Global___KnownRow]:
+        """Further answers, as in AlignRequest. With any, every case is linked anew. Default: only the earlier ones."""
+
+    @_builtins.property
+    def known_links(self) -> _containers.RepeatedCompositeFieldContainer[_linking_pb2.KnownLink]:
+        """The same, for links."""
+
+    @_builtins.property
+    def known_file(self) -> _common_pb2.File:
+        """The same, in a file."""
+
+    def __init__(
+        self,
+        *,
+        options: _common_pb2.RunOptions | None = ...,
+        alignment: _builtins.str = ...,
+        logs: _abc.Iterable[_world_pb2.ImportLogRequest] | None = ...,
+        refit: _builtins.bool = ...,
+        known: _abc.Iterable[Global___KnownRow] | None = ...,
+        known_links: _abc.Iterable[_linking_pb2.KnownLink] | None = ...,
+        known_file: _common_pb2.File | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["known_file", b"known_file", "options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alignment", b"alignment", "known", b"known", "known_file", b"known_file", "known_links", b"known_links", "logs", b"logs", "options", b"options", "refit", b"refit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateRequest: _TypeAlias = UpdateRequest  # noqa: Y015
+
+@_typing.final
+class UpdateResponse(_message.Message):
+    """The run that was started."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def run(self) -> _common_pb2.Run:
+        """It may not have finished."""
+
+    def __init__(
+        self,
+        *,
+        run: _common_pb2.Run | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateResponse: _TypeAlias = UpdateResponse  # noqa: Y015
+
+@_typing.final
 class AlignResult(_message.Message):
     """What an alignment found. The verdict and its evidence are on the Run."""
 
@@ -294,6 +377,7 @@ class AlignResult(_message.Message):
     CLOCK_STEPS_FIELD_NUMBER: _builtins.int
     AUTOMATIC_CHANGES_FIELD_NUMBER: _builtins.int
     LINKED_LOGS_FIELD_NUMBER: _builtins.int
+    UPDATE_FIELD_NUMBER: _builtins.int
     method: Global___AlignMethod.ValueType
     """The method that gave the dictionary."""
     states: _builtins.int
@@ -336,6 +420,10 @@ class AlignResult(_message.Message):
     def linked_logs(self) -> _containers.RepeatedCompositeFieldContainer[_linking_pb2.LinkedLog]:
         """How each action log goes with the state log. Empty if none shares a case."""
 
+    @_builtins.property
+    def update(self) -> _updates_pb2.UpdateSummary:
+        """Only for an update. The other fields are then of the whole alignment."""
+
     def __init__(
         self,
         *,
@@ -357,10 +445,11 @@ class AlignResult(_message.Message):
         clock_steps: _abc.Iterable[_linking_pb2.ClockStep] | None = ...,
         automatic_changes: _builtins.int = ...,
         linked_logs: _abc.Iterable[_linking_pb2.LinkedLog] | None = ...,
+        update: _updates_pb2.UpdateSummary | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset", "clock_offset", b"clock_offset"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset", "clock_offset", b"clock_offset", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset", "automatic_changes", b"automatic_changes", "clock_drift", b"clock_drift", "clock_offset", b"clock_offset", "clock_steps", b"clock_steps", "confident_links", b"confident_links", "confident_share", b"confident_share", "dimensions", b"dimensions", "law_cases", b"law_cases", "laws", b"laws", "link_basis", b"link_basis", "linked_cases", b"linked_cases", "linked_logs", b"linked_logs", "matched_laws", b"matched_laws", "method", b"method", "paper_scores", b"paper_scores", "rows", b"rows", "state_cases", b"state_cases", "states", b"states"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset", "automatic_changes", b"automatic_changes", "clock_drift", b"clock_drift", "clock_offset", b"clock_offset", "clock_steps", b"clock_steps", "confident_links", b"confident_links", "confident_share", b"confident_share", "dimensions", b"dimensions", "law_cases", b"law_cases", "laws", b"laws", "link_basis", b"link_basis", "linked_cases", b"linked_cases", "linked_logs", b"linked_logs", "matched_laws", b"matched_laws", "method", b"method", "paper_scores", b"paper_scores", "rows", b"rows", "state_cases", b"state_cases", "states", b"states", "update", b"update"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__clock_offset: _TypeAlias = _typing.Literal["clock_offset"]  # noqa: Y015
     _WhichOneofArgType__clock_offset: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset"]  # noqa: Y015

@@ -42,6 +42,11 @@ class AlignmentServiceStub(object):
                 request_serializer=kinemap_dot_v1_dot_alignment__pb2.AlignRequest.SerializeToString,
                 response_deserializer=kinemap_dot_v1_dot_alignment__pb2.AlignResponse.FromString,
                 _registered_method=True)
+        self.Update = channel.unary_unary(
+                '/kinemap.v1.AlignmentService/Update',
+                request_serializer=kinemap_dot_v1_dot_alignment__pb2.UpdateRequest.SerializeToString,
+                response_deserializer=kinemap_dot_v1_dot_alignment__pb2.UpdateResponse.FromString,
+                _registered_method=True)
         self.ListDictionary = channel.unary_unary(
                 '/kinemap.v1.AlignmentService/ListDictionary',
                 request_serializer=kinemap_dot_v1_dot_alignment__pb2.ListDictionaryRequest.SerializeToString,
@@ -120,6 +125,13 @@ class AlignmentServiceServicer(object):
 
     def Align(self, request, context):
         """Starts a run that recovers the dictionary and puts states and laws in one space.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Update(self, request, context):
+        """Starts a run that adds later exports to an alignment, and takes over its name. Its result is an AlignResult.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -231,6 +243,11 @@ def add_AlignmentServiceServicer_to_server(servicer, server):
                     request_deserializer=kinemap_dot_v1_dot_alignment__pb2.AlignRequest.FromString,
                     response_serializer=kinemap_dot_v1_dot_alignment__pb2.AlignResponse.SerializeToString,
             ),
+            'Update': grpc.unary_unary_rpc_method_handler(
+                    servicer.Update,
+                    request_deserializer=kinemap_dot_v1_dot_alignment__pb2.UpdateRequest.FromString,
+                    response_serializer=kinemap_dot_v1_dot_alignment__pb2.UpdateResponse.SerializeToString,
+            ),
             'ListDictionary': grpc.unary_unary_rpc_method_handler(
                     servicer.ListDictionary,
                     request_deserializer=kinemap_dot_v1_dot_alignment__pb2.ListDictionaryRequest.FromString,
@@ -330,6 +347,33 @@ class AlignmentService(object):
             '/kinemap.v1.AlignmentService/Align',
             kinemap_dot_v1_dot_alignment__pb2.AlignRequest.SerializeToString,
             kinemap_dot_v1_dot_alignment__pb2.AlignResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Update(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/kinemap.v1.AlignmentService/Update',
+            kinemap_dot_v1_dot_alignment__pb2.UpdateRequest.SerializeToString,
+            kinemap_dot_v1_dot_alignment__pb2.UpdateResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -20,6 +20,8 @@ class AlignmentServiceStub:
     def __init__(self, channel: _grpc.Channel) -> None: ...
     Align: _grpc.UnaryUnaryMultiCallable[_alignment_pb2.AlignRequest, _alignment_pb2.AlignResponse]
     """Starts a run that recovers the dictionary and puts states and laws in one space."""
+    Update: _grpc.UnaryUnaryMultiCallable[_alignment_pb2.UpdateRequest, _alignment_pb2.UpdateResponse]
+    """Starts a run that adds later exports to an alignment, and takes over its name. Its result is an AlignResult."""
     ListDictionary: _grpc.UnaryUnaryMultiCallable[_alignment_pb2.ListDictionaryRequest, _alignment_pb2.ListDictionaryResponse]
     """Returns an alignment's dictionary, the rows with the most events first."""
     ExportEvents: _grpc.UnaryStreamMultiCallable[_linking_pb2.ExportEventsRequest, _linking_pb2.ExportEventsResponse]
@@ -59,6 +61,14 @@ class AlignmentServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _grpc.ServicerContext,
     ) -> _alignment_pb2.AlignResponse:
         """Starts a run that recovers the dictionary and puts states and laws in one space."""
+
+    @_abc_1.abstractmethod
+    def Update(
+        self,
+        request: _alignment_pb2.UpdateRequest,
+        context: _grpc.ServicerContext,
+    ) -> _alignment_pb2.UpdateResponse:
+        """Starts a run that adds later exports to an alignment, and takes over its name. Its result is an AlignResult."""
 
     @_abc_1.abstractmethod
     def ListDictionary(

@@ -43,6 +43,16 @@ class Precedent:
         tick = clock_resolution(log)  # with dates alone, a wait of 0 may be one of a day
         return cls(size, triples, pairs[known], usual, np.maximum(long, tick))
 
+    def extended(self, later: Self) -> Self:
+        """With the steps of a log whose vocabulary starts with this one's. A step keeps the waits that it has."""
+
+        def renumbered(keys: Ints) -> Ints:
+            return np.ravel_multi_index(np.unravel_index(keys, [self.size + 1] * 3), [later.size + 1] * 3)
+
+        pairs, first = np.unique(np.r_[renumbered(self.pairs), later.pairs], return_index=True)
+        usual, long = np.r_[self.usual, later.usual][first], np.r_[self.long, later.long][first]
+        return type(self)(later.size, np.union1d(renumbered(self.triples), later.triples), pairs, usual, long)
+
     def shown(self, tokens: Ints, offsets: Ints) -> tuple[Bools, Bools]:
         """By event: whether the log had it after the same two events, and after the same one."""
         keys, radix = _triples(tokens, offsets, self.size), (self.size + 1) ** 2

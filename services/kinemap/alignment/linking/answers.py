@@ -44,8 +44,14 @@ class Answered:
         return {f"{file.name}:{name}": unit for name, unit in plain.items()} | plain
 
 
-def check_known(known: Sequence[KnownLink], names: Sequence[Mapping[str, int]], files: Sequence[File]) -> None:
-    """Refuses an answer that contradicts another, or that names no unit or several. `names` is by file."""
+def check_known(
+    known: Sequence[KnownLink], names: Sequence[Mapping[str, int]], files: Sequence[File]
+) -> list[KnownLink]:
+    """Refuses an answer that contradicts another, or that names no unit or several. `names` is by file.
+
+    Gives the answers with FILE:ID for each id, if there are several files.
+    """
+    qualified = []
     said: dict[tuple[str, str, int], bool] = {}
     for link in known:
         holders = [file.name for file, own in zip(files, names, strict=True) if link.law_case in own]
@@ -56,3 +62,6 @@ def check_known(known: Sequence[KnownLink], names: Sequence[Mapping[str, int]], 
         unit = next(own[link.law_case] for own in names if link.law_case in own)
         if said.setdefault((link.state_case, holders[0], unit), link.is_certain) != link.is_certain:
             raise InvalidInput(f"{link.state_case!r} with {link.law_case!r} is both certain and forbidden; keep one")
+        full = f"{holders[0]}:{link.law_case}"
+        qualified.append(link._replace(law_case=full) if len(files) > 1 and any(full in own for own in names) else link)
+    return qualified

@@ -11,9 +11,10 @@ from kinemap.alignment.linking.apply import Edges, apply
 from kinemap.alignment.linking.calibrate import Test, calibrate
 from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.fit import fit
+from kinemap.alignment.linking.following import followed
 from kinemap.alignment.linking.learning import Given
 from kinemap.alignment.linking.logs import Units
-from kinemap.alignment.linking.model import LinkModel
+from kinemap.alignment.linking.model import LinkModel, Trained
 from kinemap.alignment.linking.origin import Origin, origin_of
 from kinemap.alignment.linking.relation import Relation
 from kinemap.alignment.linking.scoring import Sides
@@ -42,6 +43,15 @@ class Linked:
     @cached_property
     def sure_units(self) -> int:
         return len(np.unique(self.edges.unit[self.edges.confidence >= CONFIDENT]))
+
+    @property
+    def trained(self) -> Trained | None:
+        if not self.test:
+            return None
+        if not (self.origin and self.model.timing):
+            return Trained(self.model, self.test)
+        lag = self.origin.clock.at_knots[0] - self.model.timing.clock.at_knots[0]
+        return Trained(self.model, self.test, float(lag), self.origin.noise)
 
     def explained(self) -> float:
         """How many changes are in sure links: all of a case that has a law case, or those that have an action."""
@@ -85,6 +95,23 @@ def _link(
     if sides.answers.is_certain.any():
         return only_answers(units, sides)
     return test if test and test.is_a_sign else None
+
+
+def link_as_trained(
+    changes: Events,
+    units: Units,
+    trained: Trained,
+    since: float | None,
+    answered: Answered,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Linked:
+    """Learns nothing but how the clock went on after `since`, and not even that if it is None."""
+    sides = Sides(changes, units.actions, units.has_cases)
+    sides.answers = answered.about(sides, units)
+    model = trained.model if since is None else followed(trained.model, sides, since, rng)
+    origin = Origin(model.timing.clock.moved(trained.lag), trained.noise) if model.timing else None
+    return Linked(units, sides, model, apply(model, sides, progress), origin, Test._make(trained.test))
 
 
 def only_answers(units: Units, sides: Sides) -> Linked:

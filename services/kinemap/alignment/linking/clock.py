@@ -74,11 +74,11 @@ class Clock:
         order = np.argsort(times, kind="stable")
         return times[order], (self.drifted(times) + level)[order]
 
-    def with_seasons(self, times: Floats, fit: Floats) -> Self:
-        """Replaces the steps. `fit` has the log-likelihood of the action at each sorted time, under each of SEASONS."""
+    def with_seasons(self, times: Floats, fit: Floats, levels: Floats = SEASONS) -> Self:
+        """Replaces the steps. `fit` has the log-likelihood of the action at each sorted time, under each level."""
         season = _likeliest_seasons(fit, np.log(STEP_ODDS * len(times)))
         last = np.flatnonzero(np.diff(season))
-        return replace(self, steps=(times[last] + times[last + 1]) / 2, levels=SEASONS[season[np.append(last, -1)]])
+        return replace(self, steps=(times[last] + times[last + 1]) / 2, levels=levels[season[np.append(last, -1)]])
 
     def refitted(self, times: Floats, lags: Floats, tick: float) -> Self:
         """The simplest clock that leaves these lags at 0: steady, drifting evenly, or wandering."""

@@ -83,7 +83,7 @@ class Estimate:
         times, (unit, case, probability) = self.sides.times(), self._likely
         on, clock = times.on(self.units, timing.lags, timing.clock), timing.clock
         anchors = on.anchors(unit, case)
-        if move_clock and not self.sides.is_coarse and len((steady := self._steady(anchors))[0]):
+        if move_clock and not self.sides.is_coarse and len((steady := self.steady_lags(anchors))[0]):
             clock = clock.refitted(times.actions.time[steady[0]], steady[1], times.tick)
             acted = times.actions.time[anchors.action]
             anchors = anchors._replace(lag=anchors.lag + clock.drifted(acted) - timing.clock.drifted(acted))
@@ -121,7 +121,7 @@ class Estimate:
         spread = (high - low + times.tick)[common] / np.sqrt(counts[common])
         return [(action[cell == one], lag[cell == one]) for one in common[np.argsort(spread, kind="stable")]]
 
-    def _steady(self, anchors: Anchors) -> tuple[Ints, Floats]:
+    def steady_lags(self, anchors: Anchors | None = None) -> tuple[Ints, Floats]:
         """The actions of the sharpest cell and of those about as sharp, with their lags as if they were in it."""
         cells, tick = self.lags_by_cell(anchors), self.sides.times().tick
         if not cells:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinemap.alignment.linking.answers import Answered, check_known
 from kinemap.alignment.linking.calibrate import Test
-from kinemap.alignment.linking.cases import Linked, link_units, with_actions
+from kinemap.alignment.linking.cases import Linked, link_as_trained, link_units, with_actions
 from kinemap.alignment.linking.causes.by_time import CausesByTime
 from kinemap.alignment.linking.causes.effects import Effects
 from kinemap.alignment.linking.causes.laws import LATE
@@ -19,37 +19,50 @@ from kinemap.alignment.linking.files import Joining
 from kinemap.alignment.linking.keys import FEWEST_TO_TEST
 from kinemap.alignment.linking.learning import Given
 from kinemap.alignment.linking.logs import Steps, changes_of, units_of
-from kinemap.alignment.linking.model import Learned
+from kinemap.alignment.linking.model import Earlier, Learned, Trained
 from kinemap.alignment.linking.origin import Origin
 from kinemap.alignment.linking.placements import Placements, placements_of
 from kinemap.alignment.linking.result import case_links, links_of, value_table
 from kinemap.alignment.linking.table import by_ids, by_rows, join_rows
 from kinemap.alignment.linking.verdict import Doubts, judged
 from kinemap.alignment.recovery.types import Hints, Recovery
+from kinemap.core.links import KnownLink
 from kinemap.core.log import Log
 from kinemap.core.parallel import together
 from kinemap.core.progress import Progress, portion
+from kinemap.merged.ids import case_ids
 
+FIRST = Earlier()
 NEARLY_ALL = 0.99
 CHANGES_FOR_A_CLOCK = 5000  # that each of two clocks is tried on
 
 
 def link(
-    states: Log, laws: Log, joining: Joining, insist: bool, hints: Hints, seed: int, progress: Progress
+    states: Log,
+    laws: Log,
+    joining: Joining,
+    insist: bool,
+    hints: Hints,
+    seed: int,
+    progress: Progress,
+    earlier: Earlier = FIRST,
 ) -> Recovery | Test | None:
     """If no case links, a test that shows signs of shared cases or else None.
 
     With `insist`, equal ids that are too few to test are trusted.
     """
     progress(0, "looking for shared cases")
-    return _Linking(states, laws, joining, hints, np.random.default_rng(seed)).outcome(insist, progress)
+    return _Linking(states, laws, joining, hints, np.random.default_rng(seed), earlier).outcome(insist, progress)
 
 
 class _Linking:
     changes: Events
     steps: Steps
 
-    def __init__(self, states: Log, laws: Log, joining: Joining, hints: Hints, rng: np.random.Generator) -> None:
+    def __init__(
+        self, states: Log, laws: Log, joining: Joining, hints: Hints, rng: np.random.Generator, earlier: Earlier
+    ) -> None:
+        self.earlier = earlier if any(earlier.models) else earlier._replace(models=())
         self.states, self.laws, self.joining, self.hints, self.rng = states, laws, joining, hints, rng
         files, (state_rng, law_rng) = joining.laws, rng.spawn(2)
         ends = [*(file.first_case for file in files[1:]), len(laws)]
@@ -57,13 +70,18 @@ class _Linking:
             lambda: changes_of(states, joining.states, state_rng),
             lambda: [list(units_of(laws, file, end, law_rng)) for file, end in zip(files, ends, strict=True)],
         )
-        self.answered = [Answered(joining.known, states, laws, file) for file in files]
-        if joining.known:
+        self.direct: Sequence[Linked | Test | None] = [None] * len(files)
+        self.known, present = list[KnownLink](), list[KnownLink]()
+        if joining.known or earlier.known:
+            namers = [Answered((), states, laws, file) for file in files]
             names = [
-                {name: unit for units in ways for name, unit in answered.numbers(units).items()}
-                for answered, ways in zip(self.answered, self.ways, strict=True)
+                {name: unit for units in ways for name, unit in namer.numbers(units).items()}
+                for namer, ways in zip(namers, self.ways, strict=True)
             ]
-            check_known(joining.known, names, files)
+            every = {link[:2]: link for link in (*earlier.known, *check_known(joining.known, names, files))}
+            self.known, ids = list(every.values()), {*case_ids(states), *(link.state_case for link in joining.known)}
+            present = [link for link in self.known if link.state_case in ids]
+        self.answered = [Answered(present, states, laws, file) for file in files]
 
     def outcome(self, insist: bool, progress: Progress) -> Recovery | Test | None:
         states, laws, joining = self.states, self.laws, self.joining
@@ -85,7 +103,7 @@ class _Linking:
         if not any(found):
             return next((result for result in results if isinstance(result, Test)), None)
 
-        better = [self._better_origin(linked) if linked else None for linked in found]
+        better = [self._better_origin(linked) if linked and not self.earlier.models else None for linked in found]
         if joining.clock_offset is None:
             found = [
                 replace(one, origin=other) if one and other else one for one, other in zip(found, better, strict=True)
@@ -106,8 +124,20 @@ class _Linking:
         doubts = Doubts(given == "values", offset, tests, joining.are_headers_swapped)
         recovery = judged(dictionary, machine, links, states, laws, doubts)
         return replace(
-            recovery, learned=Learned([one.model if one else None for one in found], value_table(found, joining.laws))
+            recovery, learned=Learned(self._models(results, found), value_table(found, joining.laws), self.known)
         )
+
+    def _models(self, results: Sequence[Linked | Test | None], found: Sequence[Linked | None]) -> list[Trained | None]:
+        """As in Learned."""
+        direct, indirect = list[Trained | None](), list[Trained | None]()
+        for first, last, kept in zip(self.direct, results, found, strict=True):
+            if not isinstance(last, Linked) or last.sides.changes is self.changes:
+                direct.append((kept or last).trained if isinstance(last, Linked) else None)
+                indirect.append(None)
+            else:  # other logs may link through its direct links, if those are of the same units
+                direct.append(first.trained if isinstance(first, Linked) and first.units is last.units else None)
+                indirect.append((kept or last).trained)
+        return direct + indirect
 
     @property
     def _has_few_ids(self) -> bool:
@@ -124,16 +154,22 @@ class _Linking:
             given = Given(self.joining.clock_offset, [pair for pair in self.joining.matched if pair[1] in columns])
             turns = 2 * count if count > 1 else 1
             part = portion(progress, turn / turns, (turn + 1) / turns)
-            return link_units(changes, ways, given, self.answered[number], self.rng, part)
+            if not (models := self.earlier.models):
+                return link_units(changes, ways, given, self.answered[number], self.rng, part)
+            if not (trained := models[turn]):
+                return None
+            since = self.earlier.until[number] if given.clock_offset is None else None
+            return link_as_trained(changes, ways[0], trained, since, self.answered[number], self.rng, part)
 
-        direct = [linked(number, self.changes, number) for number in range(count)]
+        self.direct = direct = [linked(number, self.changes, number) for number in range(count)]
         found = list(direct)
         for number, own in enumerate(direct):
             others = [one for one in direct if isinstance(one, Linked) and one.origin and one is not own]
             sure = own.sure_units if isinstance(own, Linked) else 0
-            if others and sure < NEARLY_ALL * len(own.sides.units if isinstance(own, Linked) else self.laws.tokens):
+            is_wanted = sure < NEARLY_ALL * len(own.sides.units if isinstance(own, Linked) else self.laws.tokens)
+            if others and (self.earlier.models[count + number] if self.earlier.models else is_wanted):
                 through = linked(number, with_actions(self.changes, others), count + number)
-                if isinstance(through, Linked) and through.sure_units > sure:
+                if isinstance(through, Linked) and (through.sure_units > sure or self.earlier.models):
                     found[number] = through
         return found
 

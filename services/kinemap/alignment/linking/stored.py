@@ -1,4 +1,4 @@
-"""The stored form of the models: each field under its path, such as `0.timing.lags.tick`."""
+"""The stored form of the models: each field under its path, such as `0.model.timing.lags.tick`."""
 
 from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
@@ -9,13 +9,13 @@ import numpy as np
 from kinemap.alignment.linking.clock import Clock
 from kinemap.alignment.linking.comparisons.columns import Match
 from kinemap.alignment.linking.comparisons.times import Lags
-from kinemap.alignment.linking.model import LinkModel, Timing
+from kinemap.alignment.linking.model import LinkModel, Timing, Trained
 from kinemap.alignment.linking.relation import Relation
 
-RECORDS = {record.__name__: record for record in (LinkModel, Relation, Timing, Clock, Lags, Match)}
+RECORDS = {record.__name__: record for record in (Trained, LinkModel, Relation, Timing, Clock, Lags, Match)}
 
 
-def flattened(models: Sequence[LinkModel | None]) -> dict[str, Any]:
+def flattened(models: Sequence[Trained | Clock | None]) -> dict[str, Any]:
     """The entry `models` has their structure, with the path of each array in its place."""
     arrays: dict[str, Any] = {}
 
@@ -33,7 +33,7 @@ def flattened(models: Sequence[LinkModel | None]) -> dict[str, Any]:
     return {"models": [outline(model, str(number)) for number, model in enumerate(models)], **arrays}
 
 
-def rebuilt(parts: dict[str, Any]) -> Sequence[LinkModel | None]:
+def rebuilt(parts: dict[str, Any]) -> Sequence[Any]:
     def value(outline: Any) -> Any:
         if not isinstance(outline, dict):
             return list(map(value, outline)) if isinstance(outline, list) else outline

@@ -37,10 +37,18 @@ class Doubts(NamedTuple):
     are_headers_swapped: bool
 
 
+def reason_for(basis: str, linked: int, cases: int) -> str:
+    shown = SHOWN_BY[basis].format(cases=_counted(linked, cases))
+    return f"{shown}, so the dictionary is a count of what happened in those."
+
+
+def _counted(linked: int, cases: int) -> str:
+    return f"{linked:,} of {cases:,} cases {'is' if linked == 1 else 'are'}"
+
+
 def judged(dictionary: Dictionary, machine: Machine, links: Links, states: Log, laws: Log, doubts: Doubts) -> Recovery:
     basis, linked = next(log.basis for log in links.logs if log.basis), links.linked_cases
-    cases = f"{linked:,} of {len(states):,} cases {'is' if linked == 1 else 'are'}"
-    reason = f"{SHOWN_BY[basis].format(cases=cases)}, so the dictionary is a count of what happened in those."
+    cases, reason = _counted(linked, len(states)), reason_for(basis, linked, len(states))
     evidence = _evidence(dictionary, links, doubts.tests)
     found = Recovery(dictionary, machine, Verdict("reliable", reason, (), _warnings(links), evidence), "linking", links)
     if doubts.are_ids_trusted:

@@ -1,17 +1,40 @@
 """The process that a dictionary and a state log imply together."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kinemap.alignment.recovery.transitions import count_transitions
 from kinemap.core.alignment import NO_LAW, NO_STATE, Dictionary, Machine
-from kinemap.core.arrays import Floats
+from kinemap.core.arrays import Floats, Ints
 from kinemap.core.log import Log
 
 OPENING = NO_STATE + 1  # shifted by one, so that NO_STATE can index arrays
 
 
+class Walks(NamedTuple):
+    """How often a state log takes each of its transitions, which are in order; and starts and stops in each state."""
+
+    source: Ints
+    target: Ints
+    events: Floats
+    start: Floats
+    stop: Floats
+
+    @classmethod
+    def of(cls, states: Log) -> "Walks":
+        counted, ends = count_transitions(states), (states.offsets[:-1], states.offsets[1:] - 1)
+        start, stop = (np.bincount(states.tokens[end], minlength=len(states.vocabulary)).astype(float) for end in ends)
+        return cls(counted.source, counted.target, counted.count.astype(float), start, stop)
+
+
 def machine_of(dictionary: Dictionary, states: Log, later: Floats | None = None) -> Machine:
-    """Starts, stops and transitions come from the state log, which must number states as the dictionary does.
+    """The state log must number states as the dictionary does."""
+    return machine_from(dictionary, Walks.of(states), later)
+
+
+def machine_from(dictionary: Dictionary, walks: Walks, later: Floats | None) -> Machine:
+    """Starts, stops and transitions come from the state log.
 
     A transition that only the law log shows is added at its rate there, discounted by its confidence.
     `later` has, by row, how much of its count follows another change of the same action. Those emit no law, since
@@ -20,8 +43,7 @@ def machine_of(dictionary: Dictionary, states: Log, later: Floats | None = None)
     size = len(dictionary.states)
     rows = np.flatnonzero((dictionary.target != NO_STATE) & (dictionary.count > 0))
     row_keys = (dictionary.source[rows].astype(np.int64) + 1) * size + dictionary.target[rows]
-    counted = count_transitions(states)
-    seen, events = (counted.source + 1) * size + counted.target, counted.count
+    seen, events = (walks.source + 1) * size + walks.target, walks.events
     keys = np.union1d(seen, row_keys)
     source, target = np.divmod(keys, size)
     emitter = np.searchsorted(keys, row_keys)
@@ -31,8 +53,7 @@ def machine_of(dictionary: Dictionary, states: Log, later: Floats | None = None)
     weight = np.bincount(emitter, believed * events.sum() / (shown or max(dictionary.count.sum(), 1)), len(keys))
     weight = weight.astype(float)
     weight[np.searchsorted(keys, seen)] = events
-    start = np.bincount(states.tokens[states.offsets[:-1]], minlength=size).astype(float)
-    stop = np.bincount(states.tokens[states.offsets[1:] - 1], minlength=size).astype(float)
+    start, stop = walks.start.copy(), walks.stop
     opened = np.flatnonzero(source == OPENING)
     weight[opened] = np.maximum(start[target[opened]], 0.5)
     start[target[opened]] = 0

@@ -1,6 +1,7 @@
 """What an alignment's result says of the links between its logs."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -34,6 +35,23 @@ def link_fields(states: Log, laws: Log, links: Links | None) -> AlignResult:
         automatic_changes=_automatic_changes(states, links),
         linked_logs=logs,
     )
+
+
+def totals_of(result: AlignResult) -> list[int]:
+    """Those of its fields that add up over separate cases."""
+    return [getattr(message, name) for message, name in _totals(result)]
+
+
+def with_totals(result: AlignResult, totals: Sequence[int]) -> AlignResult:
+    for (message, name), total in zip(_totals(result), totals, strict=True):
+        setattr(message, name, total)
+    return result
+
+
+def _totals(result: AlignResult) -> list[tuple[object, str]]:
+    of_logs = product(result.linked_logs, ["units", "linked_units", "confident_units", "confident_cases"])
+    whole = "state_cases", "law_cases", "linked_cases", "confident_links", "automatic_changes"
+    return [*product([result], whole), *of_logs]
 
 
 def _log_message(links: Links, number: int) -> pb.LinkedLog:

@@ -1,0 +1,139 @@
+"""What an update builds on. An alignment that was never updated is first cut into segments."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from kinemap.alignment.inputs import hints_in, vectors_for
+from kinemap.alignment.linking import stored
+from kinemap.alignment.linking.model import Trained
+from kinemap.alignment.products import SETTINGS, TRAINED_VECTORS
+from kinemap.alignment.replies.links import link_fields, totals_of
+from kinemap.alignment.updating import tally
+from kinemap.alignment.updating.reading import first_readings
+from kinemap.alignment.updating.tally import Tally
+from kinemap.core.errors import WrongState
+from kinemap.core.links import Links
+from kinemap.core.log import Log
+from kinemap.core.parallel import together
+from kinemap.jobs.job import Job
+from kinemap.merged.aligned import AlignedLogs
+from kinemap.merged.segments.flattening import segment_of
+from kinemap.merged.segments.history import History
+from kinemap.merged.segments.layout import Layout
+from kinemap.rpc.wire import unpack
+from kinemap.store.links import HISTORY, LINK_MODELS
+from kinemap.store.products import DICTIONARY, Product, Value
+from kinemap.store.run import StoredRun
+from kinemap.v1 import alignment_pb2 as pb
+
+TALLY = "tally-"
+TALLIES = Product(TALLY, tally.flattened, tally.rebuilt)
+CLOCKS: Product[dict[str, Any]] = Product("clocks", dict, dict)  # the models', which alone change in an update
+ALIGN_AGAIN = "put the exports in a folder for each log, and align those"
+
+
+class Past:
+    """The files of the run before, and over them those that this attempt has written."""
+
+    def __init__(self, job: Job, run: StoredRun) -> None:
+        run.record.require_alignment()
+        self._job, self.run, self._dropped = job, run, set[str]()
+        self.result = unpack(run.record.result, pb.AlignResult)
+        self.name = run.record.id.removeprefix("run-")  # for new files, as no other update on the way here had it
+        self.logs = self.result.update.logs or first_readings(run, job.input)
+        self.history = History.of(run) if run.record.has(HISTORY) else self._cut(AlignedLogs(run, job.input))
+        self.settings = self.load(SETTINGS)
+
+    @contextmanager
+    def open(self, artifact: str) -> Iterator[Path]:
+        if (own := self._job.folder / artifact).exists():
+            yield own
+        else:
+            with self.run.open(artifact) as path:
+                yield path
+
+    def load(self, product: Product[Value]) -> Value:
+        with self.open(product.file) as path:
+            return product.read(path)
+
+    def models(self) -> Sequence[Trained | None]:
+        if not self.run.record.has(LINK_MODELS):
+            return []
+        models = stored.rebuilt(self.load(LINK_MODELS))
+        if not self.run.record.has(CLOCKS):
+            return models
+        clocks = stored.rebuilt(self.load(CLOCKS))
+        return [one and one.with_clock(clock) for one, clock in zip(models, clocks, strict=True)]
+
+    def tally_with(self, change: Tally, *, afresh: bool = False) -> Tally:
+        """Stores the change alone, until the changes outweigh the sum before them."""
+        names = sorted(name for name in self._files() if name.startswith(TALLY))
+        earlier = [] if afresh else [self.load(replace(TALLIES, name=name.removesuffix(".npz"))) for name in names]
+        whole = Tally.summed([*earlier, change])
+        sizes = [sum(len(own.events) for own in one.histograms) for one in (whole, *earlier, change)]
+        is_summed = afresh or sum(sizes[1:]) > 2 * sizes[0]
+        self.drop(names if is_summed else [])
+        self._job.save(replace(TALLIES, name=TALLY + self.name), whole if is_summed else change)
+        return whole
+
+    def drop(self, artifacts: Sequence[str]) -> None:
+        self._dropped.update(artifacts)
+        for artifact in artifacts:
+            (self._job.folder / artifact).unlink(missing_ok=True)
+
+    def hand_on(self, history: History) -> None:
+        """Stores the history, and shares each file of the run before that still holds."""
+        self.drop([file for entry in self.history.segments if entry not in history.segments for file in entry.files])
+        history.write(self._job.folder)
+        for artifact, blob in self.run.record.artifacts.items():
+            if artifact not in self._dropped and not (self._job.folder / artifact).exists():
+                self._job.kept[artifact] = blob
+
+    def _files(self) -> set[str]:
+        return {*self.run.record.artifacts, *(path.name for path in self._job.folder.iterdir())} - self._dropped
+
+    def _cut(self, logs: AlignedLogs) -> History:
+        job, record = self._job, self.run.record
+        if not logs.links:
+            raise WrongState(
+                f"the logs of {record.label} share no case, so it has no links to go on from; {ALIGN_AGAIN}"
+            )
+        states, laws, links = logs.states, logs.laws, logs.links
+        if states.log.cases is None or any(log.reading.gap for log in self.logs):
+            raise WrongState(f"the cases of {record.label} have no ids that a later export would repeat; {ALIGN_AGAIN}")
+        job.progress(0, "cutting the history into segments, which only a first update needs")
+        if not record.has(SETTINGS):
+            job.save(SETTINGS, _settings_of_format_2(self.run))
+        spaces = {"state": (states, "state_space"), "law": (laws, "law_space")}
+        trained = {
+            kind: vectors_for(side.log, job.input(record.inputs[at]), kind) for kind, (side, at) in spaces.items()
+        }
+        job.save(TRAINED_VECTORS, trained)
+        self.drop(["links.npz"])
+
+        def segments() -> History:
+            cells = [logs.cells(number, side.source.columns) for number, side in enumerate((states, laws))]
+            return History.empty(Layout.of(states, laws, links)).adding(
+                segment_of(states, laws, links, cells), job.folder, "first"
+            )
+
+        history, first = together(segments, lambda: tally_of(states.log, laws.log, links, self.load(SETTINGS)))
+        job.save(replace(TALLIES, name=f"{TALLY}first"), first)
+        return history
+
+
+def tally_of(states: Log, laws: Log, links: Links, settings: pb.AlignRequest) -> Tally:
+    return Tally.of(states, laws, links, hints_in(settings), totals_of(link_fields(states, laws, links)))
+
+
+def _settings_of_format_2(run: StoredRun) -> pb.AlignRequest:
+    """It did not keep a file of answers, but only a row that the user gave has a confidence of 1."""
+    request, rows = unpack(run.record.request, pb.AlignRequest), run.load(DICTIONARY)
+    for row in (rows.confidence == 1).nonzero()[0] if request.HasField("known_file") else ():
+        law, source, target = rows.named(row)
+        request.known.add(law=law, source=source, target=target, automatic=law is None)
+    request.ClearField("known_file")
+    return request

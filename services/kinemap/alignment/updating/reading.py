@@ -1,0 +1,97 @@
+"""Reads a later export as its log's first one was read."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from kinemap.core.errors import InvalidInput, NoEvents
+from kinemap.core.log import Log
+from kinemap.core.source import Part, Source
+from kinemap.formats.cells import heading
+from kinemap.formats.logs.options import DATE_ORDERS, NO_COLUMN
+from kinemap.formats.table.kept import read_cells
+from kinemap.jobs.job import Job
+from kinemap.merged.rows import Side
+from kinemap.merged.segments.flattening import rows_of
+from kinemap.merged.segments.tables import decoded
+from kinemap.rpc.imports import read_uploads
+from kinemap.rpc.wire import unpack
+from kinemap.store.run import StoredRun
+from kinemap.v1.common_pb2 import LEVEL_LAW, LEVEL_STATE
+from kinemap.v1.updates_pb2 import UpdatedLog
+from kinemap.v1.world_pb2 import CombineLogsRequest, ImportLogRequest, LogSummary
+
+OF_ONE_EXPORT = "options", "file", "more_files"
+
+
+def first_readings(alignment: StoredRun, find: Callable[[str], StoredRun]) -> list[UpdatedLog]:
+    """How each of its logs was imported. The order of day and month is kept, as a short export may not show it."""
+    states, laws = (find(alignment.record.inputs[field]).record for field in ("states", "laws"))
+    combined = unpack(laws.request, CombineLogsRequest).logs if laws.kind == "combine-logs" else [laws.id]
+    logs = list[UpdatedLog]()
+    for record in [states, *(find(log).record for log in combined)]:
+        reading = unpack(record.request, ImportLogRequest) if record.kind == "import-log" else ImportLogRequest()
+        reading.level = reading.level or (LEVEL_LAW if logs else LEVEL_STATE)
+        summary = unpack(record.result, LogSummary)
+        orders = [order for order in DATE_ORDERS if f"dates were read {order}" in summary.notes]
+        reading.time_format = reading.time_format or "".join(orders)
+        logs.append(UpdatedLog(reading=_without_files(reading), columns=summary.columns))
+    return logs
+
+
+def read_export(given: ImportLogRequest, log: UpdatedLog, file: Part, number: int, job: Job) -> pa.Table | None:
+    """Its rows, if it has any. `log` gets its origin, its notes and any option that `given` sets."""
+    log.reading.ClearField("origin")
+    if log.reading.format == "arrow":  # which the client chose, for a query or a frame
+        log.reading.ClearField("format")
+    request = ImportLogRequest()
+    request.CopyFrom(log.reading)
+    for field, _ in given.ListFields():
+        request.ClearField(field.name)  # type: ignore[arg-type]
+    request.MergeFrom(given)
+    log.reading.CopyFrom(_without_files(request))
+    if not file.has_ids or file.case_guesses:
+        request.case = given.case or "".join(file.case_guesses) or NO_COLUMN
+    cells = Path(tempfile.mkdtemp(), "cells")
+    try:
+        events, source, summary = _by_the_same_columns(request, log, job, cells)
+    except NoEvents as nothing:
+        log.notes.append(str(nothing))
+        return None
+    log.notes.extend([*summary.notes, *(f"skipped {skipped.count:,} {skipped.reason}" for skipped in summary.skipped)])
+    if file.has_ids and events.cases is None:
+        raise InvalidInput(f"{given.file.name} has no case ids, which {file.name} had; export them too")
+    if not source or not source.columns:
+        return decoded(rows_of(Side(events, source) if source else Side.without_table(events), None, number))
+    known = {heading(name): name for name in file.columns if name not in source.columns}
+    names = [name if name in file.columns else known.pop(heading(name), name) for name in source.columns]
+    side = Side(events, replace(source, columns=names))
+    return decoded(rows_of(side, read_cells(cells).rename_columns(names), number))
+
+
+def _by_the_same_columns(
+    request: ImportLogRequest, log: UpdatedLog, job: Job, cells: Path
+) -> tuple[Log, Source | None, LogSummary]:
+    """Naming a column turns off what is read beside it, such as a zone, so it is named only if another is chosen."""
+    first = {role: log.columns.get(role, "") for role in ("case", "event", "time") if not getattr(request, role)}
+    with suppress(InvalidInput):
+        found = read_uploads(request, job, cells)
+        differing = {role for role in first if heading(found[2].columns.get(role, "")) != heading(first[role])}
+        if not (differing and log.columns):
+            return found
+        first = {role: first[role] for role in differing}
+    for role, column in first.items() if log.columns else ():
+        setattr(request, role, column or NO_COLUMN)
+    return read_uploads(request, job, cells)
+
+
+def _without_files(request: ImportLogRequest) -> ImportLogRequest:
+    copy = ImportLogRequest()
+    copy.CopyFrom(request)
+    for field in OF_ONE_EXPORT:
+        copy.ClearField(field)  # type: ignore[arg-type]
+    return copy

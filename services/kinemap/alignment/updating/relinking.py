@@ -1,0 +1,114 @@
+"""Links the new rows, with the earlier cases that they touch and enough others to learn causes and rates from."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from kinemap.alignment.inputs import hints_in, joining_of
+from kinemap.alignment.linking.events import DAY, HOUR
+from kinemap.alignment.linking.link import link
+from kinemap.alignment.linking.model import Earlier, Trained
+from kinemap.alignment.recovery.types import Recovery
+from kinemap.alignment.updating import scope
+from kinemap.alignment.updating.rows import are_new, in_order, numbered_on
+from kinemap.core import limits
+from kinemap.core.arrays import Floats, Ints
+from kinemap.core.errors import InvalidInput
+from kinemap.core.log import Log
+from kinemap.core.progress import Progress
+from kinemap.merged.segments.flattening import segment_of
+from kinemap.merged.segments.history import on_state_clock
+from kinemap.merged.segments.layout import Layout, extended
+from kinemap.merged.segments.resolving import sides_of
+from kinemap.merged.segments.tables import CELL, STATE_LOG, Segment, filtered, has_event, stacked, values, with_columns
+from kinemap.v1.alignment_pb2 import ALIGN_METHOD_LINKING, AlignRequest
+
+CLOCK_DOUBT = 2 * DAY  # by which a row may have been stored under another offset than its clock now has
+NO_LINKS = "with these rows no case links at all, so the alignment was left as it was; check that they are its logs"
+
+
+class Relinked(NamedTuple):
+    segment: Segment
+    layout: Layout
+    recovery: Recovery
+    logs: tuple[Log, Log]
+
+
+def new_rows(exports: dict[int, pa.Table], reader: scope.Reader) -> dict[int, pa.Table]:
+    """By log: the rows of its export that the history lacks, with their offsets if they are actions."""
+    history, layout = reader.history, reader.history.layout
+    for number in exports.keys() - {STATE_LOG}:
+        ahead = layout.logs[number - 1].ahead_at(values(exports[number], "time", float))
+        exports[number] = with_columns(exports[number], ahead=np.nan_to_num(ahead))
+    caseless = [rows for number, rows in exports.items() if not layout.files[number].has_ids]
+    reader.load(reader.holding(scope.ids_in(list(exports.values()))))
+    reader.load(history.during(times_of(caseless), CLOCK_DOUBT))
+    reader.latest()
+    loaded, new = reader.loaded, {}
+    for number, export in exports.items():
+        earlier = loaded.rows[number != STATE_LOG]
+        earlier = filtered(earlier, values(earlier, "log") == number)
+        new[number] = filtered(export, are_new(export, earlier, layout.files[number]))
+
+    def numbers(own: int) -> Ints:
+        sharing = new.values() if layout.is_one_table else [new[own]]
+        return np.unique(np.concatenate([values(rows, "row") for rows in sharing]))
+
+    return {own: numbered_on(rows, numbers(own), history.rows[own]) for own, rows in new.items() if len(rows)}
+
+
+def times_of(tables: Sequence[pa.Table]) -> Floats:
+    """Sorted, on the state log's clock."""
+    times = np.concatenate([np.empty(0), *map(on_state_clock, tables)])
+    return np.unique(times[~np.isnan(times)])
+
+
+def reach_of(models: Sequence[Trained | None]) -> float:
+    """The seconds within which nine in ten anchors lie; at least the hour of summer time."""
+    reach = HOUR
+    for timing in (one.model.timing for one in models if one):
+        if timing and len(share := timing.lags.searches[3]):
+            lags = np.abs(timing.lags.searches[2]).max(axis=0)
+            order = np.argsort(lags)
+            reach = max(reach, lags[order[np.searchsorted(np.cumsum(share[order]), 0.9 * share.sum())]])
+    return reach
+
+
+def grown(layout: Layout, new: dict[int, pa.Table]) -> Layout:
+    """With the new rows' tokens and columns."""
+    files, names = list(layout.files), [layout.states, layout.laws]
+    for number, rows in new.items():
+        cells = [name.removeprefix(CELL) for name in rows.column_names if name.startswith(CELL)]
+        files[number] = files[number]._replace(columns=extended(files[number].columns, cells))
+        tokens = filtered(rows.select(["token"]), has_event(rows))["token"].unique().to_pylist()
+        names[number != STATE_LOG] = extended(names[number != STATE_LOG], tokens)
+    limits.at_most("the number of distinct tokens", max(map(len, names)), limits.VOCABULARY)
+    return replace(layout, files=files, states=names[0], laws=names[1])
+
+
+def relinked(
+    old: Segment,
+    new: dict[int, pa.Table],
+    layout: Layout,
+    settings: AlignRequest,
+    earlier: Earlier,
+    seed: int,
+    progress: Progress,
+) -> Relinked:
+    """`settings` has the answers that are new, and `earlier` those given before."""
+    added = [[rows for number, rows in new.items() if (number != STATE_LOG) == side] for side in (False, True)]
+    tables = [in_order(stacked([rows, *more])) for rows, more in zip(old.rows, added, strict=True)]
+    found = sides_of(tables, layout)
+    states, laws = sides = [one.side for one in found]
+    cells = [one.cells(table, one.side.source.columns) for one, table in zip(found, tables, strict=True)]
+    rows = (states.source.event_row, laws.source.event_row) if layout.is_one_table else None
+    joining = joining_of(settings, sides, lambda side, names: cells[side].select(names), rows)
+    insist = settings.method == ALIGN_METHOD_LINKING
+    recovery = link(states.log, laws.log, joining, insist, hints_in(settings), seed, progress, earlier)
+    if not isinstance(recovery, Recovery) or not recovery.links:
+        raise InvalidInput(NO_LINKS)
+    segment = segment_of(states, laws, recovery.links, cells)
+    return Relinked(segment, layout.linked_by(recovery.links), recovery, (states.log, laws.log))
