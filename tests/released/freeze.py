@@ -30,6 +30,7 @@ def fill(client, files):
     client.align(ROOT / "examples/statuses.csv", ROOT / "examples/audit.csv", training=small, name="linked")
     several = (ROOT / "examples" / name for name in ("statuses.csv", "audit.csv", "commits.csv"))
     client.align(*several, training=small, name="several")
+    client.update("several", None, ROOT / "examples/audit.csv", None, refit=True, name="updated")
     client.case_space("linked")
     renamed = [[state.upper() for state in sequence] for sequence in planted.state_log(seed=2)]
     client.map(client.import_log(renamed), aligned.inputs["states"], logs=True, training=small, name="renamed")

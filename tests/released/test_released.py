@@ -23,7 +23,7 @@ from tests.released.freeze import kinds_missing_from
 from tests.storage import settings_from
 
 HOMES = sorted(Path(__file__).parent.glob("*.tar.gz"))
-UNRELEASED_KINDS = {"train-case-space", "combine-logs"}
+UNRELEASED_KINDS = {"train-case-space", "combine-logs", "update"}
 
 
 def unpacked(archive, folder):

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from kinemap.core.arrays import Bools, Ints
 from kinemap.core.source import Part
 from kinemap.formats.logs.events import latest
-from kinemap.formats.logs.exports import copies_among, describes_no_row, start_alike
+from kinemap.formats.logs.exports import copies_among, describes_case, numbers_rows, start_alike
 from kinemap.formats.logs.repeats import mixed
 from kinemap.formats.table.arrays import to_arrow, to_numpy
 from kinemap.merged.segments.tables import CELL, filtered, has_event, stacked, values, with_columns
@@ -26,12 +26,11 @@ def are_new(export: pa.Table, earlier: pa.Table, file: Part) -> Bools:
     held = {CELL + name for role in IDENTITY for name in file.roles.get(role, ())}
 
     def columns() -> Iterator[tuple[str, pa.DictionaryArray]]:
-        for name in set(own.column_names).intersection(earlier.column_names) - held:
+        for name in sorted(set(own.column_names).intersection(earlier.column_names) - held):
             if name.startswith(CELL) and not both[name].null_count:
                 cells, new = both[name].combine_chunks().dictionary_encode(), slice(len(earlier), None)
-                if not (
-                    describes_no_row(cells[new], case[new], exports[new]) or describes_no_row(cells, case, exports)
-                ):
+                is_of_case = describes_case(cells[new], case[new], exports[new]) or describes_case(cells, case, exports)
+                if not (is_of_case or numbers_rows(own[name], values(own, "row"))):
                     yield name, cells
 
     telling, copies = list(columns()), np.zeros(len(both), bool)

@@ -42,11 +42,15 @@ def shared_rows(
     """Which of `rows` an earlier export has too. `events` is a hash of each row's case, time and event."""
     held = {column for role in (*IDENTITY, "start", "zone") for column in table.roles.get(role, ())}
 
+    starts = np.flatnonzero(np.diff(exports, prepend=-1))
+    places = np.arange(len(exports)) - np.repeat(starts, np.diff(starts, append=len(exports)))
+
     def columns() -> Iterator[tuple[str, pa.DictionaryArray]]:
         for column in own_columns(table):
             if column not in held and all(column in export.columns for export in table.exports):
                 texts = pa.chunked_array([batch.columns[column] for batch in batches]).cast(pa.large_string())
-                if not describes_no_row(cells := texts.combine_chunks().dictionary_encode(), cases, exports):
+                cells = texts.combine_chunks().dictionary_encode()
+                if not (describes_case(cells, cases, exports) or numbers_rows(texts, places)):
                     yield table.titles[column], cells
 
     copies, kept, differing = copies_among(events, exports, rows, columns())
@@ -83,11 +87,6 @@ def copies_among(
     return copies, int(kept), differing
 
 
-def describes_no_row(cells: pa.DictionaryArray, cases: Ints | None, exports: Ints) -> bool:
-    """Whether a column may differ between two copies of a row."""
-    return _describes_case(to_numpy(cells.indices, np.int32), cases, exports) or _numbers_rows(cells, exports)
-
-
 def start_alike(cases: Ints | None, events: Ints, exports: Ints) -> bool:
     """Whether each case starts with the same event in every export, as when each holds its cases from their start."""
     if cases is None:
@@ -96,18 +95,17 @@ def start_alike(cases: Ints | None, events: Ints, exports: Ints) -> bool:
     return len(np.unique(events[firsts])) == len(np.unique(cases[firsts]))
 
 
-def _describes_case(codes: Ints, cases: Ints | None, exports: Ints) -> bool:
+def describes_case(cells: pa.DictionaryArray, cases: Ints | None, exports: Ints) -> bool:
     """Such as a case's present owner or the day of the export, which can differ between copies of a row."""
     if cases is None:
         return False
     later = seen_before(groups := mixed(exports, cases))
-    return bool(later.any()) and bool((seen_before(mixed(groups, codes)) == later).all())
+    return bool(later.any()) and bool((seen_before(mixed(groups, to_numpy(cells.indices, np.int32))) == later).all())
 
 
-def _numbers_rows(cells: pa.DictionaryArray, exports: Ints) -> bool:
-    """Whether each export counts its own rows, from 0 as pandas does or from 1 as R does."""
-    starts = np.flatnonzero(np.diff(exports, prepend=-1))
-    if (first := cells[0].as_py()) not in ("0", "1"):
-        return False
-    counts = np.arange(len(exports)) - np.repeat(starts, np.diff(starts, append=len(exports))) + int(first)
-    return bool(cells.dictionary_decode().equals(to_arrow(counts).cast(cells.dictionary.type)))
+def numbers_rows(texts: pa.ChunkedArray, places: Ints) -> bool:
+    """Whether they are the rows' places in their exports, from 0 as pandas counts or from 1 as R does."""
+    for first in 0, 1:
+        if texts[0].as_py() == str(places[0] + first):
+            return bool(texts.equals(pa.chunked_array([to_arrow(places + first).cast(texts.type)])))
+    return False
