@@ -1,6 +1,7 @@
 """An alignment that grows by exports ends as one of the whole logs does."""
 
 import random
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ def field_history(statuses, actions):
     rows = [
         {"case": row["case"], "at": row["at"], "field": "Status", "old": last["status"], "new": row["status"]}
         | {"ref": row["ref"]}
-        for last, row in zip(statuses, statuses[1:], strict=False)
+        for last, row in pairwise(statuses)
         if last["case"] == row["case"]
     ]
     return rows, actions

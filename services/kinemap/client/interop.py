@@ -8,6 +8,7 @@ from kinemap.client.embedding import EmbeddingCalls
 from kinemap.client.mapping import MapCalls, dictionary_fields
 from kinemap.client.runs import RunLike
 from kinemap.client.typed import frame_of, imported_pandas
+from kinemap.core.alignment import ALIGNMENTS
 from kinemap.core.errors import WrongState, unknown
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class InteropCalls(MapCalls, EmbeddingCalls):
         from kinemap.store.products import DICTIONARY, MACHINE
 
         found = self.get_run(run)
-        if found.kind != "align":
+        if found.kind not in ALIGNMENTS:
             raise WrongState(f"{found.name or found.id} is a run of kind {found.kind}; name an alignment")
         return self._load(found, DICTIONARY), self._load(found, MACHINE)
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from kinemap.core.arrays import Bools, Floats, Ints
 
+ALIGNMENTS = "align", "update"  # the kinds of run that give one
 NO_STATE = -1
 NO_LAW = -1
 CONFIDENT = 0.9  # the confidence from which a row is presented, and built on, as settled

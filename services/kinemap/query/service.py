@@ -7,6 +7,7 @@ import grpc
 from google.protobuf.message import Message
 
 from kinemap.core import limits
+from kinemap.core.alignment import ALIGNMENTS
 from kinemap.core.errors import InvalidInput, LimitExceeded, NotFound, WrongState
 from kinemap.query import answers
 from kinemap.query.loading import Served, load
@@ -14,7 +15,7 @@ from kinemap.rpc.case_spaces import CaseSpaces
 from kinemap.rpc.service import Backend, Service
 from kinemap.rpc.wire import seconds_of
 from kinemap.store.products import LOG
-from kinemap.store.run import ALIGNMENTS, StoredRun
+from kinemap.store.run import StoredRun
 from kinemap.v1 import cases_pb2 as cases
 from kinemap.v1 import query_pb2 as pb
 from kinemap.v1 import query_pb2_grpc as rpc

@@ -8,12 +8,13 @@ from contextlib import suppress
 
 import numpy as np
 
+from kinemap.core.alignment import ALIGNMENTS
 from kinemap.core.errors import Cancelled, InvalidInput, NotFound, WrongState, error_for
 from kinemap.rpc.service import Backend
 from kinemap.rpc.wire import seconds_of, unpack
 from kinemap.store.links import HISTORY
 from kinemap.store.products import LOG
-from kinemap.store.run import ALIGNMENTS, CASE_SPACE, UNFINISHED, RunRecord, State, StoredRun
+from kinemap.store.run import CASE_SPACE, UNFINISHED, RunRecord, State, StoredRun
 from kinemap.v1 import cases_pb2 as pb
 
 NO_TIMES = "this log has no times, so leave out --at (at)"

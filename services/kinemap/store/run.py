@@ -9,7 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from kinemap.core.alignment import Verdict
+from kinemap.core.alignment import ALIGNMENTS, Verdict
 from kinemap.core.errors import WrongState
 from kinemap.store.objects import Blob, Objects
 from kinemap.store.products import Product, Value
@@ -17,7 +17,6 @@ from kinemap.store.products import Product, Value
 RUN_ID = re.compile(r"run-[0-9a-f]{16}")
 CASE_SPACE = "train-case-space"  # the kind of run that queries start by themselves
 UPDATE = "update"
-ALIGNMENTS = "align", UPDATE  # the kinds of run that give an alignment
 PREVIOUS = "previous"  # among the inputs of an unfinished run: the one that it continues
 
 

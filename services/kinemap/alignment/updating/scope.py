@@ -87,7 +87,7 @@ def replaced(old: Segment, new: Segment, times: Floats, reach: float) -> tuple[I
     earlier = np.unique(np.concatenate([groups_of(table) for table in old.rows]))
 
     def node(groups: Ints) -> Ints:
-        return size + np.searchsorted(earlier, groups)
+        return np.searchsorted(earlier, groups) + int(size)
 
     pairs, seeds = [_rivalries(new), tuple(map(node, _rivalries(old)))], []
     is_linked = np.isin(earlier, groups_of(old.edges)[values(old.edges, "merged", bool)])
