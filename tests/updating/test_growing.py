@@ -132,7 +132,7 @@ def test_the_same_update_twice_changes_nothing(client, exports, name):
     once = client.update(name, *files((25, 999), "bob"))
     twice = client.update(name, *files((20, 999), "cy"))
     assert [log.new_rows for log in result(twice).update.logs] == [0, 0]
-    assert twice.artifacts == once.artifacts
+    assert sorted(file.sha256 for file in twice.artifacts) == sorted(file.sha256 for file in once.artifacts)
     assert client.events_frame(name)["state:status"].count() == len(statuses)
 
 
@@ -241,7 +241,7 @@ def test_new_states_and_actions_are_learned_and_every_reader_follows(client, exp
     assert client.between(name, "Closed", "Frozen")[0].law == "freeze"
     last = max((row for row in actions if row["action"] == "open"), key=lambda row: row["at"])
     assert client.explain(name, last["truth"]).link.law_case == last["case"]
-    assert "Frozen" in {row.state for row in client.waits(name).rows}
+    assert "Frozen" in {row.state for row in client.waits(name).states}
     assert client.similar(name, last["truth"]).results
     assert last["truth"] not in {found.token for found in client.nearest(name, last["truth"], kind="case")}
 
