@@ -242,7 +242,7 @@ def test_new_states_and_actions_are_learned_and_every_reader_follows(client, exp
     last = max((row for row in actions if row["action"] == "open"), key=lambda row: row["at"])
     assert client.explain(name, last["truth"]).link.law_case == last["case"]
     assert "Frozen" in {row.state for row in client.waits(name).states}
-    assert client.similar(name, last["truth"]).results
+    assert client.similar(name, last["truth"]).answers[0].precedents
     assert last["truth"] not in {found.token for found in client.nearest(name, last["truth"], kind="case")}
 
 
@@ -251,7 +251,11 @@ def test_a_word_links_a_new_action_to_a_case_of_long_ago(client, exports, name):
     opened = [row for row in statuses if row["status"] == "New"]
     rng = random.Random(0)
     notes = [
-        {"at": row["at"] + rng.uniform(0, 40 * DAY), "action": "note", "text": f"about {row['case']} again"}
+        {
+            "at": row["at"] + rng.choice([60, rng.uniform(0, 40 * DAY)]),
+            "action": "note",
+            "text": f"about {row['case']} again",
+        }
         | {"truth": row["case"], "ref": row["ref"]}
         for row in opened
     ]
