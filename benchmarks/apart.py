@@ -31,8 +31,8 @@ Histories = Mapping[str, Sequence[list[Event]]]
 PAIR_CASES = 750
 LEAST_UNRELATED = 0.8
 QUESTIONS, ROUNDS, RIGHT = 3, 8, 0.98
-HEADING = "| Logs | Verdict | Confident rows that are true | Actions in them | On their true row | Counts in range |"
-HEADING += "\n" + "|---" * 6 + "|"
+HEADING = "| Logs | Verdict | Confident rows that are true | Actions in them | On their true row |"
+HEADING += "\n" + "|---" * 5 + "|"
 
 
 def trials(cases: Histories, seed: int) -> Iterator[Trial]:
@@ -45,14 +45,12 @@ def trials(cases: Histories, seed: int) -> Iterator[Trial]:
 
 
 def graded(rows: Dictionary, trial: Trial) -> Floats:
-    """Placed rows × 4: the confidence, whether the row is true, its actions, and whether its range holds its count."""
-    assert rows.count_low is not None and rows.count_high is not None
+    """Placed rows × 3: the confidence, whether the row is true, and its actions."""
     grades = []
     for i in np.flatnonzero(rows.target != NO_STATE).tolist():
         row = rows.named(i)
-        holds = rows.count_low[i] - 0.5 <= trial.counts[row] <= rows.count_high[i] + 0.5
-        grades.append((rows.confidence[i], row in trial.possible, rows.count[i] * bool(row[0]), holds))
-    return np.array(grades, float).reshape(-1, 4)
+        grades.append((rows.confidence[i], row in trial.possible, rows.count[i] * bool(row[0])))
+    return np.array(grades, float).reshape(-1, 3)
 
 
 def systems(cases: Histories, seed: int) -> bool:
@@ -73,11 +71,10 @@ def _table(own: Sequence[Trial], seed: int) -> bool:
 def _shown(trial: Trial, seed: int) -> Recovery:
     """Aligns a system with itself, and prints its row of the table."""
     found = recover(trial.states, trial.laws, seed=seed, joining=None)
-    sure, true, events, holds = graded(found.dictionary, trial).T
+    sure, true, events = graded(found.dictionary, trial).T
     right = (sure >= CONFIDENT) & (true > 0)
     rows = f"{right.sum()} of {(sure >= CONFIDENT).sum()} | {events[right].sum() / trial.counts.total():.2f}"
-    ranges = f"{holds[events > 0].mean():.2f}" if found.verdict.level == "reliable" else ""
-    print(f"| {trial.name} | {found.verdict.level} | {rows} | {_agreement(found, trial):.2f} | {ranges} |", flush=True)
+    print(f"| {trial.name} | {found.verdict.level} | {rows} | {_agreement(found, trial):.2f} |", flush=True)
     print(found.verdict.reason, *(f"{item.name} {item.value:.2f}" for item in found.verdict.evidence), file=sys.stderr)
     return found
 

@@ -34,6 +34,11 @@ def marked(match: SpaceMatch, gold: Mapping[str, set[str]]) -> tuple[Bools, Floa
     return np.array(right), match.matches.confidence[rows]
 
 
+def _ranking(right: Bools, confidence: Floats) -> float:
+    """The chance that a right row has more confidence than a wrong one."""
+    return float(np.mean(confidence[right][:, None] > confidence[~right])) if 0 < right.mean() < 1 else np.nan
+
+
 def line(label: str, results: Sequence[tuple[SpaceMatch, Mapping[str, set[str]]]]) -> str:
     right, confidence = zip(*(marked(match, gold) for match, gold in results), strict=True)
     precision = [hits.mean() for hits in right]
@@ -43,6 +48,7 @@ def line(label: str, results: Sequence[tuple[SpaceMatch, Mapping[str, set[str]]]
     return (
         f"{label}: P@1 {min(precision):.3f} to {max(precision):.3f}; {results[0][0].verdict.evidence[0].name} "
         f"{min(evidence):.2f} to {max(evidence):.2f}; {dict(Counter(match.verdict.level for match, _ in results))}; "
+        f"AUC {_ranking(np.concatenate(right), np.concatenate(confidence)):.2f}; "
         f"right, by confidence: {', '.join(calibration)}"
     )
 
@@ -50,14 +56,18 @@ def line(label: str, results: Sequence[tuple[SpaceMatch, Mapping[str, set[str]]]
 def words(folder: Path) -> Iterator[str]:
     english, italian = spaces(folder)
 
-    def pairs(name: str) -> list[tuple[str, str]]:
-        return [(a, b) for a, b in read_pairs(folder / name, name) if a in english.rows and b in italian.rows]
-
-    gold = defaultdict(set)
-    for source, target in pairs("en-it.test.tsv"):
-        gold[source].add(target)
-    yield line("words, no pairs", [(match_spaces(english, italian, seed=seed), gold) for seed in SEEDS])
-    yield line("words, pairs", [(match_spaces(english, italian, pairs("en-it.train.tsv")), gold)])
+    every, present = defaultdict(set), defaultdict(set)
+    for source, target in read_pairs(folder / "en-it.test.tsv", "en-it.test.tsv"):
+        every[source].add(target)
+        if target in italian.rows:
+            present[source].add(target)
+    pairs = read_pairs(folder / "en-it.train.tsv", "en-it.train.tsv")
+    for label, matches in (
+        ("no pairs", [match_spaces(english, italian, seed=seed) for seed in SEEDS]),
+        ("pairs", [match_spaces(english, italian, pairs)]),
+    ):
+        yield line(f"words with a translation in the target, {label}", [(match, present) for match in matches])
+        yield line(f"all test words, {label}", [(match, every) for match in matches])
 
 
 def trained(world_seed: int, walk_seed: int, dimensions: int) -> Partition:

@@ -14,25 +14,27 @@ from tests.report.browser import Viewer, chromium
 PICTURE = Path(__file__).with_name("join.png")
 MOST_BYTES = 150_000
 ONE_CASE_BESIDE_THE_MACHINE = """
-    main > section:not(#join, #laws), nav, h2, #join > :not(.tiles, #cases), #laws > :not(#machine),
-    .tiles p:not(.figure), .tiles .shares, #cases > :not(:nth-child(2)), #machine > .controls:first-child, .status
-        { display: none }
-    main { display: grid; grid-template-columns: 540px 1fr; gap: 12px; padding: 1px }
-    .tiles { grid-template-columns: repeat(3, auto); margin: 0 }
-    .tiles .card { padding: 10px 12px }
-    .tiles .figure { font-size: 24px }
+    main > section:not(#join, #laws), nav, h2, #join > :not(#relations, #cases), #laws > :not(#machine),
+    #relations :is(.shares, h5), #cases > :not(:nth-child(2)), .weighed, #machine > .controls:first-child, .status
+        { display: none !important }
+    main { display: grid; grid-template-columns: 560px 1fr; gap: 12px; padding: 1px }
+    #relations { grid-template-columns: 1fr; gap: 8px }
+    #relations .card { padding: 8px 14px }
+    #relations .clock { margin: 0 }
     #join { display: grid; grid-template-rows: auto 1fr }
-    #cases { margin-top: 12px }
-    .timelines .step { min-height: 54px }
-    .drawing svg { max-height: 480px; min-width: 0 !important }
+    #cases { margin-top: 8px }
+    #laws, #machine { display: grid }
+    #machine { grid-template-rows: 1fr auto; align-items: center }
+    .panes { padding: 0 }
+    .drawing svg { max-height: 640px; min-width: 0 !important }
 """
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Client(folder) as client, chromium() as browser:
-        run = client.align("examples/statuses.csv", "examples/audit.csv", name="tickets")
+        run = client.align("examples/statuses.csv", "examples/audit.csv", "examples/commits.csv", name="tickets")
         write_report(client, run, page := Path(folder, "tickets.html"), cases=True)
-        report = Viewer(browser, page, viewport={"width": 1060, "height": 900})
+        report = Viewer(browser, page, viewport={"width": 1180, "height": 900})
         report.page.add_style_tag(content=ONE_CASE_BESIDE_THE_MACHINE)
         report.page.select_option("#machine [name=arrows]", "20", force=True)
         report.page.locator("main").screenshot(path=PICTURE)

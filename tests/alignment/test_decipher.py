@@ -93,8 +93,7 @@ def test_shared_laws_are_recovered_with_a_sound_machine():
     assert all(item.passed and item.title and item.better for item in found.verdict.evidence)
     rows = found.dictionary
     counts = np.array([truth[law, (source, target)] for law, source, target in map(rows.named, range(len(rows.law)))])
-    assert np.mean((rows.count_low <= counts) & (counts <= rows.count_high)) > 0.8
-    assert (rows.count_high - rows.count_low).sum() < 0.1 * counts.sum()
+    assert np.abs(rows.count - counts).sum() < 0.05 * counts.sum()
     machine = found.machine
     assert not machine.changes_only
     assert machine.stop + np.bincount(machine.source, machine.probability, 30) == pytest.approx(1)

@@ -242,6 +242,23 @@ def test_doubtful_unlinked_and_unknown_cases_are_explained():
         linked.explain("x", "state")
 
 
+def with_edges(state_case, law_case, confidence):
+    edges = {"state_case": np.array(state_case), "law_case": np.array(law_case), "confidence": np.array(confidence)}
+    evidence = dict.fromkeys(["id_evidence", "event_evidence"], np.zeros(len(confidence)))
+    return LinkedLogs(STATES, side_of(LAWS), changed(**edges | evidence), BOOT)
+
+
+def test_a_case_that_competes_for_the_partner_is_the_rival():
+    reply = with_edges([0, 1, 1, 2], [1, 2, 0, 2], [0.999, 0.55, 1e-5, 0.45]).explain("B")
+    assert (reply.rival.state_case, reply.rival.law_case, len(reply.rival.rows) > 0) == ("C", "y", True)
+    assert "Case 'C' of the state log competes for 'y', with 0.450." in reply.summary
+
+
+def test_a_rival_that_another_case_has_does_not_fit_as_well():
+    summary = with_edges([0, 1, 1], [1, 2, 1], [0.999, 0.95, 1e-5]).explain("B").summary
+    assert summary.endswith("rival is 'x', with under 0.001. But 'x' belongs to case 'A' of the state log, with 0.999.")
+
+
 def test_doubt_that_no_rival_accounts_for_is_put_into_words():
     def summary(law_case, confidence):
         pairs = {"state_case": np.ones(3, int), "law_case": np.array(law_case), "confidence": np.array(confidence)}

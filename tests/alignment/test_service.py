@@ -150,7 +150,7 @@ def test_check_finds_the_planted_cases_of_a_file(flow, kinemap, tmp_path):
 def test_exports_have_the_documented_keys(client, flow, kinemap, tmp_path):
     assert kinemap("export", "dictionary", flow.id, "--out", tmp_path / "d.jsonl").code == 0
     rows = [json.loads(line) for line in (tmp_path / "d.jsonl").read_text().splitlines()]
-    assert list(rows[0]) == ["law", "from", "to", "count", "confidence", "count_low", "count_high"]
+    assert list(rows[0]) == ["law", "from", "to", "count", "confidence"]
     assert [row["law"] for row in rows] == [row.law for row in client.dictionary(flow)]
     assert "-100" in kinemap("dictionary", flow.id, "--law", "reject").out
 

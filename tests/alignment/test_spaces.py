@@ -72,6 +72,20 @@ def test_confidence_is_sorted_and_tells_right_rows_from_those_with_no_counterpar
     assert "pairs name a token with no vector" in match.verdict.warnings[0]
 
 
+def test_noisy_matches_are_ranked_and_calibrated_where_their_neighbours_are_close():
+    """As among words, each token has near synonyms, and many have no counterpart."""
+    rng = np.random.default_rng(0)
+    vectors = rng.permutation(np.repeat(cloud(0, 300), 4, axis=0) + 0.3 * rng.normal(size=(1200, 12)))
+    pairs = [(f"s{i}", f"t{i}") for i in range(400)]
+    match = match_spaces(named(vectors), retrained(vectors, noise=0.3, kept=800), pairs)
+    unpaired = match.matches.source >= 400
+    confidence, hits = match.matches.confidence[unpaired], right(match)[unpaired]
+    assert confidence.min() > 0
+    assert np.mean(confidence[hits][:, None] > confidence[~hits]) > 0.88
+    for third in np.array_split(np.arange(len(hits)), 3):
+        assert abs(confidence[third].mean() - hits[third].mean()) < 0.1
+
+
 def test_a_few_pairs_are_enough_and_wrong_pairs_are_told():
     source, target = named(cloud(1)), retrained(cloud(1))
     seeded = match_spaces(source, target, [(f"s{i}", f"t{i}") for i in range(24)])

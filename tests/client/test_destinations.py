@@ -54,7 +54,7 @@ def test_every_export_goes_to_standard_output_and_to_a_table(
     header, *rows = ask(database, "select * from out")
     if extension == "csv":
         lines = file.read_text("utf-8-sig").splitlines()
-        assert (",".join(header), len(rows)) == (lines[0], len(lines) - 1)
+        assert (",".join(header), len(rows)) == (lines[0].removesuffix(",remark"), len(lines) - 1)
     elif extension == "npz":
         assert [row[3] for row in rows if row[0] == "law_matrix"] == np.load(file)["law_matrix"].ravel().tolist()
     elif extension == "dot":

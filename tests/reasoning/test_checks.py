@@ -15,7 +15,7 @@ FACTS = "billed(a)", "billed(b)", "billed(d)", "signed(a)", "forall c: signed(c)
 def test_a_check_lists_its_violators_and_derives_nothing(kinemap, client, name):
     flags = [word for line in (*FACTS, CHECK) for word in ("-s", line)]
     made = kinemap("kb", "create", name, *flags, "--members", 1, "--epochs", 5)
-    assert ("1 of 1 check(s) failed" in made.out, f"{CHECK} is false for c = b; d" in made.err) == (True, True)
+    assert ("1 of 1 check failed" in made.out, f"{CHECK} is false for c = b; d" in made.err) == (True, True)
     assert kinemap("kb", "ask", name, "released(b)", "--json").json["answer"] != "entailed"
 
     kinemap("kb", "add", name, "-s", "signed(b)")

@@ -80,3 +80,15 @@ def test_vagueness_finds_the_term_that_moves_between_turned_models():
     assert vagueness[7] > 5 * np.delete(vagueness, 7).max()
     assert not is_rigid_copy(members[0], members[1])
     assert is_rigid_copy(points, 1 - 3 * points[:, ::-1])
+
+
+@pytest.mark.parametrize("members", [3, 5])
+def test_only_a_term_that_is_vaguer_beyond_chance_stands_out(members):
+    def marked(seed, factor):
+        rng, noise = np.random.default_rng(seed), np.r_[0.2 * factor, np.full(29, 0.2)][:, None]
+        points = rng.normal(size=(30, 8))
+        found = aggregate([points + noise * rng.normal(size=points.shape) for _ in range(members)])
+        return np.flatnonzero(found.stands_out).tolist()
+
+    assert sum(bool(marked(seed, 1)) for seed in range(100)) <= 9  # 5, and two standard errors
+    assert sum(marked(seed, 4) == [0] for seed in range(100)) >= 90

@@ -9,6 +9,7 @@ import pytest
 
 from kinemap.report import bounds
 from tests.report.awkward import CLOSER, EDGES, FORMULA, LAWS, SCRIPT, SETTLED, SLASHES, STATES
+from tests.report.browser import Viewer
 
 SVG = "{http://www.w3.org/2000/svg}"
 ARROWS = "#machine .edge[id^=arrow]"
@@ -135,20 +136,98 @@ def test_the_dictionary_downloads_as_the_export_spells_it(report, client, alignm
     assert b"\r\n'=1+1,New," in downloaded
 
 
-def test_answers_download_as_a_file_that_the_pages_command_takes(report, kinemap, client, tmp_path, monkeypatch):
+def test_answers_survive_back_and_a_second_round(report, browser, kinemap, client, tmp_path, monkeypatch):
+    report.page.locator("#machine .node", has_text="Done").click()
     question = report.page.locator(".question").first
-    assert "Events that an answer may correct: about " in question.inner_text()
+    law = question.locator("h4").inner_text().split()[2]
+    question.locator("li", has_text="Done → Twin A").locator("select").select_option("no")
+    report.back()
+    assert report.page.input_value("#state") == ""
+    assert report.text("#questions .status") == "1 answer so far."
+    sheet = list(csv.reader(report.download("#questions", "csv", "answers.csv").decode("utf-8-sig").splitlines()))
+    assert [row[1:4] for row in sheet if row[-1] == "no"] == [[law, "Done", "Twin A"]]
+
+    # An answer that settles nothing, so that there is a second round.
+    rows = sheet[0], ["", FORMULA, "New", SLASHES, "", "yes"], ["", "finish", "New", "Done", "", "no"]
+    with (tmp_path / "answers.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    monkeypatch.chdir(tmp_path)
+
+    def follow_the_steps(page):
+        for step in "#align-again", "#report-again":
+            program, *arguments = shlex.split(page.text_content(step))
+            arguments = ["answered" if word == "report <b>&" else word for word in arguments]  # other tests share it
+            assert (program, kinemap(*arguments).code) == ("kinemap", 0)
+
+    follow_the_steps(report.page)
+    second = Viewer(browser, tmp_path / "report.html")
+    assert second.text("#questions .status") == "2 answers so far."
+    question = second.page.locator(".question", has_text=law).first
     law = question.locator("h4").inner_text().split()[2]
     question.locator("li", has_text="Done → Twin B").locator("select").select_option("yes")
     question.locator("li", has_text="Anywhere else").locator("select").select_option("nowhere")
-    assert report.text("#questions .status") == "2 answers so far."
-    (tmp_path / "answers.csv").write_bytes(report.download("#questions", "csv", "answers.csv"))
-    monkeypatch.chdir(tmp_path)
-    program, *arguments = shlex.split(report.page.text_content("#align-again"))
-    arguments[arguments.index("--name") + 1] = "answered"  # other tests share the run's own name
-    assert (program, kinemap(*arguments).code) == ("kinemap", 0)
+    (tmp_path / "answers.csv").write_bytes(second.download("#questions", "csv", "answers.csv"))
+    follow_the_steps(second.page)
+    assert {(row.law, row.source, row.target, row.forbidden) for row in client.answers("answered")} == {
+        (FORMULA, "New", SLASHES, False),
+        ("finish", "New", "Done", True),
+        (law, "Done", "Twin B", False),
+        (law, "", "", False),
+    }
     settled = client.dictionary("answered", law=law, min_confidence=0.9)
     assert [(row.source, row.target) for row in settled] == [("Done", "Twin B")]
+    kinemap("review", "answered", "--out", "third.csv")
+    assert (tmp_path / "third.csv").read_text("utf-8").count("Answered earlier.") == 4
+
+
+def test_a_question_counts_only_the_events_of_its_own_law(report, client, alignment):
+    text = report.page.locator(".question").first.inner_text()
+    rows = client.dictionary(alignment, law=text.split()[2])
+    wrong = sum(row.count * (1 - row.confidence) for row in rows)
+    assert f"Events that an answer may correct: about {wrong:,.0f}. It also bears on 1 other action." in text
+
+
+def test_the_laws_that_are_called_placed_have_a_settled_row(report):
+    assert f"{len(SETTLED)} of {len(LAWS)} laws placed among {len(STATES)} states, and 2 more only guessed" in (
+        report.text("header")
+    )
+
+
+@pytest.mark.parametrize("arrow", [" → ", "->"])
+def test_a_transition_is_found_by_its_arrow(report, arrow):
+    report.page.fill("#dictionary input", f"new{arrow}{SLASHES}")
+    assert [row[:3] for row in report.rows("#dictionary")] == [[FORMULA, "New", SLASHES]]
+    report.page.fill("#dictionary input", f"{arrow}New")
+    assert {row[0] for row in report.rows("#dictionary")} == {law for _, law, to, _ in EDGES if to == "New"}
+    report.page.fill("#state", f"new{arrow}{SLASHES}")
+    assert (set(report.texts("#machine .node text")), list(arrows(report))) == ({"New", SLASHES}, [FORMULA])
+
+
+def test_long_names_break_between_words_and_stay_apart(report):
+    stem = "com.example.orders.fulfilment.warehouse.international.PickingAndPackingStep"
+    names = [f"{stem}{end}" for end in ("One", "Two", "Two" + "x" * 90 + "a", "Two" + "x" * 90 + "b")]
+    names += [f"{stem}.{middle}.{stem}" for middle in ("Left", "Right")]
+    forms = report.page.evaluate("names => (nameApart(names), names.map(one => [shortened(one), wrapped(one)]))", names)
+    labels, boxes = zip(*forms, strict=True)
+    assert len(set(labels)) == len({"".join(lines) for lines in boxes}) == len(names)
+    assert [label[-7:] for label in labels[:2]] == ["StepOne", "StepTwo"]
+    assert "Left" in labels[4] and "Right" in labels[5]
+    wrap = "name => wrapped(name)"
+    assert report.page.evaluate(wrap, "AWAITING_CUSTOMER_CONFIRMATION_OF_DELIVERY") == [
+        "AWAITING_CUSTOMER_",
+        "CONFIRMATION_OF_DELIVERY",
+    ]
+    lines = """name => {
+        const box = document.body.appendChild(element("div", {style: "width: 130px"}, link(name, null)));
+        const broken = [...box.firstChild.childNodes].filter(node => {
+            const range = new Range();
+            range.selectNodeContents(node);
+            return range.getClientRects().length > 1;
+        });
+        box.remove();
+        return broken.length;
+    }"""
+    assert report.page.evaluate(lines, stem) == 0
 
 
 def test_a_command_wraps_only_at_its_spaces_and_is_copied_whole(report):
@@ -210,7 +289,7 @@ def test_clicking_a_law_shows_its_neighbours_and_its_triangle(report, client, al
     assert report.texts("#chosen h4") == [listed[0]]
 
 
-def test_dragging_zooms_and_a_choice_keeps_the_zoom(report):
+def test_dragging_zooms_and_a_double_click_only_zooms_out(report):
     def width():
         return report.plot("#space-after").evaluate("({layout: {xaxis}}) => xaxis.range[1] - xaxis.range[0]")
 
@@ -221,18 +300,30 @@ def test_dragging_zooms_and_a_choice_keeps_the_zoom(report):
     report.page.mouse.up()
     zoomed = width()
     assert zoomed < whole / 2
-    report.plot("#space-after").locator(".annotation-text-g").first.click()
-    assert report.texts("#chosen h4")
-    assert width() == zoomed
-    report.page.mouse.dblclick(box["x"] + 35, box["y"] + 15)
+    label = report.plot("#space-after").locator(".annotation-text-g").first.bounding_box()
+    report.page.mouse.dblclick(label["x"] + 3, label["y"] + 3)
+    report.page.wait_for_function("() => !document.querySelector('#chosen h4')")
     assert width() == whole
+
+
+def test_a_double_click_chooses_what_was_under_its_first_click(report):
+    report.page.fill("#token", "New")
+    neighbour = report.page.locator("#chosen h5:has-text('Nearest states') + ul button").first
+    token = neighbour.text_content()
+    neighbour.dblclick()
+    assert report.texts("#chosen h4") == [token]
+    report.back()
+    assert report.texts("#chosen h4") == ["New"]
 
 
 @pytest.mark.parametrize("part", ["#machine", "#space-after"])
 def test_pictures_download_as_svg_and_png(report, part):
     report.page.fill("#token", f"{SCRIPT} (law)")
     drawing = ElementTree.fromstring(report.download(part, "svg"))
-    assert SCRIPT in {"".join(text.itertext()).strip() for text in drawing.iter(f"{SVG}text")}
+    texts = ["".join(text.itertext()).strip() for text in drawing.iter(f"{SVG}text")]
+    assert SCRIPT in texts
+    assert texts[0].startswith("report <b>&: ") and texts[1].startswith("Verdict: reliable. The logs describe")
+    assert {"#machine": "in doubt, as is a law with a question mark", "#space-after": "law"}[part] in texts[-5:]
     assert not {f"{SVG}script", f"{SVG}a", f"{SVG}image"} & {node.tag for node in drawing.iter()}
     picture = report.download(part, "png")
     assert picture.startswith(b"\x89PNG")

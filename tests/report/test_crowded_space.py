@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cosine
 
 from kinemap.core.space import Partition
 from kinemap.formats.vectors.write import write_vectors
@@ -12,20 +13,27 @@ from tests.report.browser import DESKTOP
 LONG = ("long " * 100).strip()
 BELL = "bell\a"
 TOKENS = [SCRIPT, LONG, BELL, "zero", "Crème", *(f"word{i}" for i in range(1000))]
+SPARE = [f"spare{i}" for i in range(50)]  # targets that no source matches
 
 
 @pytest.fixture(scope="module")
-def loaded(view, client, tmp_path_factory):
+def matched(client, tmp_path_factory):
     rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("vectors")
     old = rng.standard_normal((len(TOKENS), 8)).astype(np.float32)
     old[3] = 0
     new = np.pad(old, [(0, 0), (0, 4)]) @ np.linalg.qr(rng.standard_normal((12, 12)))[0].astype(np.float32)
     new[0] *= -1
+    old = np.vstack([old, rng.standard_normal((len(SPARE), 8)).astype(np.float32)])
     for name, vectors in ("old", old), ("new", new):
-        write_vectors(folder / f"{name}.jsonl", {"token": Partition(TOKENS, vectors)})
+        write_vectors(folder / f"{name}.jsonl", {"token": Partition((TOKENS + SPARE)[: len(vectors)], vectors)})
+    return client.map(folder / "new.jsonl", folder / "old.jsonl", shared_tokens=True)
+
+
+@pytest.fixture(scope="module")
+def loaded(view, matched):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bounds, "POINTS", 200)
-        return view(client.map(folder / "new.jsonl", folder / "old.jsonl", shared_tokens=True))
+        return view(matched)
 
 
 @pytest.fixture
@@ -34,9 +42,12 @@ def report(loaded):
     loaded.reset()
 
 
-def test_it_shows_the_token_that_moved_and_pages_through_the_rest(report):
+def test_it_shows_the_token_that_moved_and_pages_through_the_rest(report, client, matched):
     assert report.texts(".verdict strong") == ["Reliable"]
-    assert report.rows("#moved")[0][0] == SCRIPT
+    source, moved, counterpart, nearest, _ = report.rows("#moved")[0]
+    assert source == counterpart == SCRIPT != nearest
+    first, second = (client.vectors(matched, [SCRIPT], token_kind=kind)[0] for kind in ("source", "target"))
+    assert float(moved) == pytest.approx(cosine(first, second), abs=1e-3)
     first_page = report.rows("#dictionary")
     report.page.click("#dictionary .next")
     assert report.texts("#dictionary .status")[0].startswith("Rows 16 to 30 of ")
@@ -143,3 +154,19 @@ def test_the_buttons_zoom_about_the_chosen_point(report):
     assert zoomed == pytest.approx([x - np.ptp(whole) / 4, x + np.ptp(whole) / 4])
     report.page.click("#space-after [aria-label='Zoom out']")
     assert report.plot("#space-after").evaluate(read)[0] == whole
+
+
+def test_every_token_has_the_neighbours_that_nearest_gives(report, client, matched):
+    assert report.page.evaluate("points.filter(point => !point.near).length") == 0
+    report.page.fill("#token", SPARE[-1])
+    nearest = client.nearest(matched, SPARE[-1], token_kind="target", kind="source", k=5)
+    assert report.texts("#chosen h5:has-text('Nearest sources') + ul button") == [one.token for one in nearest]
+
+
+def test_a_zoomed_view_widens_to_hold_the_listed_neighbours(report):
+    report.page.fill("#token", "word7 (source)")
+    for _ in range(4):
+        report.page.click("#space-after [aria-label='Zoom in']")
+    report.page.fill("#token", "word7 (target)")
+    listed = report.texts("#chosen h5:has-text('Nearest') + ul li > :first-child")
+    assert set(report.labels("#space-after")) == {"word7", *listed}

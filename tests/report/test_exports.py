@@ -57,7 +57,7 @@ def test_the_dictionary_frame_is_the_export(client, alignment, tmp_path):
 def test_a_maps_frame_holds_its_matches(client, alignment):
     states = alignment.inputs["state_space"]
     frame = client.dictionary_frame(client.map(states, states, shared_tokens=True))
-    assert list(frame.columns) == ["source", "target", "confidence", "moved"]
+    assert list(frame.columns) == ["source", "target", "confidence", "moved", "counterpart"]
     assert set(frame.source) == STATES
 
 

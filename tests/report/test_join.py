@@ -7,10 +7,11 @@ import pytest
 from lxml import html
 
 from kinemap.client.runs import result_of
-from kinemap.report.questions import questions_context
+from kinemap.report.questions import align_again
 from kinemap.report.words import signed
 from kinemap.v1.alignment_pb2 import AlignResult
 from tests.processes import ROOT
+from tests.updating.exports import Exports, tickets
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +97,30 @@ def test_a_table_whose_name_starts_with_a_dash_is_not_taken_for_a_flag(kinemap, 
     rows = [f"{case},{step}" for case in range(30) for step in steps[: 2 + case % 2]]
     (tmp_path / "-x.csv").write_text("\n".join(["case,action,status", *rows]))
     run = client.get_run(kinemap("align", "./-x.csv", "--json").json["id"])
-    _, *arguments = shlex.split(questions_context(client, run, [])["align_again"])
+    _, *arguments = shlex.split(align_again(client, run))
     (tmp_path / "answers.csv").write_text("law,from,to,known\nclose,Assigned,Closed,certain\n")
     assert kinemap(*arguments, "--json").json["linked_cases"] == 30
+
+
+def test_an_updated_alignment_has_a_report_whose_answers_keep_the_later_rows(kinemap, client, tmp_path, name):
+    exports, logs = Exports(tmp_path), tickets(150, days=20)
+    client.align(*exports.of(logs, (0, 15)), ignore=["truth", "ref"], name=name)
+    run = client.update(name, *exports.of(logs, (15, 99)))
+    assert kinemap("report", name, "--out", tmp_path / "r.html", "--cases").code == 0
+    root, merged = html.fromstring((tmp_path / "r.html").read_text("utf-8")), client.cases_frame(run).query("merged")
+    assert f"{merged['state_case'].nunique()} of 150" in text(root.get_element_by_id("linked"))
+    assert "export1.csv : with its later exports. Columns: case from case" in text(root.get_element_by_id("logs"))
+    assert len(root.get_element_by_id("cases"))
+    assert align_again(client, run) == f"kinemap update {name} --known answers.csv"
+
+
+def test_ids_read_as_the_event_stay_off_the_page_of_an_update(kinemap, client, tmp_path, name):
+    exports, (statuses, actions) = Exports(tmp_path), tickets(60, days=20)
+    logs = (
+        [row | {"status": f"id-{row['case']}"} for row in statuses],
+        [row | {"case": row["truth"]} for row in actions],
+    )
+    client.align(*exports.of(logs, (0, 15)), ignore=["truth", "ref"], method="linking", name=name)
+    client.update(name, *exports.of(logs, (15, 99)))
+    assert kinemap("report", name, "--out", tmp_path / "r.html").code == 0
+    assert "id-T-" not in (tmp_path / "r.html").read_text("utf-8")

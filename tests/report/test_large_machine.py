@@ -66,7 +66,7 @@ def test_the_machine_finds_a_state_in_any_case_and_says_when_there_is_none(repor
     assert set(report.texts("#machine .node text")) == {"S44", "S45", "S46"}
     report.page.fill("#state", "S455")
     assert "S45" not in report.texts("#machine .node text")
-    assert report.text("#state-message") == "No state or law on this page is named “S455”."
+    assert report.text("#state-message") == "No state, law or transition on this page is named “S455”."
 
 
 def test_a_law_in_the_table_leads_to_its_transitions(report):
@@ -131,7 +131,7 @@ def test_the_download_holds_the_rows_as_they_are_searched_sorted_and_rounded(rep
     _, *rows = csv.reader(report.download("#dictionary", "csv").decode("utf-8-sig").splitlines())
     assert len(rows) == sum("0" in "".join(row[:3]) for row in ROWS)
     assert [row[:3] for row in rows[:15]] == [row[:3] for row in report.rows("#dictionary")]
-    assert rows[-1] == ["L0", "S0", "S1", "505", "0.999"]
+    assert rows[-1] == ["L0", "S0", "S1", "505", "0.999", ""]
 
 
 def test_after_back_the_controls_and_the_results_agree(report):

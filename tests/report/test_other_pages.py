@@ -1,17 +1,27 @@
 """The report on a knowledge base, and on a dictionary with automatic changes, in a browser."""
 
+import csv
+
 import numpy as np
 
 from kinemap.core.durations import spoken
+from kinemap.formats.pairs import read_known
 from kinemap.v1.reasoning_pb2 import Ensemble
 from tests.alignment.automatic import planted_alignment
 from tests.processes import ROOT
 from tests.report.awkward import CLOSER, SCRIPT
 
 
-def test_a_knowledge_base_shows_rules_and_clouds(view, client, alignment):
+def test_a_knowledge_base_shows_rules_and_clouds(view, kinemap, client, alignment, monkeypatch):
     rule = f'forall y: not transition("{CLOSER}", y)'
     base = client.kb.create(statements=[rule], from_alignment=alignment, ensemble=Ensemble(members=2, epochs=30))
+    assert "No term is vaguer than the rest" in kinemap("kb", "clouds", base.id).out  # two models cannot show it
+    found = type(client.kb).clouds
+
+    def with_one_vague(*arguments, **options):
+        return [cloud._replace(stands_out=cloud.term == SCRIPT) for cloud in found(*arguments, **options)]
+
+    monkeypatch.setattr(type(client.kb), "clouds", with_one_vague)
     report = view(base)
 
     assert report.texts(".verdict strong") == ["Verified"]
@@ -24,7 +34,7 @@ def test_a_knowledge_base_shows_rules_and_clouds(view, client, alignment):
     assert [rule, "holds", "2 of 2 models"] in [row[:3] for row in rows]
 
     clouds = client.kb.clouds(base)
-    assert report.rows("#vagueness") == [[cloud.term, f"{cloud.vagueness:.3f}"] for cloud in clouds]
+    assert report.rows("#vagueness") == [[cloud.term, f"{cloud.vagueness:.3f}"] for cloud in clouds if cloud.stands_out]
     report.page.locator("#vagueness td button", has_text=SCRIPT).click()
     assert report.labels("#clouds")[0] == SCRIPT
     singled = report.plot("#clouds").evaluate("plot => plot.data[4].x")
@@ -36,9 +46,10 @@ def test_a_knowledge_base_shows_rules_and_clouds(view, client, alignment):
     assert report.faults == []
 
 
-def test_a_change_with_no_law_is_labelled_automatic(view, client):
+def test_a_change_with_no_law_is_labelled_automatic(view, client, tmp_path):
     with planted_alignment(client) as run:
         report = view(run)
+        client.export_dictionary(run, tmp_path / "rows.csv")
     rows = report.rows("#dictionary")
     assert ["automatic", "Solved", "Closed", "30", "1.000", "–", "–", "3 d"] in rows
     assert ["close", "Solved", "Closed", "10", "0.800", "-0.5 s", "0.2 s", "3 d"] in rows
@@ -46,6 +57,16 @@ def test_a_change_with_no_law_is_labelled_automatic(view, client):
     assert report.texts("#machine .label [font-style=italic]") == ["automatic"] * 2
     assert report.page.locator("#machine .edge path[stroke-dasharray='1,5']").count() == 2
     assert report.texts("#unmatched button") == ["drop"]
+    assert "close? · -0.5 s" in report.texts("#machine .label text")
+    files = report.download("#dictionary", "csv"), (tmp_path / "rows.csv").read_bytes()
+    saved, exported = ([row[:3] + row[-1:] for row in csv.reader(file.decode().splitlines())] for file in files)
+    assert saved == exported
+    assert {row[-1] for row in saved[1:]} == {"", "automatic", "automatic start", "unknown", "unmatched"}
+    assert not [
+        row for row in read_known(tmp_path / "rows.csv", "rows.csv") if row.law is None
+    ]  # no remark is an answer
+    report.page.fill("#state", "Automatic")
+    assert report.texts("#machine .label text") == ["automatic"] * 2
     for word, laws in ("start", ["automatic"]), ("UNMATCHED", ["drop"]), ("automatic closed", ["automatic"]):
         report.page.fill("#dictionary input", word)
         assert [row[0] for row in report.rows("#dictionary")] == laws
@@ -66,4 +87,6 @@ def test_states_are_coloured_by_the_median_of_waits(view, client):
     assert all(spoken(median) in stays[state][0] for state, median in medians.items())
     assert [state for state, (_, green) in stays.items() if green is None] == ["Archived"]
     assert stays["Triaged"][1] < stays["Assigned"][1] < stays["Resolved"][1]  # the longer, the redder
+    saved = report.download("#case-map", "svg").decode()
+    assert all(words in saved for words in ("how they ended", "Verdict: reliable", "ended in Archived", "<circle"))
     assert report.faults == []

@@ -10,6 +10,7 @@ from kinemap.report import words
 from kinemap.report.page import Page, render
 from kinemap.report.scores import score_of
 from kinemap.v1 import common_pb2 as pb
+from kinemap.v1.linking_pb2 import LinkedLog
 from tests.report import awkward
 
 SCORES = [
@@ -94,3 +95,19 @@ def test_align_lists_no_row_of_unrelated_logs_and_says_which_test_failed(client,
     assert "Do not use the dictionary.\nWhy: They differ.\n" in printed
     assert "Test failed: gap (scored 0.03, needed at most 0.02).\n  How far apart.\n" in printed
     assert not [word for word in ("retry", "placed", "settled") if word in printed]
+
+
+def test_an_uncertain_alignment_claims_no_placed_law_and_no_clear_answer(kinemap, client):
+    run = client.align(awkward.law_log(), awkward.state_log(), method="matching")
+    rows, scores = client.dictionary(run), {score.name: score for score in run.verdict.evidence}
+    assert run.verdict.trust == pb.TRUST_UNCERTAIN
+    assert not scores["events_settled"].passed
+    assert scores["events_settled"].value <= max(row.confidence for row in rows)
+    printed = kinemap("align", run.inputs["states"], run.inputs["laws"], "--method", "matching").out
+    assert f"0 of {len(awkward.STATES)} laws placed among" in printed
+
+
+def test_one_is_singular():
+    log = LinkedLog(name="a.csv", units=1, confident_units=1, confident_cases=1)
+    assert words.relation_of(log) == "a.csv has no cases: 1 of its 1 action belongs to 1 case"
+    assert words.Doubt(0, 1).sentences().startswith("The only one is not settled")

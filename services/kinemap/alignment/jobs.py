@@ -124,6 +124,8 @@ def _save_links(job: Job, recovery: Recovery, request: pb.AlignRequest) -> None:
     if recovery.links and recovery.learned:
         job.save(LINKS, flattened(recovery.links))
         save_learned(job, recovery.learned, request)
+    else:
+        job.save(SETTINGS, request)
 
 
 def save_learned(job: Job, learned: "Learned", request: pb.AlignRequest) -> None:

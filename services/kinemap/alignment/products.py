@@ -24,7 +24,8 @@ class MatchTable:
     source: Sequence[str]
     target: Sequence[str]
     confidence: Floats
-    moved: Floats  # NaN where a token has no vector
+    moved: Floats  # the distance to the counterpart; NaN where a token has no vector
+    counterpart: Sequence[str] = ()  # empty in maps from before 0.3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ def _rebuild_maps(parts: dict[str, Any]) -> Mapping[str, VectorMap]:
 MAPS: Product[Mapping[str, VectorMap]] = Product("maps", _flatten_maps, _rebuild_maps)
 MATCHES = flat_product("matches", MatchTable)
 PRECEDENTS = {level: flat_product(f"{level}_precedent", Precedent) for level in ("state", "law")}
-# What an update needs of the run before: the request with every answer so far, and the vectors before their map.
+# What an update or a further review needs: the request with every answer so far, and the vectors before their map.
 SETTINGS = Product(
     "settings",
     lambda request: {"request": np.frombuffer(request.SerializeToString(), np.uint8)},

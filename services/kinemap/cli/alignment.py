@@ -8,6 +8,7 @@ import typer
 from kinemap.cli.commands import Json, Name, RunName, To, ToFormat, ToTable, app, examples, exporting
 from kinemap.cli.output import (
     destination,
+    note,
     plain,
     print_json,
     print_table,
@@ -20,7 +21,7 @@ from kinemap.cli.output import (
 from kinemap.cli.session import connect
 from kinemap.cli.verdicts import print_dictionary, print_next
 from kinemap.cli.world import CaseColumn, EventColumn, TimeColumn, TimeFormat
-from kinemap.report.words import command
+from kinemap.report.words import command, stake_of
 
 if TYPE_CHECKING:
     from kinemap.client.world import LogColumns
@@ -73,24 +74,27 @@ def review(
     as_json: Json = False,
 ) -> None:
     """Ask the few questions whose answers would settle the most."""
-    from kinemap.report.questions import ANSWERS, align_again
+    from kinemap.report.questions import ANSWERS, FORGOTTEN, align_again
 
     with connect() as client:
         found = client.get_run(run)
         reply = client.review(found, k=k)
         again = align_again(client, found, str(out or ANSWERS))
-    if out:
+        settings = client._settings(found) if out else None
+    if out and settings is not None:
         from kinemap.client.alignment import answer_sheet
         from kinemap.formats.table.write import write_table
 
-        write_table(out, *answer_sheet(reply.questions, reply.link_questions))
+        write_table(out, *answer_sheet(reply.questions, reply.link_questions, [*settings.known, *settings.known_links]))
+        if settings.HasField("known_file"):
+            note(FORGOTTEN)
     if _answered_as_json(reply, as_json):
         return
     if not reply.questions and not reply.link_questions:
         say("No row is in enough doubt to ask about, nor any link.")
         return
     for question in reply.questions:
-        say(f"{question.text} Events that an answer may correct: about {max(round(question.events), 1):,}.")
+        say(f"{question.text} {stake_of(question)}")
         print_table(["law", "from", "to", "confidence"], map(_move, question.candidates))
         say()
     for link in reply.link_questions:

@@ -19,7 +19,7 @@ from kinemap.cli.output import (
 )
 from kinemap.cli.session import connect
 from kinemap.core.durations import SECONDS, spoken
-from kinemap.report.words import compared, evidence_of, kind_of, relation_of
+from kinemap.report.words import compared, evidence_in, evidence_of, folded, kind_of, partners_of, relation_of, rows_in
 
 if TYPE_CHECKING:
     from google.protobuf.timestamp_pb2 import Timestamp
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 DAY = SECONDS["d"]
 SHOWN_STEPS = 2
-GIVEN = "row", "answer"
 TIME_FIELDS = "state_time", "law_time"
 LAG_FIELDS = "lag", "usual_lag"
 
@@ -93,13 +92,13 @@ def explain(
 ) -> None:
     """Show a case's two timelines side by side, with the evidence for its link and for its nearest rival."""
     with connect() as client:
-        reply = client.explain(run, case, level=level)
+        reply = client.explain(run, case, level=level, fold=not as_json)
     warn_unless_reliable(reply.verdict)
     if as_json:
         print_json(plain(reply) | {"verdict": trust_of(reply.verdict)})
         return
     say(reply.summary)
-    _print_comparison("", reply.link)
+    _print_comparison("", reply.link, reply.units)
     _print_weights([*reply.units, *([reply.rival] if reply.HasField("rival") else [])], len(reply.units))
     if reply.HasField("rival"):
         is_linked = reply.link.HasField("confidence")
@@ -155,7 +154,7 @@ def _result(run: "Run") -> "AlignResult":
 
 def _print_weights(links: Sequence["CaseComparison"], merged: int) -> None:
     """A column for each comparison. The links after the `merged` ones are rivals."""
-    titles = list(dict.fromkeys(compared(one) for link in links for one in link.weights if kind_of(one) not in GIVEN))
+    titles = list(dict.fromkeys(compared(one) for link in links for one in evidence_in(link.weights)))
     if not titles:
         return
     weights = [{compared(one): f"{one.weight:+.1f}" for one in link.weights} for link in links]
@@ -174,18 +173,22 @@ def _print_weights(links: Sequence["CaseComparison"], merged: int) -> None:
     print_table(["case", "with", "merged", *titles, "confidence"], rows)
 
 
-def _print_comparison(title: str, pair: "CaseComparison") -> None:
+def _print_comparison(title: str, pair: "CaseComparison", units: Sequence["CaseComparison"] = ()) -> None:
     """Leaves out the columns that are empty, such as those of times in logs that have none."""
     columns = ["changed at", "state", "action", "acted at", "lag", "usual lag", "evidence", "confidence"]
     times = [getattr(row, field) for row in pair.rows for field in TIME_FIELDS]
     are_dates = not any(time.seconds % DAY or time.nanos for time in times)
-    rows = [_timeline_cells(row, are_dates) for row in pair.rows]
+    rows: list[list[Any]] = []
+    for row in pair.rows:
+        rows.append(_timeline_cells(row, are_dates))
+        if row.folded:
+            rows.append([folded(row) if name == "action" else None for name in columns])
     filled = [i for i in range(len(columns)) if any(row[i] is not None for row in rows)]
     say()
-    say(title + " beside ".join(getattr(pair, side) for side in ("state_case", "law_case") if pair.HasField(side)))
+    say(title + " beside ".join(filter(None, [pair.state_case, partners_of(units) if units else pair.law_case])))
     print_table([columns[i] for i in filled], [[row[i] for i in filled] for row in rows])
-    if len(rows) < pair.total_rows:
-        say(f"These are the first {len(rows):,} of {pair.total_rows:,} rows; `kinemap export events` has them all.")
+    if (shown := rows_in(pair.rows)) < pair.total_rows:
+        say(f"These are the first {shown:,} of {pair.total_rows:,} rows; `kinemap export events` has them all.")
     for reason in pair.reasons:
         say(reason)
 

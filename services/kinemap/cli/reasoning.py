@@ -20,6 +20,7 @@ from kinemap.cli.output import (
 )
 from kinemap.cli.session import connect
 from kinemap.core.enums import enum_number
+from kinemap.report.words import NONE_VAGUE, counted
 
 if TYPE_CHECKING:
     from kinemap.v1.common_pb2 import Run
@@ -171,7 +172,7 @@ def rules(
 @kb.command(epilog=examples("kb clouds family -k 5", "kb clouds family arthur zoe --json"))
 def clouds(
     name: RunName,
-    terms: Annotated[list[str] | None, typer.Argument(metavar="[TERM]...", help="Default: the vaguest.")] = None,
+    terms: Annotated[list[str] | None, typer.Argument(metavar="[TERM]...", help="Default: any that are vague.")] = None,
     k: Count = None,
     axes: Annotated[int | None, _whole("Principal axes of the points that --json gives. Default: 2.")] = None,
     as_json: Json = False,
@@ -181,8 +182,11 @@ def clouds(
         found = client.kb.clouds(name, *terms or (), k=k, axes=axes)
     if as_json:
         print_json({"clouds": [cloud._asdict() | {"points": cloud.points.tolist()} for cloud in found]})
+    elif shown := [cloud for cloud in found if terms or cloud.stands_out]:
+        rows = [(cloud.term, cloud.vagueness, "yes" if cloud.stands_out else "no") for cloud in shown]
+        print_table(["term", "vagueness", "beyond chance"], rows)
     else:
-        print_table(["term", "vagueness"], [(cloud.term, cloud.vagueness) for cloud in found])
+        say(NONE_VAGUE)
 
 
 @kb.command(epilog=examples("kb check models.jsonl examples/family.kb", "kb check line.json -s 'next(a, b)'"))
@@ -198,7 +202,7 @@ def check(
     true = result["statements"] - result["false_statements"]
     report(
         result,
-        f"True in all {result['models']} model(s): {true:,} of {result['statements']:,} formulas.",
+        f"True in every model ({result['models']:,}): {true:,} of {result['statements']:,} formulas.",
         as_json=as_json,
     )
     for failure in () if as_json else result["failures"]:
@@ -271,9 +275,9 @@ def _report_version(run: "Run", as_json: bool) -> None:
     for failure in result["failures"]:
         note(_failure(failure))
     counts = {noun: result[f"{noun}s"] for noun in ("term", "predicate", "fact", "rule")}
-    sizes = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
-    sentence = f"{label(run)}: {sizes}; {len(result['members'])} model(s), {result['status']}"
-    checks = f"; {result['failed_checks']:,} of {result['checks']:,} check(s) failed" if result["checks"] else ""
+    sizes = ", ".join(counted(count, noun) for noun, count in counts.items())
+    sentence = f"{label(run)}: {sizes}; {counted(len(result['members']), 'model')}, {result['status']}"
+    checks = f"; {result['failed_checks']:,} of {counted(result['checks'], 'check')} failed" if result["checks"] else ""
     report(result, sentence + checks, as_json=as_json)
 
 

@@ -15,7 +15,7 @@ def report(
     run: RunName,
     out: Out,
     show: Annotated[bool, typer.Option("--open", help="Show it in the default browser.")] = False,
-    cases: Annotated[bool, typer.Option("--cases", help="Draw a few linked cases, with their ids and times.")] = False,
+    cases: Annotated[bool, typer.Option("--cases", help="Show a few cases and values, with ids and times.")] = False,
     case: Annotated[list[str] | None, typer.Option(help="Draw the case with this id instead. Repeatable.")] = None,
     rules: Annotated[Path | None, typer.Option(help="Audit this .rules file. Default: suggest rules.")] = None,
     as_json: Json = False,

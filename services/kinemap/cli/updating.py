@@ -11,6 +11,7 @@ from kinemap.cli.output import note, print_table, say
 from kinemap.cli.session import connect
 from kinemap.cli.verdicts import report_alignment
 from kinemap.cli.world import with_queries
+from kinemap.report.words import counted
 
 if TYPE_CHECKING:
     from kinemap.v1.updates_pb2 import UpdateSummary
@@ -54,7 +55,7 @@ def update(
         summary = result_of(run, AlignResult).update
         for log in summary.logs:
             if log.new_rows or log.known_rows or log.notes:
-                counts = f"{log.reading.origin.name or log.name}: {_counted(log.new_rows, 'new row')}."
+                counts = f"{log.reading.origin.name or log.name}: {counted(log.new_rows, 'new row')}."
                 note(" ".join([counts, *(f"{text[0].upper()}{text[1:]}." for text in log.notes)]))
         if not as_json:
             _print_changes(summary)
@@ -63,8 +64,8 @@ def update(
 
 def _print_changes(summary: "UpdateSummary") -> None:
     known = (max if summary.one_table else sum)(log.known_rows for log in summary.logs)
-    there = f"{_counted(known, 'row')} {'was' if known == 1 else 'were'} there already"
-    say(f"{_counted(summary.new_cases, 'new case')}, {summary.continued_cases:,} went on; {there}.")
+    there = f"{counted(known, 'row')} {'was' if known == 1 else 'were'} there already"
+    say(f"{counted(summary.new_cases, 'new case')}, {summary.continued_cases:,} went on; {there}.")
     for kind, tokens in ("states", summary.new_states), ("actions", summary.new_laws):
         if tokens:
             say(f"New {kind}: {', '.join(map(repr, tokens[:SHOWN_LINKS]))}{', ...' * (len(tokens) > SHOWN_LINKS)}.")
@@ -72,7 +73,7 @@ def _print_changes(summary: "UpdateSummary") -> None:
         say("The model was learned from all the rows.")
     if summary.overturned:
         rest = "; --json lists more" * (summary.overturned > SHOWN_LINKS)
-        say(f"New evidence overturned {_counted(summary.overturned, 'confident link')}{rest}:")
+        say(f"New evidence overturned {counted(summary.overturned, 'confident link')}{rest}:")
         print_table(
             ["state case", "law case", "before", "now", "now goes with"],
             (
@@ -81,7 +82,3 @@ def _print_changes(summary: "UpdateSummary") -> None:
             ),
         )
     say()
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -7,7 +7,7 @@ from kinemap.cli.linking import link_sentence, linked_log_sentence
 from kinemap.cli.output import AUTOMATIC, label, print_json, print_table, say, summary, trust_of
 from kinemap.core.durations import spoken
 from kinemap.core.enums import enum_word
-from kinemap.report.words import LAW, MEANINGS, TOO_NEW, command, doubt_of, explained, sentence, signed
+from kinemap.report.words import LAW, MEANINGS, TOO_NEW, command, counted, doubt_of, explained, placed, sentence, signed
 
 if TYPE_CHECKING:
     from kinemap.client.client import Client
@@ -31,15 +31,14 @@ def report_alignment(client: "Client", run: "Run", *, as_json: bool) -> None:
     result = result_of(run, AlignResult)
     method = enum_word(AlignMethod.DESCRIPTOR, result.method)
     usable, doubt = trust_of(run.verdict) != "unrelated", doubt_of(client, run, result)
-    placed = f"{result.matched_laws:,} of {result.laws:,} laws placed among" if usable else f"{result.laws:,} laws and"
-    placed += f" {result.states:,} states"
+    laws = placed(result, doubt) if usable else f"{counted(result.laws, 'law')} and {counted(result.states, 'state')}"
     if result.link_basis:
         say(f"{label(run)}: {link_sentence(result)}.")
         for log in result.linked_logs:
             say(linked_log_sentence(log))
-        say(f"Automatic changes: {result.automatic_changes:,}; {placed} (method: {method}).")
+        say(f"Automatic changes: {result.automatic_changes:,}; {laws} (method: {method}).")
     else:
-        say(f"{label(run)}: {placed} (method: {method}).")
+        say(f"{label(run)}: {laws} (method: {method}).")
     say(LAW)
     say()
     settled = client.dictionary(run, min_confidence=CONFIDENT, limit=SHOWN_ROWS) if usable else []

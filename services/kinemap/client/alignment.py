@@ -19,6 +19,7 @@ from kinemap.v1.reproduction_pb2 import PaperSettings
 # A file, or rows and links. A tuple (law, from, to) is certain; `from` is None for a law that opens a case.
 Known: TypeAlias = AnyPath | Iterable[pb.KnownRow | KnownLink | tuple[str, str | None, str]]
 ELSEWHERE = "Anywhere else? Fill in from and to and write yes, or write nowhere."
+EARLIER = "Answered earlier."
 
 
 class AlignmentCalls(WorldCalls):
@@ -38,6 +39,19 @@ class AlignmentCalls(WorldCalls):
     def review(self, run: RunLike, *, k: int = 10) -> pb.ReviewResponse:
         """The questions whose answers would settle the most. `answer_sheet` makes a table of them."""
         return self._alignment.Review(pb.ReviewRequest(run=reference(run), k=k))
+
+    def answers(self, run: RunLike) -> list[pb.KnownRow | KnownLink]:
+        """What an alignment was given as `known`. Versions before 0.3.0 did not keep what came in a file."""
+        request = self._settings(self.get_run(run))
+        return [*request.known, *request.known_links]
+
+    def _settings(self, run: Run) -> pb.AlignRequest:
+        """The request, with the rows of its file of answers where those were kept."""
+        from kinemap.alignment.products import SETTINGS
+
+        if any(artifact.name == SETTINGS.file for artifact in run.artifacts):
+            return self._load(run, SETTINGS)
+        return pb.AlignRequest.FromString(run.request.value if run.kind == "align" else b"")
 
     def translate(
         self, run: RunLike, tokens: Sequence[str], *, level: str = "", alternatives: int | None = None
@@ -116,29 +130,44 @@ def paged(call: Callable[[Any], Any], request: Any, field: str, limit: int | Non
 
 
 def answer_sheet(
-    questions: Iterable[pb.Question], links: Sequence[LinkQuestion] = ()
+    questions: Iterable[pb.Question],
+    links: Sequence[LinkQuestion] = (),
+    earlier: Sequence[pb.KnownRow | KnownLink] = (),
 ) -> tuple[list[str], list[tuple[Any, ...]]]:
     """The columns and rows of a table that `known` takes once its last column has some answers.
 
     A candidate takes yes, no or automatic. Each law's last row has no states, and takes nowhere.
-    A link takes yes or no.
+    A link takes yes or no. The `earlier` answers are filled in, and those that no question has come last.
     """
-    rows: list[tuple[Any, ...]] = []
+    asked: list[tuple[str, tuple[str | None, ...], float | None]] = []  # of law, from, to, state_case and law_case
     for question in questions:
         for move in question.candidates:
-            source = move.source if move.HasField("source") else None
-            rows.append((question.text, None if move.silent else move.law, source, move.target, move.probability, None))
+            names = None if move.silent else move.law, move.source if move.HasField("source") else None, move.target
+            asked.append((question.text, (*names, None, None), move.probability))
         if not question.row.silent:
-            rows.append((ELSEWHERE, question.row.law, None, None, None, None))
-    if not links:
-        return ["question", "law", "from", "to", "confidence", "correct"], rows
-    rows = [(*row[:4], None, None, *row[4:]) for row in rows]
+            asked.append((ELSEWHERE, (question.row.law, None, None, None, None), None))
     for link in links:
-        rows += [
-            (link.text, None, None, None, one.state_case, link.law_case, one.confidence, None)
-            for one in link.candidates
+        asked += [
+            (link.text, (None, None, None, one.state_case, link.law_case), one.confidence) for one in link.candidates
         ]
-    return ["question", "law", "from", "to", "state_case", "law_case", "confidence", "correct"], rows
+    given = dict(map(_answered, earlier))
+    repeated = {names for _, names, _ in asked}
+    asked += [(EARLIER, names, None) for names in given if names not in repeated]
+    width = 5 if links or any(isinstance(one, KnownLink) for one in earlier) else 3
+    columns = ["law", "from", "to", "state_case", "law_case"][:width]
+    rows = [(text, *names[:width], confidence, given.get(names)) for text, names, confidence in asked]
+    return ["question", *columns, "confidence", "correct"], rows
+
+
+def _answered(known: pb.KnownRow | KnownLink) -> tuple[tuple[str | None, ...], str]:
+    """Its names in the answer sheet, and its answer."""
+    answer = "no" if known.forbidden else "yes"
+    if isinstance(known, KnownLink):
+        return (None, None, None, known.state_case, known.law_case), answer
+    if known.nowhere_else:
+        return (known.law, None, None, None, None), "nowhere"
+    source = known.source if known.HasField("source") else None
+    return (None if known.automatic else known.law, source, known.target, None, None), answer
 
 
 def _known_row(row: pb.KnownRow | tuple[str, str | None, str]) -> pb.KnownRow:

@@ -47,10 +47,12 @@ class LinkingCalls(AlignmentCalls):
         """The links between cases, with the columns of `export_cases`."""
         return exported_frame(self.export_cases, run)
 
-    def explain(self, run: RunLike, case: str | int, *, level: str = "") -> pb.ExplainCaseResponse:
+    def explain(self, run: RunLike, case: str | int, *, level: str = "", fold: bool = False) -> pb.ExplainCaseResponse:
         """A case's two timelines, with the evidence for its link and for its nearest rival.
 
-        `case` is an id from either log. `level`, `state` or `law`, says which where both logs use it.
+        `case` is an id from either log. `level`, `state` or `law`, says which where both logs use it. `fold`
+        gives a run of actions that changed nothing one row.
         """
         number = enum_number(Level.DESCRIPTOR, level)
-        return self._alignment.ExplainCase(pb.ExplainCaseRequest(run=reference(run), case=str(case), level=number))
+        request = pb.ExplainCaseRequest(run=reference(run), case=str(case), level=number, fold=fold)
+        return self._alignment.ExplainCase(request)

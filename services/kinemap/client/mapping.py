@@ -1,7 +1,7 @@
 """Maps between two spaces, and the files that alignments and maps export."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Final, Unpack
 
 from kinemap.client.alignment import AlignmentCalls, paged
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from kinemap.core.arrays import Floats
 
 TIME_COLUMNS: Final = "lag", "lag_spread", "dwell"  # only a dictionary of linked logs has them
-RANGE_COLUMNS: Final = "count_low", "count_high"  # and only one of inferred counts has these
+MATCH_COLUMNS: Final = "source", "target", "confidence", "moved", "counterpart"
 
 
 class MapCalls(AlignmentCalls):
@@ -103,19 +103,21 @@ class MapCalls(AlignmentCalls):
     def export_dictionary(self, run: RunLike, path: Destination) -> None:
         """Saves an alignment's or a map's dictionary as .csv or .jsonl."""
         from kinemap.formats.table.write import write_table
+        from kinemap.formats.text import extension
 
         columns, rows = self._dictionary_table(found := self.get_run(run))
         numbers = [name for name, field in dictionary_fields(found).items() if field.type == field.TYPE_DOUBLE]
         with delivering(path) as file:
+            if found.kind != "map" and extension(file.name) == ".csv":
+                columns, rows = with_remarks(columns, rows)
             write_table(file, columns, rows, numbers=numbers)
 
     def _dictionary_table(self, run: Run, limit: int | None = None) -> tuple[list[str], list[tuple[Any, ...]]]:
         """The columns and rows of an export."""
         if run.kind == "map":
-            matches = [(m.source, m.target, m.confidence, _given(m, "moved")) for m in self.matches(run, limit=limit)]
-            return ["source", "target", "confidence", "moved"], matches
+            return list(MATCH_COLUMNS), list(map(match_cells, self.matches(run, limit=limit)))
         rows = self.dictionary(run, limit=limit)
-        extras = [name for name in (*RANGE_COLUMNS, *TIME_COLUMNS) if _is_listed(name, rows)]
+        extras = TIME_COLUMNS if any(row.HasField(name) for row in rows for name in TIME_COLUMNS) else ()
 
         def cells(row: pb.DictionaryRow) -> tuple[Any, ...]:
             names = None if row.automatic else row.law, _given(row, "source"), _given(row, "target")
@@ -139,10 +141,21 @@ def dictionary_fields(run: Run) -> Any:
     return (pb.Match if run.kind == "map" else pb.DictionaryRow).DESCRIPTOR.fields_by_name
 
 
-def _is_listed(column: str, rows: Sequence[pb.DictionaryRow]) -> bool:
-    group = RANGE_COLUMNS if column in RANGE_COLUMNS else TIME_COLUMNS
-    return any(_given(row, name) is not None for row in rows for name in group)
+def with_remarks(columns: list[str], rows: list[tuple[Any, ...]]) -> tuple[list[str], list[tuple[Any, ...]]]:
+    """An alignment's rows with a last column that says what their empty cells mean. Any word could be a real name."""
+    placed = {law for law, _, target, *_ in rows if target is not None}
+
+    def remark(law: str | None, source: str | None, target: str | None) -> str | None:
+        if target is None:
+            return "unknown" if law in placed else "unmatched"
+        return " ".join(["automatic"] * (law is None) + ["start"] * (source is None)) or None
+
+    return [*columns, "remark"], [(*row, remark(*row[:3])) for row in rows]
 
 
 def _given(row: Any, field: str) -> Any:
     return getattr(row, field) if row.HasField(field) else None
+
+
+def match_cells(match: pb.Match) -> tuple[Any, ...]:
+    return match.source, match.target, match.confidence, _given(match, "moved"), _given(match, "counterpart")

@@ -18,6 +18,7 @@ class Cloud(NamedTuple):
     term: str
     vagueness: float
     points: "Floats"  # (members, axes)
+    stands_out: bool = False  # it is vaguer than the median term beyond chance
 
 
 class ReasoningCalls(RunCalls):
@@ -106,7 +107,10 @@ class KnowledgeCalls:
 
         reply = self._stub.GetClouds(pb.GetCloudsRequest(knowledge_base=reference(kb), terms=terms, limit=k, axes=axes))
         shape = reply.members, reply.axes
-        return [Cloud(x.term, x.vagueness, np.frombuffer(x.points, "<f4").reshape(shape)) for x in reply.clouds]
+        return [
+            Cloud(x.term, x.vagueness, np.frombuffer(x.points, "<f4").reshape(shape), x.stands_out)
+            for x in reply.clouds
+        ]
 
     def export_models(self, kb: RunLike, path: Destination) -> None:
         """Saves the ensemble as JSON Lines, one model a line or, in a table, a row."""

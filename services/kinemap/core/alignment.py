@@ -33,9 +33,6 @@ class Dictionary:
     lag: Floats | None = None  # the median time from the action to its change, on one clock
     lag_spread: Floats | None = None  # the distance between the lag's quartiles
     dwell: Floats | None = None  # the median time spent in `source` before this transition, whatever its law
-    # Only where counts are inferred: the range that holds the true count nine times in ten.
-    count_low: Floats | None = None
-    count_high: Floats | None = None
 
     @property
     def placed(self) -> Bools:

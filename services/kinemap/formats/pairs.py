@@ -110,7 +110,7 @@ def read_known(path: Path, name: str) -> list[Known | KnownLink]:
 
 def _mark_column(header: list[str], rows: list[Row], taken: list[int | None], name: str) -> int | None:
     for column, title in enumerate(header):
-        if column in taken or title in ("count", "confidence", "merged"):
+        if column in taken or title in ("count", "confidence", "merged") or (title == "remark" and "count" in header):
             continue
         words = {heading(row.cell(column)) for row in rows} - {""}
         if title in MARK_COLUMNS or words & {*MARKS, "nowhere", "automatic"}:

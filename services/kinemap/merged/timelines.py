@@ -45,6 +45,7 @@ def link_and_rival(
         edges, changes = np.flatnonzero(links.state_case == state_case), _events(states, state_case)
         placements, cause = np.flatnonzero(links.action_case == state_case), links.cause[changes]
         link = _timelines(states, laws, links, state_case, edges[links.merged[edges]], placements, cause, True)
+        edges = np.union1d(edges, np.flatnonzero(np.isin(links.action, links.action[link.edges])))  # other claimants
     if not len(edges := edges[~links.merged[edges]]):
         return link, None
     edges = edges[[np.lexsort([-links.weights[edges].sum(axis=1), -links.confidence[edges].astype(np.float32)])[0]]]

@@ -134,7 +134,11 @@ def clouds_reply(knowledge: KnowledgeBase, request: pb.GetCloudsRequest) -> pb.G
         raise unknown("term", strangers[0], model.terms)
     vagueness, points = aggregate.vagueness, aggregate.projected(axes).astype("<f4")
     rows = [model.elements[term] for term in request.terms] or np.argsort(-vagueness, kind="stable")[:count].tolist()
-    clouds = [pb.TermCloud(term=model.terms[i], vagueness=vagueness[i], points=points[:, i].tobytes()) for i in rows]
+    marked = aggregate.stands_out.tolist()
+    clouds = [
+        pb.TermCloud(term=model.terms[i], vagueness=vagueness[i], points=points[:, i].tobytes(), stands_out=marked[i])
+        for i in rows
+    ]
     reply = pb.GetCloudsResponse(clouds=clouds, members=len(points), axes=axes, terms=len(model.terms))
     at_most("the size of the reply in bytes", reply.ByteSize(), REPLY_BYTES)
     return reply

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from kinemap.core.durations import spoken
 from kinemap.core.enums import enum_word
-from kinemap.report.words import percent, signed
+from kinemap.report.words import counted, percent, signed
 
 if TYPE_CHECKING:
     from kinemap.v1.analysis_pb2 import ActionEffect, CompareResponse, Difference, GetWaitsResponse, Wait
@@ -51,7 +51,7 @@ def waits_tables(reply: "GetWaitsResponse", by: str = "") -> list[Table]:
 
 def comparison_sentence(reply: "CompareResponse") -> str:
     count = reply.total_differences
-    found = f"{count:,} difference{'s' * (count != 1)}" if count else "No difference"
+    found = counted(count, "difference") if count else "No difference"
     sides = f"{reply.cases_before:,} cases and {reply.cases_after:,}"
     return f"{found} beyond chance between {sides}, in {reply.tests:,} tests."
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 ROWS = 20_000  # of a table; a browser still sorts and searches that many at once
 POINTS = 600  # of each kind in a figure while nothing is chosen; more only hide each other
-NEIGHBOURED = 10_000  # tokens of each kind whose neighbours are listed
+NEIGHBOURED = 20_000  # tokens of each kind whose neighbours are listed
 CHARACTERS = 1_000_000  # of users' text in one table or figure, since a token may be thousands long
 
 Item = TypeVar("Item")

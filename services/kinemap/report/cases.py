@@ -3,20 +3,36 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from typing import NamedTuple
 
 from kinemap.client.client import Client
 from kinemap.core.alignment import CONFIDENT
 from kinemap.core.errors import InvalidInput, WrongState
-from kinemap.core.links import UNLINKED, Links
-from kinemap.core.log import Log
+from kinemap.report.examples import examples
+from kinemap.report.words import evidence_in, partners_of
 from kinemap.v1.common_pb2 import Run
-from kinemap.v1.linking_pb2 import ExplainCaseResponse, TimelineRow
+from kinemap.v1.linking_pb2 import CaseComparison, ExplainCaseResponse, TimelineRow
 
 MOST_CASES = 20
 MOST_ROWS = 40  # of a timeline
-HANDY_CHANGES, HANDY_ACTIONS = 6, 8  # an example should show several changes, and still fit on a screen
+
+
+class Pane(NamedTuple):
+    """Two timelines."""
+
+    pair: CaseComparison
+    partners: str
+    is_rival: bool
+
+    @property
+    def rows(self) -> list[tuple[TimelineRow, bool]]:
+        """Each with whether its action is that of the row above, as in a burst."""
+        rows, state = copy.deepcopy(self.pair.rows[:MOST_ROWS]), None
+        for row in (row for row in rows if row.HasField("state")):
+            is_repeated, state = row.state == state, row.state
+            if is_repeated and row.HasField("law"):  # a table with both levels repeats the state beside an idle action
+                row.ClearField("state")
+        return [(row, i > 0 and _same_action(rows[i - 1], row)) for i, row in enumerate(rows)]
 
 
 @dataclass(frozen=True)
@@ -25,64 +41,39 @@ class ShownCase:
     explanation: ExplainCaseResponse
 
     @property
-    def rows(self) -> list[tuple[TimelineRow, bool]]:
-        """Each with whether its action is that of the row above, as in a burst."""
-        rows, state = copy.deepcopy(self.explanation.link.rows[:MOST_ROWS]), None
-        for row in (row for row in rows if row.HasField("state")):
-            is_repeated, state = row.state == state, row.state
-            if is_repeated and row.HasField("law"):  # a table with both levels repeats the state beside an idle action
-                row.ClearField("state")
-        return [(row, i > 0 and _same_action(rows[i - 1], row)) for i, row in enumerate(rows)]
+    def rival(self) -> CaseComparison | None:
+        """Only where it is likely, or the link is in doubt."""
+        reply = self.explanation
+        is_sure = min((unit.confidence for unit in reply.units), default=0) >= CONFIDENT
+        is_wanted = reply.HasField("rival") and (not is_sure or reply.rival.confidence > 1 - CONFIDENT)
+        return reply.rival if is_wanted else None
+
+    @property
+    def panes(self) -> list[Pane]:
+        link, units, rival = self.explanation.link, self.explanation.units, self.rival
+        own = Pane(link, partners_of(units) if units else link.law_case, is_rival=False)
+        return [own, Pane(rival, rival.law_case, is_rival=True)] if rival else [own]
+
+    @property
+    def weighed(self) -> list[CaseComparison]:
+        """The links whose match weights are drawn: the likeliest, the least likely, and the rival."""
+        units = list(self.explanation.units)
+        links = units[:1] + units[1:][-1:] + ([self.rival] if self.rival else [])
+        return [link for link in links if evidence_in(link.weights)]
 
 
 def shown_cases(client: Client, run: Run, is_linked: bool, wanted: bool | Sequence[str]) -> list[ShownCase]:
     """The cases with the `wanted` ids, or with True a few that show different things."""
-    from kinemap.store.links import LINKS, links_from
-
     if not wanted:
         return []
     if not is_linked:
         raise WrongState(f"{run.name or run.id} linked no cases, so there are none to draw; leave out --cases")
     if isinstance(wanted, bool):
-        states = client.log(run.inputs["states"])
-        links = links_from(client._load(run, LINKS), states, client.log(run.inputs["laws"]))
-        ids = {
-            title: states.cases[case] if states.cases else str(case + 1)
-            for case, title in examples(states, links).items()
-        }
-        return [ShownCase(title, client.explain(run, case, level="state")) for title, case in ids.items()]
+        chosen = examples(client, run).items()
+        return [ShownCase(title, client.explain(run, case, level="state", fold=True)) for case, title in chosen]
     if len(wanted) > MOST_CASES:
         raise InvalidInput(f"a report draws at most {MOST_CASES} cases; `kinemap export events` writes them all")
-    return [ShownCase(f"Case {case}", client.explain(run, case)) for case in wanted]
-
-
-def examples(states: Log, links: Links) -> dict[int, str]:
-    """Some cases of the state log, each with what it shows."""
-    case = np.repeat(np.arange(len(states)), states.lengths)
-    linked = ~np.isnan(links.cause_confidence)
-    changes = np.append(False, (case[1:] == case[:-1]) & (states.tokens[1:] != states.tokens[:-1]))
-    bursts = np.append(False, (links.cause[1:] == links.cause[:-1]) & (links.cause[1:] != UNLINKED))
-    automatic, burst, caused = (
-        np.bincount(case[linked & events], minlength=len(states)) > 0
-        for events in (changes & (links.cause == UNLINKED), bursts, links.cause != UNLINKED)
-    )
-    confidence = np.zeros(len(states))
-    np.fmax.at(confidence, case, links.cause_confidence)
-    sure = caused & (confidence >= CONFIDENT)
-    kinds = {
-        "A typical case": sure & ~automatic & ~burst,
-        "A case with an automatic change": sure & automatic,
-        "One action, several changes": sure & burst,
-        "A link in doubt": caused & ~sure,
-    }
-    actions = np.bincount(links.action_case[links.action_case != UNLINKED], minlength=len(states))
-    unhandy = np.abs(states.lengths - HANDY_CHANGES) + np.maximum(actions - HANDY_ACTIONS, 0)
-    chosen: dict[int, str] = {}
-    for title, fits in kinds.items():
-        fits[list(chosen)] = False
-        if len(candidates := np.flatnonzero(fits)):
-            chosen[int(candidates[unhandy[candidates].argmin()])] = title
-    return chosen
+    return [ShownCase(f"Case {case}", client.explain(run, case, fold=True)) for case in wanted]
 
 
 def _same_action(first: TimelineRow, second: TimelineRow) -> bool:

@@ -19,9 +19,11 @@ def knowledge_page(client: Client, run: Run) -> Page:
     summary = result_of(run, pb.KnowledgeSummary)
     statements = sorted(client.kb.rules(run), key=_urgency)
     clouds = client.kb.clouds(run, k=CLOUDS) if summary.members and summary.terms else []
+    vague = [cloud[:2] for cloud in clouds if cloud.stands_out]
     data = {
         "statements": table_of(STATEMENT_COLUMNS, map(_statement_row, statements), total=len(statements)),
-        "vagueness": table_of(["term", "vagueness"], [cloud[:2] for cloud in clouds], total=summary.terms),
+        "vagueness": table_of(["term", "vagueness"], vague, total=len(vague)),
+        "terms": [cloud.term for cloud in clouds],
         "clouds": [widened(cloud.points.astype(float), 2).round(DECIMALS).tolist() for cloud in clouds],
     }
     context = {"summary": summary, "status": enum_word(pb.KnowledgeStatus.DESCRIPTOR, summary.status)}

@@ -1,6 +1,7 @@
 """What the report on a map holds."""
 
 from kinemap.client.client import Client
+from kinemap.client.mapping import match_cells
 from kinemap.client.runs import result_of
 from kinemap.core.alignment import CONFIDENT
 from kinemap.report.page import Page
@@ -18,12 +19,12 @@ def map_page(client: Client, run: Run) -> Page:
     columns, rows = client._dictionary_table(run)
     table = table_of(columns, rows, total=result.rows)
     moved = [match for match in client.matches(run, by_movement=True, limit=MOST_MOVED) if match.HasField("moved")]
-    moved_rows = [(match.source, match.target, match.confidence, match.moved) for match in moved]
-    moved_table = table_of(["source", "target", "confidence", "moved"], moved_rows, total=len(moved))
+    moved_table = table_of(columns, map(match_cells, moved), total=len(moved))
     named = [*moved_table["rows"], *table["rows"]]
+    targets = (token for row in named for token in (row[1], row[4]))
     sides = {
         "source": Side(trained_partition(client, request.source, request.source_kind), (row[0] for row in named)),
-        "target": Side(trained_partition(client, request.target, request.target_kind), (row[1] for row in named)),
+        "target": Side(trained_partition(client, request.target, request.target_kind), targets),
     }
     doubt = Doubt(sum(row[2] >= CONFIDENT for row in rows), len(rows))
     context = {"result": result, "judged": "map", "doubt": doubt}

@@ -81,5 +81,5 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         number="{:,.0f}".format, percent=words.percent, score="{:z,.3f}".format, sentence=words.sentence
     )
-    environment.filters.update(spoken=spoken, signed=words.signed, json=json.dumps)
+    environment.filters.update(spoken=spoken, signed=words.signed, counted=words.counted, json=json.dumps)
     return environment

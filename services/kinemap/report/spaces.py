@@ -33,13 +33,14 @@ def trained_partition(client: Client, run: str, kind: str) -> Partition:
 
 
 def space_figures(client: Client, run: Run, sides: Mapping[str, Side]) -> dict[str, Any]:
-    """Each kind lists the frequent tokens, those that the page names, their neighbours, and then any with no vector.
+    """Each kind lists the frequent tokens, those that the page names, others, their neighbours, and any with no vector.
 
     A figure has, for each kind, the positions of its tokens. A neighbour is a position in its kind's list.
     """
     common = client.space(run)
     frequent = {kind: bounds.leading(common[kind].tokens, bounds.POINTS, len) for kind in sides}
-    named = {kind: _distinct(frequent[kind], side.named) for kind, side in sides.items()}
+    others = {kind: bounds.leading(common[kind].tokens, bounds.NEIGHBOURED, len) for kind in sides}
+    named = {kind: _distinct(frequent[kind], side.named, others[kind]) for kind, side in sides.items()}
     near = _neighbours(client, run, common, named)
     placed, kinds, numbers = [], [], []
     for side, kind in enumerate(sides):

@@ -1,7 +1,8 @@
 """The plain words that the page and the terminal share. It imports nothing slow."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from gettext import NullTranslations
 from typing import TYPE_CHECKING, NamedTuple
 
 from kinemap.core.alignment import CONFIDENT
@@ -10,12 +11,16 @@ from kinemap.core.enums import enum_word
 
 if TYPE_CHECKING:
     from kinemap.client.client import Client
-    from kinemap.v1.alignment_pb2 import AlignResult
+    from kinemap.v1.alignment_pb2 import AlignResult, Question
     from kinemap.v1.common_pb2 import Run
-    from kinemap.v1.linking_pb2 import Comparison, LinkedLog
+    from kinemap.v1.linking_pb2 import CaseComparison, Comparison, LinkedLog, TimelineRow
 
+ngettext = NullTranslations().ngettext  # the singular or the plural, by a number
+
+NAMED = 3  # of a list in a title; the rest are counted
 LAW = "A law is an action: what moves a case from one state to another."
 TOO_NEW = "Upgrade kinemap to learn what that means."  # for a value that a later release added
+NONE_VAGUE = "No term is vaguer than the rest beyond chance. More models (--members) would show smaller differences."
 UNKNOWN_STATE = "have no known state, as when their case is not in the state log"
 # What a verdict means for its reader, by what was judged.
 MEANINGS = {
@@ -68,29 +73,46 @@ class Doubt(NamedTuple):
     rows: int
     share: float | None = None  # in the settled rows
     unknown: float = 0.0  # met no known state, in linked logs; their rows are neither settled nor in doubt
+    laws: int = 0  # that have a settled row
 
     def sentences(self, noun: str = "rows") -> str:
         sure, rest = f"settled (confidence {CONFIDENT} or more)", self.rows - self.settled
         unknown = f" {percent(self.unknown).capitalize()} of the actions {UNKNOWN_STATE}." if self.unknown else ""
         if not self.settled:
-            return f"None of the {self.rows:,} {noun} is {sure}.{unknown}"
+            return (
+                f"{ngettext('The only one is not', f'None of the {self.rows:,} {noun} is', self.rows)} {sure}.{unknown}"
+            )
         if not rest:
-            every = f"All {self.rows:,} {noun} are" if self.rows > 1 else "The only one is"
-            return f"{every} {sure}.{unknown}"
+            return f"{ngettext('The only one is', f'All {self.rows:,} {noun} are', self.rows)} {sure}.{unknown}"
         held = "" if self.share is None else f", with {percent(self.share)} of the actions"
-        first = f"{self.settled:,} of {self.rows:,} {noun} {'is' if self.settled == 1 else 'are'} {sure}{held}"
-        return f"{first}. The other {'one is' if rest == 1 else f'{rest:,} are'} in doubt.{unknown}"
+        first = f"{self.settled:,} of {self.rows:,} {noun} {ngettext('is', 'are', self.settled)} {sure}{held}"
+        return f"{first}. The other {ngettext('one is', f'{rest:,} are', rest)} in doubt.{unknown}"
 
 
 def doubt_of(client: "Client", run: "Run", result: "AlignResult") -> Doubt:
-    from kinemap.v1.alignment_pb2 import ListDictionaryRequest
-
-    request = ListDictionaryRequest(run=run.id, min_confidence=CONFIDENT, page_size=1)
-    settled = client._alignment.ListDictionary(request).total_size
-    rows = client.dictionary(run) if result.link_basis else []
+    rows = client.dictionary(run, min_confidence=0 if result.link_basis else CONFIDENT)
+    settled = [row for row in rows if row.confidence >= CONFIDENT]
     unknown = [row.count for row in rows if not row.HasField("target")]
     actions = sum(row.count for row in rows if not row.automatic)
-    return Doubt(settled, result.rows - len(unknown), result.confident_share, sum(unknown) / (actions or 1))
+    laws = len({row.law for row in settled if row.HasField("target") and not row.automatic})
+    return Doubt(len(settled), result.rows - len(unknown), result.confident_share, sum(unknown) / (actions or 1), laws)
+
+
+def placed(result: "AlignResult", doubt: Doubt) -> str:
+    """Such as `9 of 12 laws placed among 7 states, and 3 more only guessed`. A placed law has a settled row."""
+    guessed = result.matched_laws - doubt.laws
+    more = f", and {guessed:,}{' more' if doubt.laws else ''} only guessed" if guessed else ""
+    return f"{doubt.laws:,} of {counted(result.laws, 'law')} placed among {counted(result.states, 'state')}{more}"
+
+
+def counted(count: int, noun: str) -> str:
+    """For a noun whose plural adds an s."""
+    return f"{count:,} {ngettext(noun, f'{noun}s', count)}"
+
+
+def listed(names: Sequence[str]) -> str:
+    *firsts, last = names
+    return f"{', '.join(firsts)} and {last}" if firsts else last
 
 
 def explained(texts: Iterable[str]) -> list[str]:
@@ -132,17 +154,45 @@ def compared(comparison: "Comparison") -> str:
     )
 
 
+def evidence_in(comparisons: Iterable["Comparison"]) -> list["Comparison"]:
+    """Those that were weighed, and not given."""
+    return [one for one in comparisons if kind_of(one) not in ("row", "answer")]
+
+
 def evidence_of(log: "LinkedLog") -> str:
-    *firsts, last = map(compared, log.comparisons)
-    return f"{', '.join(firsts)} and {last}" if firsts else last
+    return listed(list(map(compared, log.comparisons)))
 
 
 def relation_of(log: "LinkedLog") -> str:
     """Such as `commits.csv has no cases: 1,650 of its 2,667 actions belong to 880 cases`."""
-    units, column = "cases" if log.has_cases else "actions", f" (in {log.case_column})" if log.case_column else ""
-    share, is_one = f"{log.confident_units:,} of its {log.units:,} {units}{column}", log.confident_units == 1
+    sure, column = log.confident_units, f" (in {log.case_column})" if log.case_column else ""
+    share = f"{sure:,} of its {counted(log.units, 'case' if log.has_cases else 'action')}{column}"
     if log.has_cases and not (log.several_units or log.several_cases):
-        return f"{log.name}: {share} {'is' if is_one else 'are'} linked one to one"
-    some = ", some to several" if log.several_cases else ""
-    cases = f"{log.confident_cases:,} case{'s' * (log.confident_cases != 1)}{some}"
-    return f"{log.name}{'' if log.has_cases else ' has no cases'}: {share} belong{'s' * is_one} to {cases}"
+        return f"{log.name}: {share} {ngettext('is', 'are', sure)} linked one to one"
+    cases = counted(log.confident_cases, "case") + (", some to several" if log.several_cases else "")
+    subject = log.name if log.has_cases else f"{log.name} has no cases"
+    return f"{subject}: {share} {ngettext('belongs', 'belong', sure)} to {cases}"
+
+
+def partners_of(units: Sequence["CaseComparison"]) -> str:
+    """Such as `c17, commits.csv:3 and 4 more`."""
+    more = [f"{len(units) - NAMED:,} more"] if len(units) > NAMED else []
+    return listed([*(unit.law_case for unit in units[:NAMED]), *more])
+
+
+def folded(row: "TimelineRow") -> str:
+    """Such as `and 12 more that changed nothing: comment (9) and push (3)`."""
+    laws = sorted(row.folded, key=lambda law: (-row.folded[law], law))
+    names = [f"{law} ({row.folded[law]:,})" for law in laws[:NAMED]] + ["others"] * (len(laws) > NAMED)
+    return f"and {sum(row.folded.values()):,} more that changed nothing: {listed(names)}"
+
+
+def rows_in(rows: Iterable["TimelineRow"]) -> int:
+    """With those that were folded away."""
+    return sum(1 + sum(row.folded.values()) for row in rows)
+
+
+def stake_of(question: "Question") -> str:
+    others = question.laws - (not question.row.silent)
+    also = f" It also bears on {counted(others, 'other action')}." if others > 0 else ""
+    return f"Events that an answer may correct: about {max(round(question.events), 1):,}.{also}"

@@ -1,12 +1,14 @@
 """The report on a run."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from kinemap.client.analysis import Rules
 from kinemap.client.client import Client
 from kinemap.client.connection import AnyPath
 from kinemap.client.runs import RunLike
+from kinemap.core.alignment import ALIGNMENTS
 from kinemap.core.errors import InvalidInput, WrongState
 from kinemap.formats.output import replacing
 from kinemap.formats.text import extension
@@ -16,12 +18,6 @@ from kinemap.report.mapping import map_page
 from kinemap.report.page import Page, render
 from kinemap.report.withheld import withheld_page
 from kinemap.v1.common_pb2 import RUN_STATE_SUCCEEDED, Run
-
-PAGES: dict[str, Callable[[Client, Run], Page]] = {
-    "align": alignment_page,
-    "map": map_page,
-    "create-kb": knowledge_page,
-}
 
 
 def write_report(
@@ -37,20 +33,21 @@ def write_report(
         raise InvalidInput(f"a report is a web page; end {path.name!r} in .html")
     found = client.get_run(run)  # from here on by id, so that a name that moves cannot mix two runs
     label = found.name or found.id
-    if found.kind not in PAGES:
+    named = [cases] if isinstance(cases, str) and cases else cases
+    pages: dict[str, Callable[[Client, Run], Page]] = {
+        **dict.fromkeys(ALIGNMENTS, partial(alignment_page, file=path.name, cases=named, rules=rules)),
+        "map": map_page,
+        "create-kb": knowledge_page,
+    }
+    if found.kind not in pages:
         raise WrongState(f"{label} is a run of kind {found.kind}; name an alignment, a map or a knowledge base")
     if found.state != RUN_STATE_SUCCEEDED:
         raise WrongState(f"{label} has no result to report on; see `kinemap runs watch {found.id}`")
-    if cases and found.kind != "align":
+    if cases and found.kind not in ALIGNMENTS:
         raise WrongState(f"{label} is not an alignment, so it has no cases to draw; leave out --cases")
-    if rules is not None and found.kind != "align":
+    if rules is not None and found.kind not in ALIGNMENTS:
         raise WrongState(f"{label} is not an alignment, so it has no cases to audit; leave out --rules")
-    if cases:
-        page = alignment_page(client, found, [cases] if isinstance(cases, str) else cases, rules)
-    elif rules is not None:
-        page = withheld_page(client, found) or alignment_page(client, found, rules=rules)
-    else:
-        page = withheld_page(client, found) or PAGES[found.kind](client, found)
+    page = (None if cases else withheld_page(client, found)) or pages[found.kind](client, found)
     html = render(found, page)
     with replacing(path) as stream:
         stream.write(html.encode())

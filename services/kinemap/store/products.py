@@ -74,6 +74,11 @@ def _rebuild_space(parts: dict[str, Any]) -> Space:
     return {kind: Partition(parts["tokens"][i], parts[f"vectors_{i}"]) for i, kind in enumerate(parts["kinds"])}
 
 
+def _rebuild_dictionary(parts: dict[str, Any]) -> Dictionary:
+    """Version 0.2.0 also stored a range for each count."""
+    return Dictionary(**{name: part for name, part in parts.items() if name not in ("count_low", "count_high")})
+
+
 def _rebuild_source(parts: dict[str, Any]) -> Source:
     parts["parts"] = [Part(*part) for part in parts.get("parts", ())]
     return Source(**parts)
@@ -83,5 +88,5 @@ WORLD = flat_product("world", World)
 LOG = flat_product("log", Log)
 SOURCE = replace(flat_product("source", Source), rebuild=_rebuild_source)
 SPACE: Product[Space] = Product("space", _flatten_space, _rebuild_space)
-DICTIONARY = flat_product("dictionary", Dictionary)
+DICTIONARY = replace(flat_product("dictionary", Dictionary), rebuild=_rebuild_dictionary)
 MACHINE = flat_product("machine", Machine)

@@ -23,6 +23,11 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
+if sys.version_info >= (3, 13):
+    from warnings import deprecated as _deprecated
+else:
+    from typing_extensions import deprecated as _deprecated
+
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class _AlignMethod:
@@ -584,10 +589,26 @@ class DictionaryRow(_message.Message):
     """The seconds between the quartiles of that lag."""
     dwell: _builtins.float
     """The median seconds spent in `source` before this transition, whatever its law."""
-    count_low: _builtins.float
-    """With `count_high`, the range that holds the true count nine times in ten. Unset where events were counted directly."""
-    count_high: _builtins.float
-    """The upper end of that range."""
+    @_builtins.property
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
+    def count_low(self) -> _builtins.float:
+        """Never set since 0.3.0: on real logs the range often missed the true count."""
+
+    @count_low.setter
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
+    def count_low(self, value: _builtins.float) -> None:
+        """Never set since 0.3.0: on real logs the range often missed the true count."""
+
+    @_builtins.property
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
+    def count_high(self) -> _builtins.float:
+        """Never set, as `count_low`."""
+
+    @count_high.setter
+    @_deprecated("""This field has been marked as deprecated using proto field options.""")
+    def count_high(self, value: _builtins.float) -> None:
+        """Never set, as `count_low`."""
+
     def __init__(
         self,
         *,
@@ -713,7 +734,7 @@ class Question(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
     events: _builtins.float
-    """The number of events that depend on the answer."""
+    """How many events of the law, or of the change, are expected to be on a wrong row."""
     laws: _builtins.int
     """The number of laws that the answer would settle."""
     text: _builtins.str
@@ -1609,6 +1630,7 @@ class Match(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     MOVED_FIELD_NUMBER: _builtins.int
+    COUNTERPART_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """In the source."""
     target: _builtins.str
@@ -1616,8 +1638,12 @@ class Match(_message.Message):
     confidence: _builtins.float
     """The probability that they mean the same."""
     moved: _builtins.float
-    """The cosine distance, from 0 to 2, from the source token to its counterpart in the common space. That is the
-    token it was paired with in the request, or else `target`. Unset if either has no vector.
+    """The cosine distance, from 0 to 2, from the source token to `counterpart` in the common space. Unset if either
+    has no vector.
+    """
+    counterpart: _builtins.str
+    """The token that the source was paired with in the request (the nearest, of several), or else `target`. Unset in a
+    map from before 0.3.0.
     """
     def __init__(
         self,
@@ -1626,13 +1652,19 @@ class Match(_message.Message):
         target: _builtins.str = ...,
         confidence: _builtins.float = ...,
         moved: _builtins.float | None = ...,
+        counterpart: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_moved", b"_moved", "moved", b"moved"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_counterpart", b"_counterpart", "_moved", b"_moved", "counterpart", b"counterpart", "moved", b"moved"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_moved", b"_moved", "confidence", b"confidence", "moved", b"moved", "source", b"source", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_counterpart", b"_counterpart", "_moved", b"_moved", "confidence", b"confidence", "counterpart", b"counterpart", "moved", b"moved", "source", b"source", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__counterpart: _TypeAlias = _typing.Literal["counterpart"]  # noqa: Y015
+    _WhichOneofArgType__counterpart: _TypeAlias = _typing.Literal["_counterpart", b"_counterpart"]  # noqa: Y015
     _WhichOneofReturnType__moved: _TypeAlias = _typing.Literal["moved"]  # noqa: Y015
     _WhichOneofArgType__moved: _TypeAlias = _typing.Literal["_moved", b"_moved"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__counterpart) -> _WhichOneofReturnType__counterpart | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__moved) -> _WhichOneofReturnType__moved | None: ...
 
 Global___Match: _TypeAlias = Match  # noqa: Y015

@@ -557,22 +557,28 @@ class ExplainCaseRequest(_message.Message):
     RUN_FIELD_NUMBER: _builtins.int
     CASE_FIELD_NUMBER: _builtins.int
     LEVEL_FIELD_NUMBER: _builtins.int
+    FOLD_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     """Names an alignment whose logs were linked. Required."""
     case: _builtins.str
     """A case's id in either log, or in the merged log. A log without ids numbers its cases from 1. Required."""
     level: _common_pb2.Level.ValueType
     """The log that the id is from. Default: the state log if it has that id, and else the law log."""
+    fold: _builtins.bool
+    """Sends only the first of four or more actions in a row that changed nothing, with the rest counted in its `folded`.
+    Default: every action has a row.
+    """
     def __init__(
         self,
         *,
         run: _builtins.str = ...,
         case: _builtins.str = ...,
         level: _common_pb2.Level.ValueType = ...,
+        fold: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "level", b"level", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "fold", b"fold", "level", b"level", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -600,7 +606,9 @@ class ExplainCaseResponse(_message.Message):
 
     @_builtins.property
     def rival(self) -> Global___CaseComparison:
-        """The likeliest other pairing. Unset if no other case comes close."""
+        """The likeliest other pairing: the case with another unit, or one of its units with another case. Unset if none
+        comes close.
+        """
 
     @_builtins.property
     def verdict(self) -> _common_pb2.Verdict:
@@ -711,6 +719,26 @@ class TimelineRow(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class FoldedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     STATE_FIELD_NUMBER: _builtins.int
     STATE_TIME_FIELD_NUMBER: _builtins.int
     LAW_FIELD_NUMBER: _builtins.int
@@ -720,6 +748,7 @@ class TimelineRow(_message.Message):
     EVIDENCE_FIELD_NUMBER: _builtins.int
     WEIGHT_FIELD_NUMBER: _builtins.int
     CONFIDENCE_FIELD_NUMBER: _builtins.int
+    FOLDED_FIELD_NUMBER: _builtins.int
     state: _builtins.str
     """The state that the case entered. Unset if the row has only an action."""
     law: _builtins.str
@@ -742,6 +771,10 @@ class TimelineRow(_message.Message):
     def law_time(self) -> _timestamp_pb2.Timestamp:
         """When, on the state log's clock. Unset if unknown."""
 
+    @_builtins.property
+    def folded(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """By law: the further actions that changed nothing, and that this row stands for. Only with `fold`."""
+
     def __init__(
         self,
         *,
@@ -754,10 +787,11 @@ class TimelineRow(_message.Message):
         evidence: _builtins.float | None = ...,
         weight: _builtins.str = ...,
         confidence: _builtins.float | None = ...,
+        folded: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "_evidence", b"_evidence", "_lag", b"_lag", "_law", b"_law", "_state", b"_state", "_usual_lag", b"_usual_lag", "confidence", b"confidence", "evidence", b"evidence", "lag", b"lag", "law", b"law", "law_time", b"law_time", "state", b"state", "state_time", b"state_time", "usual_lag", b"usual_lag"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "_evidence", b"_evidence", "_lag", b"_lag", "_law", b"_law", "_state", b"_state", "_usual_lag", b"_usual_lag", "confidence", b"confidence", "evidence", b"evidence", "lag", b"lag", "law", b"law", "law_time", b"law_time", "state", b"state", "state_time", b"state_time", "usual_lag", b"usual_lag", "weight", b"weight"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "_evidence", b"_evidence", "_lag", b"_lag", "_law", b"_law", "_state", b"_state", "_usual_lag", b"_usual_lag", "confidence", b"confidence", "evidence", b"evidence", "folded", b"folded", "lag", b"lag", "law", b"law", "law_time", b"law_time", "state", b"state", "state_time", b"state_time", "usual_lag", b"usual_lag", "weight", b"weight"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__confidence: _TypeAlias = _typing.Literal["confidence"]  # noqa: Y015
     _WhichOneofArgType__confidence: _TypeAlias = _typing.Literal["_confidence", b"_confidence"]  # noqa: Y015

@@ -1000,22 +1000,28 @@ class TermCloud(_message.Message):
     TERM_FIELD_NUMBER: _builtins.int
     VAGUENESS_FIELD_NUMBER: _builtins.int
     POINTS_FIELD_NUMBER: _builtins.int
+    STANDS_OUT_FIELD_NUMBER: _builtins.int
     term: _builtins.str
     """The term."""
     vagueness: _builtins.float
     """The cloud's root-mean-square radius, before it is projected."""
     points: _builtins.bytes
     """Members times axes little-endian float32 values, one member after another."""
+    stands_out: _builtins.bool
+    """It is vaguer than the median term beyond chance. The order of the other terms changes with the seed. Needs three
+    members.
+    """
     def __init__(
         self,
         *,
         term: _builtins.str = ...,
         vagueness: _builtins.float = ...,
         points: _builtins.bytes = ...,
+        stands_out: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["points", b"points", "term", b"term", "vagueness", b"vagueness"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["points", b"points", "stands_out", b"stands_out", "term", b"term", "vagueness", b"vagueness"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -98,12 +98,7 @@ def _without_placeless(laws: Log, hints: Hints) -> Log:
 
 def _recounted(rows: Dictionary, laws: Log) -> Dictionary:
     """Gives each unmatched law all its events."""
-    assert rows.count_low is not None and rows.count_high is not None
-    count, low, high = (
-        np.where(rows.target == NO_STATE, laws.counts()[rows.law], column)
-        for column in (rows.count, rows.count_low, rows.count_high)
-    )
-    return replace(rows, count=count, count_low=low, count_high=high)
+    return replace(rows, count=np.where(rows.target == NO_STATE, laws.counts()[rows.law], rows.count))
 
 
 def _is_final(matched: Recovery, supply: float, has_times: bool) -> bool:

@@ -9,7 +9,7 @@ from kinemap.alignment.linking.files import UNTOLD, Joining
 from kinemap.alignment.recovery.choice import recover_apart
 from kinemap.alignment.recovery.mistakes import are_one_log
 from kinemap.alignment.recovery.types import NO_HINTS, Hints, Method, Recovery, numbers_in
-from kinemap.alignment.recovery.verdict import sentence
+from kinemap.alignment.recovery.verdict import sentence, with_final_confidence
 from kinemap.core.alignment import NO_LAW, NO_STATE, Verdict
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
@@ -50,6 +50,7 @@ def recover(
     if method == "linking":
         raise InvalidInput(f"{_why_unlinked(states, laws)}; leave out the method to align them without linking")
     found = _renumbered(recover_apart(states, laws, method, hints, seed, progress), states.vocabulary, laws.vocabulary)
+    found = replace(found, verdict=with_final_confidence(found.verdict, found.dictionary))
     if is_contradicted and found.verdict.level == "unrelated":  # a column's values only collide
         advice = None
     return replace(found, verdict=_with_remarks(found.verdict, states, laws, joining, advice)) if joining else found

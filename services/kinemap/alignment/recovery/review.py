@@ -30,13 +30,13 @@ class Question:
     text: str
     row: Candidate  # the one whose answer matters most
     candidates: Sequence[Candidate]
-    events: float  # expected to be wrongly labelled in the group
+    events: float  # of its own law, or change, that are expected to be on a wrong row
     laws: int  # in the group
     rival: Candidate | None  # what is likeliest if `row` is wrong
 
 
 def review(dictionary: Dictionary, k: int) -> list[Question]:
-    """Up to `k` questions, with the most events at stake first. No group of doubts, and no law, gets two.
+    """Up to `k` questions, one for each group of doubts, by the group's expected errors. No law gets two.
 
     Doubts depend on each other when they compete for a law or a transition, or mistake the same two states.
     """
@@ -61,7 +61,8 @@ def review(dictionary: Dictionary, k: int) -> list[Question]:
         row, other = rows[asked[chosen]], rows[same_law[asked[chosen]]]
         if (text := _text(_candidate(dictionary, row))) not in questions:
             rival = _candidate(dictionary, other) if other != row else _other_law(dictionary, row)
-            stake = float(at_stake[chosen]), int(laws[chosen])
+            own = _alternatives(dictionary, row)
+            stake = float(dictionary.count[own] @ (1 - dictionary.confidence[own])), int(laws[chosen])
             questions[text] = Question(text, _candidate(dictionary, row), _candidates(dictionary, row), *stake, rival)
         if len(questions) == k:
             break
@@ -100,10 +101,14 @@ def _candidate(dictionary: Dictionary, row: int) -> Candidate:
     return Candidate(law, source, dictionary.states[dictionary.target[row]], float(dictionary.confidence[row]))
 
 
-def _candidates(dictionary: Dictionary, row: int) -> list[Candidate]:
+def _alternatives(dictionary: Dictionary, row: int) -> Ints:
     """The row and the others of its law, or of its transition if it has no law."""
     is_alike = (dictionary.law == dictionary.law[row]) & dictionary.placed
-    rows = np.flatnonzero(_same_transition(dictionary, row) if dictionary.law[row] == NO_LAW else is_alike)
+    return np.flatnonzero(_same_transition(dictionary, row) if dictionary.law[row] == NO_LAW else is_alike)
+
+
+def _candidates(dictionary: Dictionary, row: int) -> list[Candidate]:
+    rows = _alternatives(dictionary, row)
     rows = rows[np.argsort(-dictionary.count[rows], kind="stable")]
     kept = (np.cumsum(rows != row) < MOST_CANDIDATES) | (rows == row)
     return [_candidate(dictionary, each) for each in rows[kept].tolist()]

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from kinemap.core.alignment import CONFIDENT, NO_STATE, Dictionary, Evidence, Verdict
+from kinemap.core.alignment import CONFIDENT, Dictionary, Evidence, Verdict
 
 # Stated tolerances, fitted to no data.
 RISK = 0.05  # the probability of error that a claim may take
@@ -68,11 +68,9 @@ class Judgement(NamedTuple):
     belief: float  # the chance that the model as a whole is right
 
     def applied(self, rows: Dictionary) -> Dictionary:
-        """From rows as the model has them. What the user gave as certain stays so, and a row in doubt may be empty."""
+        """From rows as the model has them. What the user gave as certain stays so."""
         confidence = np.where(rows.confidence == 1, 1, self.belief * rows.confidence)
-        is_doubtful = (confidence < 1 - RISK) & (rows.target != NO_STATE)
-        low = None if rows.count_low is None else np.where(is_doubtful, 0, rows.count_low)
-        return replace(rows, confidence=confidence, count_low=low)
+        return replace(rows, confidence=confidence)
 
 
 def judge(checks: Sequence[Check], settled: float, low_power: Doubt | None, warnings: Sequence[str] = ()) -> Judgement:
@@ -106,6 +104,18 @@ def judge(checks: Sequence[Check], settled: float, low_power: Doubt | None, warn
     return Judgement(Verdict("reliable", sentence(f"{'; '.join(firsts)}; and {last}"), [], warnings, evidence), 1.0)
 
 
+def with_final_confidence(verdict: Verdict, rows: Dictionary) -> Verdict:
+    """`events_settled` assumes that the model is right. Where that is in doubt, it is the rows' own mean confidence."""
+    if verdict.level == "reliable":
+        return verdict
+    share = float(rows.count @ rows.confidence / max(rows.count.sum(), 1))
+    evidence = [
+        replace(item, value=min(item.value, share)) if item.name == "events_settled" else item
+        for item in verdict.evidence
+    ]
+    return replace(verdict, evidence=evidence)
+
+
 def is_sound(verdict: Verdict) -> bool:
     """Whether the model passed every test, though its rows may be unsettled."""
     return not failures(verdict)
@@ -121,7 +131,7 @@ def doubted(failed: int = 1) -> float:
 
 
 def _settled(share: float) -> Check:
-    meaning = "How sure each action's row would be, on average, if the logs were known to be of one system."
+    meaning = "How sure each action's row is, on average."
     reason = f"the logs fit each other, but in more than one way: only about {share:.0%} of events are settled"
     evidence = Evidence("events_settled", meaning, share, None, "One clear answer", "higher", LEAST_SETTLED)
     return Check("other", evidence, "", Doubt(reason, [KNOWN_PAIRS, MORE_CASES]))

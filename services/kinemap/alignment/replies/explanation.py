@@ -1,13 +1,16 @@
 """Why a case was linked as it was, in an analyst's words."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from kinemap.alignment.replies.links import basis_of, comparison_of, timestamp
 from kinemap.core import limits
 from kinemap.core.alignment import CONFIDENT, NO_STATE, Dictionary
+from kinemap.core.arrays import Ints
 from kinemap.core.durations import spoken
 from kinemap.core.enums import enum_word
 from kinemap.core.errors import WrongState
@@ -26,6 +29,7 @@ from kinemap.v1 import linking_pb2 as pb
 from kinemap.v1.common_pb2 import Level
 
 MOST_ROWS, MOST_UNITS, SHOWN_UNITS = 500, 100, 5
+SHORTEST_FOLD = 4  # actions; fewer take no more room than a row and its count
 # Odds of 3 and of 20 to 1, where the usual scale for Bayes factors begins to call evidence positive and strong.
 SOME, STRONG = math.log(3), math.log(20)
 
@@ -37,7 +41,7 @@ def explain_case(store: Store, request: pb.ExplainCaseRequest) -> pb.ExplainCase
         advice = "`kinemap export events` gives each action's decoded states"
         raise WrongState(f"{record.label} linked no cases, so there is no link to explain; {advice}")
     linked = linked_logs(store, record)
-    reply = linked.explain(request.case, enum_word(Level.DESCRIPTOR, request.level))
+    reply = linked.explain(request.case, enum_word(Level.DESCRIPTOR, request.level), request.fold)
     reply.MergeFrom(pb.ExplainCaseResponse(verdict=verdict_message(record.verdict)))
     while reply.ByteSize() > limits.REPLY_BYTES and (kept := max(len(reply.link.rows), len(reply.rival.rows))):
         del reply.link.rows[kept // 2 :], reply.rival.rows[kept // 2 :]
@@ -61,19 +65,58 @@ class LinkedLogs:
         self.states, self.laws, self.links, self.dictionary = states, laws.log, links, dictionary
         self.names, self._files = Names(laws, links), [part.name for part in laws.parts]
 
-    def explain(self, case: str, level: str = "") -> pb.ExplainCaseResponse:
+    def explain(self, case: str, level: str = "", fold: bool = False) -> pb.ExplainCaseResponse:
         links, found = self.links, find_case(self.states, self.names, case, level)
         link, rival = link_and_rival(self.states, self.laws, links, *found)
         reply = pb.ExplainCaseResponse(
-            link=self._comparison(link),
-            rival=self._comparison(rival) if rival else None,
+            link=self._comparison(link, fold),
+            rival=self._comparison(rival, fold) if rival else None,
             basis=basis_of(links.logs),
             units=[self._edge(edge) for edge in link.edges[:MOST_UNITS].tolist()],
         )
-        if rival and len(link.edges) == 1:
+        if rival and len(link.edges) == 1 and rival.state_case == link.state_case:
             reply.rival.reasons.extend(self._difference(link, rival))
-        reply.summary = " ".join([_summary(reply, len(link.edges), link.has_both), *self._doubt(link)])
+        sentences = [_summary(reply, len(link.edges), link.has_both)]
+        if reply.basis != pb.LINK_BASIS_ROWS:
+            sentences += [*self._rivalry(reply, link, rival), *self._doubt(link)]
+        reply.summary = " ".join(sentences)
         return reply
+
+    def _rivalry(self, reply: pb.ExplainCaseResponse, link: Timelines, rival: Timelines | None) -> Iterator[str]:
+        """Who the rival is, and which other case has a claim on its unit."""
+        if rival is None:
+            yield "No other case comes close." if link.has_both else "No case of the other log comes close."
+            return
+        pair, chance = reply.rival, _probability(reply.rival.confidence)
+        if link.state_case == UNLINKED:
+            yield f"The closest case is {pair.state_case!r}, with confidence {chance}."
+        elif rival.state_case != link.state_case:
+            if pair.confidence > 1 - CONFIDENT:
+                yield f"Case {pair.state_case!r} of the state log competes for {pair.law_case!r}, with {chance}."
+            else:
+                yield f"The next likeliest case for {pair.law_case!r} is {pair.state_case!r}, with {chance}."
+            return
+        elif not link.has_both:
+            yield f"The closest case is {pair.law_case!r}, with confidence {chance}."
+        elif len(link.edges) != 1 or reply.basis == pb.LINK_BASIS_EVENTS or pair.log != reply.link.log:
+            yield f"The likeliest other is {pair.law_case!r}, with {chance}."
+        else:
+            yield f"Its nearest rival is {pair.law_case!r}, with {chance}."
+            if pair.confidence * math.exp(SOME) > reply.link.confidence:
+                yield "It fits about as well."
+        yield from self._claimant(int(rival.edges[0]), pair)
+
+    def _claimant(self, edge: int, pair: pb.CaseComparison) -> Iterator[str]:
+        """Each unit's confidence is shared out among cases, so a good fit may have little of it."""
+        links = self.links
+        others = np.flatnonzero((links.action == links.action[edge]) & (links.state_case != links.state_case[edge]))
+        if not len(others) or (sure := links.confidence[others].max()) <= 1 - CONFIDENT:
+            return
+        case = self.state_id(int(links.state_case[others[links.confidence[others].argmax()]]))
+        if sure >= CONFIDENT:
+            yield f"But {pair.law_case!r} belongs to case {case!r} of the state log, with {_probability(sure)}."
+        else:
+            yield f"Case {case!r} of the state log competes for {pair.law_case!r}, with {_probability(sure)}."
 
     def _doubt(self, link: Timelines) -> Iterator[str]:
         """Strong evidence still leaves doubt if other cases have it too, or if some case was bound to by chance."""
@@ -102,7 +145,7 @@ class LinkedLogs:
     def state_id(self, case: int) -> str:
         return self.states.cases[case] if self.states.cases else str(case + 1)
 
-    def _comparison(self, lines: Timelines) -> pb.CaseComparison:
+    def _comparison(self, lines: Timelines, fold: bool) -> pb.CaseComparison:
         if len(lines.edges):
             found = self._edge(int(lines.edges[0]))
         elif lines.state_case != UNLINKED:
@@ -110,7 +153,11 @@ class LinkedLogs:
         else:
             action = int(lines.law_event[0])
             found = pb.CaseComparison(law_case=self.names.of_unit(int(self.links.action_law_case[action]), action))
-        found.rows.extend(self._row(lines, row) for row in range(min(len(lines.state_event), MOST_ROWS)))
+        bounds = _unfolded(lines) if fold else np.arange(len(lines.state_event) + 1)
+        for first, beyond in pairwise(bounds[: MOST_ROWS + 1].tolist()):
+            found.rows.append(self._row(lines, first))
+            laws = Counter(self.laws.tokens[lines.law_event[first + 1 : beyond]].tolist())
+            found.rows[-1].folded.update({self.laws.vocabulary[law]: count for law, count in laws.items()})
         found.total_rows = len(lines.state_event)
         found.reasons.extend(self._reasons(lines, found))
         return found
@@ -166,36 +213,36 @@ class LinkedLogs:
         return None if rows.lag is None or not same.any() else _known(rows.lag[same.argmax()])
 
 
+def _unfolded(lines: Timelines) -> Ints:
+    """The rows that remain when each long run of idle actions keeps only its first, and then the number of rows.
+
+    An action that is in doubt is not folded with those that are not.
+    """
+    is_idle, is_doubtful = lines.state_event == UNLINKED, lines.confidence < CONFIDENT
+    continues = np.append(False, is_idle[1:] & is_idle[:-1] & (is_doubtful[1:] == is_doubtful[:-1]))
+    run = np.cumsum(~continues)
+    return np.append(np.flatnonzero(~continues | (np.bincount(run)[run] < SHORTEST_FOLD)), len(run))
+
+
 def _summary(reply: pb.ExplainCaseResponse, units: int, is_linked: bool) -> str:
-    link, rival = reply.link, reply.rival
+    link = reply.link
     of_states = link.HasField("state_case")
     subject = f"Case {link.state_case!r} of the state log" if of_states else f"Case {link.law_case!r} of the law log"
-    other = repr(rival.law_case if of_states else rival.state_case)
     if reply.basis == pb.LINK_BASIS_ROWS:
         held = "its states and its actions" if is_linked else "no action for it" if of_states else "no state for it"
         return f"{subject} needs no link: both logs are from one table, which has {held}."
     if not is_linked:
-        if not reply.HasField("rival"):
-            return f"{subject} is not linked: no case of the other log comes close."
-        return f"{subject} is not linked. The closest case is {other}, with confidence {rival.confidence:.3f}."
+        return f"{subject} is not linked."
     if units != 1 or reply.basis == pb.LINK_BASIS_EVENTS:
         listed = ", ".join(f"{unit.law_case!r} ({unit.confidence:.3f})" for unit in reply.units[:SHOWN_UNITS])
         more = f" and {units - SHOWN_UNITS:,} more" if units > SHOWN_UNITS else ""
-        answer = f"{subject} has {listed or 'actions that were linked one by one'}{more}."
-        return answer + (
-            f" The likeliest other is {other}, with {rival.confidence:.3f}." if reply.HasField("rival") else ""
-        )
+        return f"{subject} has {listed or 'actions that were linked one by one'}{more}."
     verb = "is" if link.confidence >= CONFIDENT else "may be"
-    answer = f"{subject} {verb} case {link.law_case!r} of the law log, with confidence {link.confidence:.3f}."
-    if not reply.HasField("rival"):
-        return f"{answer} No other case comes close."
-    answer += f" Its nearest rival is {other}, with {rival.confidence:.3f}."
-    lead = sum(one.weight for one in link.weights) - sum(one.weight for one in rival.weights)
-    if lead >= SOME:
-        return answer
-    fit = "fits about as well" if lead > -SOME else "fits better"
-    taken = ", but another case needs it more" if link.confidence >= CONFIDENT or lead <= -SOME else ""
-    return f"{answer} It {fit}{taken}."
+    return f"{subject} {verb} case {link.law_case!r} of the law log, with confidence {link.confidence:.3f}."
+
+
+def _probability(value: float) -> str:
+    return f"{value:.3f}" if value >= 0.0005 else "under 0.001"
 
 
 def _weight(evidence: float) -> str:

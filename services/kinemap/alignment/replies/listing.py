@@ -81,8 +81,6 @@ def list_dictionary(store: Store, request: pb.ListDictionaryRequest) -> pb.ListD
             lag=_cell(dictionary.lag, i),
             lag_spread=_cell(dictionary.lag_spread, i),
             dwell=_cell(dictionary.dwell, i),
-            count_low=_cell(dictionary.count_low, i),
-            count_high=_cell(dictionary.count_high, i),
         )
 
     rows, token = page.fill(order[wanted[order]], row)
@@ -96,7 +94,13 @@ def list_matches(store: Store, request: pb.ListMatchesRequest) -> pb.ListMatches
 
     def row(i: int) -> pb.Match:
         moved = None if np.isnan(table.moved[i]) else table.moved[i]
-        return pb.Match(source=table.source[i], target=table.target[i], confidence=table.confidence[i], moved=moved)
+        return pb.Match(
+            source=table.source[i],
+            target=table.target[i],
+            confidence=table.confidence[i],
+            moved=moved,
+            counterpart=table.counterpart[i] if table.counterpart else None,
+        )
 
     rows, token = page.fill(by_movement if request.by_movement else np.arange(len(by_movement)), row)
     verdict = verdict_message(page.run.verdict)

@@ -1,14 +1,14 @@
 """A map's dictionary, and how sure each row is.
 
-Every source has a best target, whether or not it has a counterpart. What the best looks like without one is measured
-on decoys: paired sources with their own targets taken away (after Elias and Gygi's target-decoy search).
+Every source has a best target, whether or not it has a counterpart. Decoys show what the best looks like without one:
+they are paired sources with their own targets taken away (after Elias and Gygi's target-decoy search).
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import isotonic_regression
-from scipy.special import logsumexp
+from scipy.optimize import minimize, minimize_scalar
+from scipy.special import expit, log_expit, logsumexp
 
 from kinemap.alignment.spaces.maps import determined_rotation
 from kinemap.alignment.spaces.neighbours import HUBNESS_ROWS, NEIGHBOURHOOD, csls, nearest
@@ -19,6 +19,8 @@ TEMPERATURE = 0.25
 LEAST_DISTANCE = 0.01
 FOLDS = 5
 MOST_DECOYS = 2000
+WEIGHT_VARIANCE = 4.0  # a weakly informative normal prior on the weight of a standardised feature
+MOST_LOG_ODDS = 15.0  # bounds the search for a prior
 DICTIONARY_TOKENS = 200_000  # of each side; the exact search costs their product
 
 
@@ -32,7 +34,7 @@ class Matches:
 
 
 def best_targets(source: Floats, target: Floats) -> tuple[Ints, Floats]:
-    """Each source's best target by CSLS in a common space, and how far that stands out from its rivals.
+    """Each source's best target by CSLS in a common space, and the probability that it is right if any is.
 
     That is the geometric mean of two softmaxes: the target's share among the source's candidates, and the source's
     among the target's.
@@ -50,34 +52,38 @@ def best_targets(source: Floats, target: Floats) -> tuple[Ints, Floats]:
 def beyond_chance(
     source: Floats, target: Floats, best: Ints, given: Ints, fitted: Ints, rng: np.random.Generator
 ) -> Floats:
-    """For each of the first sources, the probability that `best` is more than what it would get with no counterpart.
+    """For each of the first sources, the posterior probability that it has a counterpart.
 
-    The rows are centred, and not yet mapped. A row that repeats a given pair is measured against random pairs instead.
+    The rows are centred, and not yet mapped. A row that repeats a given pair is tested against random pairs instead.
     """
     moved = _cross_fitted(source, target, fitted, rng)
     own = np.arange(len(best))
     is_given = np.isin(own * len(target) + best, given[:, 0] * len(target) + given[:, 1])
     probability = np.zeros(len(best))
     if is_given.any():
-        sources = rng.choice(given[:, 0], MOST_DECOYS)
-        at_random = np.einsum("ij,ij->i", moved[sources], target[rng.integers(len(target), size=MOST_DECOYS)])
-        cosines = np.einsum("ij,ij->i", moved[own[is_given]], target[best[is_given]])
-        probability[is_given] = _not_decoy(cosines, at_random, 0.0)
+        at_random = rng.choice(given[:, 0], MOST_DECOYS), rng.integers(len(target), size=MOST_DECOYS)
+        cosines, null = (
+            np.einsum("ij,ij->i", moved[sources], target[targets])[:, None]
+            for sources, targets in ((own[is_given], best[is_given]), at_random)
+        )
+        # Storey's estimate of the share of wrong pairs: half of them fall below the median of random ones.
+        wrong = min(2 * (np.count_nonzero(cosines <= np.median(null)) + 1) / len(cosines), 1)
+        probability[is_given] = expit(_log_ratio(cosines, null, cosines) - np.log(wrong))
     if not is_given.all() and len(anchors := _anchors(moved, target, given, fitted, rng)):
         absent, searched = anchors[:, 1], target[:DICTIONARY_TOKENS]
         two = nearest(moved[anchors[:, 0]], searched, 2)[1]
-        runners_up = np.where(two[:, 0] == absent, two[:, 1], two[:, 0])
-        decoys = _leads(moved[anchors[:, 0]], target, runners_up, absent)
-        # What the best looks like with a counterpart. Learned pairs may have none, so they serve only if need be.
-        paired = moved[np.unique((given if len(given) else fitted)[:, 0])[:MOST_DECOYS]]
-        firsts, rest = nearest(paired, searched, 1)[1][:, 0], best[~is_given]
-        hidden = float(np.mean(_leads(paired, target, firsts, firsts) <= np.median(decoys)))
-        probability[~is_given] = _not_decoy(_leads(moved[own[~is_given]], target, rest, rest), decoys, hidden)
+        decoys = _margins(moved, target, anchors[:, 0], np.where(two[:, 0] == absent, two[:, 1], two[:, 0]), absent)
+        # A learned pair may be wrong, so those are the positive examples only if no pair was given.
+        paired = np.unique((given if len(given) else fitted)[:, 0])[:MOST_DECOYS]
+        firsts, rest = nearest(moved[paired], searched, 1)[1][:, 0], best[~is_given]
+        positives = _margins(moved, target, paired, firsts, firsts)
+        ratio = _log_ratio(positives, decoys, _margins(moved, target, own[~is_given], rest, rest))
+        probability[~is_given] = expit(ratio + _prior_log_odds(ratio))
     return probability
 
 
 def _cross_fitted(source: Floats, target: Floats, fitted: Ints, rng: np.random.Generator) -> Floats:
-    """Each source under a rotation that never saw its pair. In many dimensions a rotation fits any pair that it saw."""
+    """Cross-fitting: each source under a rotation fitted without its pair, as in many dimensions one overfits."""
     folds = rng.permutation(len(source)) % FOLDS
     moved = np.empty((len(source), target.shape[1]), np.float32)
     for fold in range(FOLDS):
@@ -89,18 +95,26 @@ def _cross_fitted(source: Floats, target: Floats, fitted: Ints, rng: np.random.G
 
 
 def _anchors(moved: Floats, target: Floats, given: Ints, fitted: Ints, rng: np.random.Generator) -> Ints:
-    """Pairs that can be taken as right: the given ones, and the clearer half of those that were learned."""
+    """The pairs to make decoys from: the given ones, and the half of the learned ones with the larger leads."""
     anchors, learned = given, fitted[~np.isin(fitted[:, 0], given[:, 0])]
     if len(learned):
         leads = _leads(moved[learned[:, 0]], target, learned[:, 1], learned[:, 1])
         anchors = np.vstack([given, learned[leads >= np.median(leads)]])
     sources, counts = np.unique(anchors[:, 0], return_counts=True)
-    alone = np.isin(anchors[:, 0], sources[counts == 1])  # another's runner-up may be right too
+    alone = np.isin(anchors[:, 0], sources[counts == 1])  # with several right targets, the next may be right
     return rng.permutation(anchors[alone] if alone.any() else anchors)[:MOST_DECOYS]
 
 
+def _margins(moved: Floats, target: Floats, sources: Ints, chosen: Ints, absent: Ints) -> Floats:
+    """Two features of each match: its lead, and its cosine less that of the target's nearest other source."""
+    cosines, rows = nearest(target[chosen], moved[:HUBNESS_ROWS], 2)
+    rival = np.where(rows[:, 0] == sources, cosines[:, 1], cosines[:, 0])
+    margin = np.einsum("ij,ij->i", moved[sources], target[chosen]) - rival
+    return np.column_stack([_leads(moved[sources], target, chosen, absent), margin])
+
+
 def _leads(moved: Floats, target: Floats, chosen: Ints, absent: Ints) -> Floats:
-    """How much nearer each source is to its chosen target than to the next ten, leaving out the absent one."""
+    """Each source's cosine to its chosen target, less its mean cosine to the next ten, leaving out the absent one."""
     cosines, rows = nearest(moved, target[:HUBNESS_ROWS], NEIGHBOURHOOD + 2)
     counted = (rows != chosen[:, None]) & (rows != absent[:, None])
     counted &= counted.cumsum(axis=1) <= NEIGHBOURHOOD
@@ -109,17 +123,26 @@ def _leads(moved: Floats, target: Floats, chosen: Ints, absent: Ints) -> Floats:
     return leads
 
 
-def _not_decoy(scores: Floats, decoys: Floats, hidden: float) -> Floats:
-    """One less the local false discovery rate of each score, taking it to fall as scores rise.
+def _log_ratio(positives: Floats, negatives: Floats, rows: Floats) -> Floats:
+    """Each row's log likelihood ratio, by a logistic regression of the positive examples against the negative."""
+    examples = np.vstack([positives, negatives]).astype(np.float64)
+    centre, scale = examples.mean(axis=0), examples.std(axis=0) + 1e-6
+    features, sign = (examples - centre) / scale, np.repeat([1.0, -1.0], [len(positives), len(negatives)])
 
-    Half of the decoys lie under their median, and the share `hidden` of true matches, so the share of scores there
-    says how many are like decoys. One more decoy stands above every score, so that a few cannot make a row certain.
-    """
-    order = np.argsort(-np.concatenate([[np.inf], decoys, scores]), kind="stable")
-    decoy_share = np.empty(len(order))
-    decoy_share[order] = isotonic_regression((order <= len(decoys)).astype(np.float64)).x
-    own = decoy_share[len(decoys) + 1 :]
-    low = (np.count_nonzero(scores <= np.median(decoys)) + 1) / len(scores)
-    like_decoys = max(1.0, len(scores) * min(1.0, (low - hidden) / (0.5 - hidden))) if hidden < 0.5 else len(scores)
-    probability: Floats = np.clip(1 - own / (1 - own) * like_decoys / (len(decoys) + 1), 0, 1)
-    return probability
+    def loss(weights: Floats) -> float:
+        fit = log_expit(sign * (features @ weights[1:] + weights[0])).sum()
+        return float(weights[1:] @ weights[1:] / (2 * WEIGHT_VARIANCE) - fit)
+
+    intercept, *slopes = minimize(loss, np.zeros(features.shape[1] + 1)).x
+    ratio: Floats = (rows - centre) / scale @ slopes + intercept - np.log(len(positives) / len(negatives))
+    return ratio
+
+
+def _prior_log_odds(ratio: Floats) -> float:
+    """Empirical Bayes: the mixture weight that best explains these log likelihood ratios, with add-one smoothing."""
+
+    def loss(odds: float) -> float:
+        share, rest = log_expit(odds), log_expit(-odds)
+        return -float(np.logaddexp(share + ratio, rest).sum() + share + rest)
+
+    return float(minimize_scalar(loss, bounds=(-MOST_LOG_ODDS, MOST_LOG_ODDS)).x)

@@ -18,7 +18,7 @@ VARIANCE_FLOOR = 0.1  # as a share of the mean, so that whitening does not blow 
 class Recipe(NamedTuple):
     whitening: float  # the source's axes are divided by their variance to this power
     ridge: float  # the pull towards a scaled rotation, at one pair a dimension; infinite for the rotation itself
-    gain: float  # stretches the result about the targets' mean, as a shrunken one lands on their hubs
+    gain: float  # stretches the result about the targets' mean, to undo the shrinkage that causes hubness
 
 
 # Ties go to the first, which is Procrustes.
@@ -76,8 +76,8 @@ class Converter:
     def rivals(self, given: Ints, held_out: Ints) -> Ints:
         """The targets that held-out sources search.
 
-        A map from fewer pairs than dimensions gives only blends of their targets, which would then crowd out the rest
-        far more than in an index of any size. So those are left out.
+        A map from fewer pairs than dimensions has its range in the span of their targets, which would then be hubs.
+        So those targets are left out.
         """
         rows = np.arange(min(len(self._target), RIVALS))
         few = len(given) < min(self._source.shape[1], self._target.shape[1])

@@ -34,7 +34,7 @@ def match(request: pb.MatchSpacesRequest, job: Job) -> pb.MapSpacesResult:
         common, verdict, confidence, used = found.common, found.verdict, found.matches.confidence, found.pairs
         sources = [source.tokens[row] for row in found.matches.source.tolist()]
         targets = [target.tokens[row] for row in found.matches.target.tolist()]
-    job.save(MATCHES, MatchTable(sources, targets, confidence, movement(common.space, sources, targets, pairs)))
+    job.save(MATCHES, MatchTable(sources, targets, confidence, *movement(common.space, sources, targets, pairs)))
     publish(job, common, verdict)
     return pb.MapSpacesResult(
         source_tokens=len(source.tokens),

@@ -26,7 +26,7 @@ from kinemap.core.space import Partition, Space
 
 FEWEST_TOKENS = 4
 MOST_PAIRS = 50_000  # the first, which are the best trained; more add nothing to a linear map
-TRUST = {"reliable": 1.0, "uncertain": 0.5, "unrelated": 0.02}  # how often a map with that verdict is taken to be right
+TRUST = {"reliable": 1.0, "uncertain": 0.5, "unrelated": 0.02}  # the probability that such a map is right; chosen
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ def match_spaces(
         seeds = given[:MOST_PAIRS]
         selection = select(converter, seeds, _steps(x, y, seeds, rng), rng)
         fitted, verdict = selection.step(seeds, rotation.NO_PAIRS), judge_pairs(selection)
-        # An uncertain verdict is then about new vectors. The rows have tests of their own.
+        # With pairs, `uncertain` concerns new vectors only, and the decoy test covers the rows.
         trust = TRUST["unrelated" if verdict.level == "unrelated" else "reliable"]
     else:
         attempts = rotation.search(x, y, seed, portion(progress, 0.0, 0.5))
@@ -70,12 +70,12 @@ def match_spaces(
         verdict = replace(verdict, evidence=[*verdict.evidence, *evidence])
     progress(0.7, "matching tokens")
     common = join_spaces(source, target, fitted, selection.recipe)
-    best, clearness = best_targets(*(common.space[side].vectors[:DICTIONARY_TOKENS] for side in ("source", "target")))
-    confidence = trust * np.minimum(clearness, beyond_chance(x, y, best, given, fitted, rng))
+    best, softmax = best_targets(*(common.space[side].vectors[:DICTIONARY_TOKENS] for side in ("source", "target")))
+    confidence = trust * np.minimum(softmax, beyond_chance(x, y, best, given, fitted, rng))
     learned = confidence[np.setdiff1d(fitted[:, 0], given[:, 0])].sum()
     distinct = min(len(np.unique(side)) for side in given.T)  # pairs that share a token fix only one direction
     verdict = with_enough_pairs(verdict, distinct + round(learned), distinct, min(x.shape[1], y.shape[1]))
-    order = np.lexsort((-clearness, -confidence))
+    order = np.lexsort((-softmax, -confidence))
     matches = Matches(order, best[order], confidence[order])
     return SpaceMatch(common, matches, _annotated(verdict, source, target, len(set(pairs)), len(given)), len(given))
 
@@ -86,9 +86,13 @@ def shared_tokens(source: Sequence[str], target: Sequence[str]) -> list[tuple[st
     return [(token, token) for token in source if token in in_target]
 
 
-def movement(space: Space, sources: Sequence[str], targets: Sequence[str], pairs: Sequence[tuple[str, str]]) -> Floats:
-    """For each match, the cosine distance from its source to the nearest token that `pairs` gives it, or else to its
-    target. NaN where a token has no vector.
+def movement(
+    space: Space, sources: Sequence[str], targets: Sequence[str], pairs: Sequence[tuple[str, str]]
+) -> tuple[Floats, list[str]]:
+    """For each match, the cosine distance from its source to its counterpart, and that token.
+
+    The counterpart is the nearest token that `pairs` gives the source, or else its target. Without a vector, the
+    distance is NaN.
     """
 
     def distances(firsts: Sequence[str], seconds: Sequence[str]) -> Floats:
@@ -96,13 +100,10 @@ def movement(space: Space, sources: Sequence[str], targets: Sequence[str], pairs
         x, y = unit_rows(space["source"].vectors[first]), unit_rows(space["target"].vectors[second])
         return np.where((first >= 0) & (second >= 0), np.clip(1 - np.einsum("ij,ij->i", x, y), 0, 2), np.nan)
 
-    to_paired: dict[str, float] = {}
-    for (token, _), distance in zip(
-        pairs, distances([a for a, _ in pairs], [b for _, b in pairs]).tolist(), strict=True
-    ):
-        if distance < to_paired.get(token, np.inf):
-            to_paired[token] = distance
-    return np.array(list(map(to_paired.get, sources, distances(sources, targets).tolist())), np.float64)
+    apart = distances([a for a, _ in pairs], [b for _, b in pairs])
+    paired = dict(pairs[i] for i in np.argsort(-apart, kind="stable").tolist() if np.isfinite(apart[i]))
+    counterparts = list(map(paired.get, sources, targets))
+    return distances(sources, counterparts).astype(np.float64), counterparts
 
 
 def join_spaces(source: Partition, target: Partition, pairs: Ints, recipe: Recipe = RECIPES[0]) -> CommonSpace:
@@ -155,7 +156,7 @@ def _steps(x: Floats, y: Floats, given: Ints, rng: np.random.Generator) -> list[
     """The ways of learning more pairs that are worth a trial, the cheaper first."""
 
     def neighbours(pairs: Ints, barred: Ints) -> Ints:
-        return rotation.polish(x, y, procrustes(x[pairs[:, 0]], y[pairs[:, 1]]), pairs, barred)
+        return rotation.refine(x, y, procrustes(x[pairs[:, 0]], y[pairs[:, 1]]), pairs, barred)
 
     def search(pairs: Ints, barred: Ints) -> Ints:
         sides = rotation.leading(x), rotation.leading(y)
@@ -164,10 +165,12 @@ def _steps(x: Floats, y: Floats, given: Ints, rng: np.random.Generator) -> list[
             rows[np.setdiff1d(np.arange(len(rows)), barred[:, side])[: rotation.SEARCH_ROWS]]
             for side, rows in enumerate(sides)
         )
-        return rotation.lift(x, y, rotation.wander(source, target, start, rotation.NOISY_ROUNDS, rng), pairs, barred)
+        return rotation.lift(
+            x, y, rotation.self_learn(source, target, start, rotation.NOISY_ROUNDS, rng), pairs, barred
+        )
 
     if any(
-        np.isin(np.arange(len(rows[: rotation.POLISH_ROWS])), given[:, side]).all() for side, rows in enumerate((x, y))
+        np.isin(np.arange(len(rows[: rotation.REFINED_ROWS])), given[:, side]).all() for side, rows in enumerate((x, y))
     ):
         return []
     return [neighbours, search] if len(given) < min(PAIRS_PER_DIMENSION * x.shape[1], len(x) // 4) else [neighbours]

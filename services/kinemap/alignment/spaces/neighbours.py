@@ -10,7 +10,7 @@ from kinemap.core.parallel import in_parallel
 
 NEIGHBOURHOOD = 10  # the usual k of CSLS
 ROWS_AT_ONCE = 1024
-HUBNESS_ROWS = 20_000  # of the other side, enough to tell a hub
+HUBNESS_ROWS = 20_000  # of the other side: a sample large enough to estimate hubness
 
 
 @dataclass(frozen=True, eq=False)

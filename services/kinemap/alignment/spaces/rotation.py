@@ -14,20 +14,19 @@ from kinemap.core.parallel import in_parallel
 from kinemap.core.progress import Progress
 
 SEARCH_ROWS = 2000
-# Along more axes than this, the searched rows are too few to average out the noise of a round, and a true rotation
-# drifts like a spurious one.
+# Principal components. With more, SEARCH_ROWS do not average out a round's noise, and even a true rotation drifts.
 SEARCH_AXES = 64
-POLISH_ROWS = 4000
-POLISH_ROUNDS = 3
-NOISY_ROUNDS = 100  # good starts settle within about this many
-GROUPS = 10  # a row sees a tenth of its candidates in a noisy round
-SMALLEST_GROUP = 25
-SETTLE_ROUNDS = 10
-ROWS_TO_AVERAGE = 16  # a dimension
+REFINED_ROWS = 4000
+REFINING_ROUNDS = 3
+NOISY_ROUNDS = 100  # of stochastic self-learning; good starts converge within about this many
+BATCHES = 10  # random mini-batches in a round, so that a row sees a tenth of its candidates
+SMALLEST_BATCH = 25
+CONVERGING_ROUNDS = 10
+ROWS_TO_AVERAGE = 16  # for each dimension; with more, the rounds' noise averages out
 PROFILE_BINS = 256
 PROFILES_AT_ONCE = 500
-# Which start works varies from one pair of spaces to the next. A wave is tried only if no two starts agree yet.
-START_WAVES = ((1.0, 0.75), (0.25, 0.375), (0.5, 0.625), (0.875, 0.125))  # as shares of the POLISH_ROWS
+# Restarts, two at a time until two agree. Each is initialised from a different number of the first rows.
+RESTARTS = ((1.0, 0.75), (0.25, 0.375), (0.5, 0.625), (0.875, 0.125))  # as shares of the REFINED_ROWS
 SAME_ANSWER = 0.5  # the share of rows on which two rotations agree; unrelated answers share about a tenth
 NO_PAIRS: Ints = np.zeros((0, 2), np.int64)
 
@@ -46,7 +45,7 @@ def leading(rows: Floats) -> Floats:
     """Unit rows along their first principal axes, where the search works."""
     if rows.shape[1] <= SEARCH_AXES:
         return rows
-    first = rows[:POLISH_ROWS]
+    first = rows[:REFINED_ROWS]
     return unit_rows(rows @ np.linalg.eigh(first.T @ first)[1][:, -SEARCH_AXES:])
 
 
@@ -57,27 +56,27 @@ def assess(source: Floats, target: Floats, rotation: Floats) -> Attempt:
 
 def search(source: Floats, target: Floats, seed: int, progress: Progress) -> list[Attempt]:
     """Rotations between the `leading` rows, found from no pairs, the best first."""
-    x, y = leading(source[:POLISH_ROWS]), leading(target[:POLISH_ROWS])
-    available = min(len(source), len(target), POLISH_ROWS)
+    x, y = leading(source[:REFINED_ROWS]), leading(target[:REFINED_ROWS])
+    available = min(len(source), len(target), REFINED_ROWS)
 
     def attempt(share: float) -> Attempt:
         rows = max(2, round(share * available))
         found = csls(_profiles(source[:rows]), _profiles(target[:rows]))
         start = procrustes(*_both_ways(x[:rows], y[:rows], found.targets[:, 0], found.sources[:, 0]))
         rng = np.random.default_rng([seed, round(1000 * share)])
-        return assess(x, y, wander(x[:SEARCH_ROWS], y[:SEARCH_ROWS], start, NOISY_ROUNDS, rng))
+        return assess(x, y, self_learn(x[:SEARCH_ROWS], y[:SEARCH_ROWS], start, NOISY_ROUNDS, rng))
 
     attempts: list[Attempt] = []
-    for number, wave in enumerate(START_WAVES):
-        progress(number / len(START_WAVES), "searching for a rotation")
-        attempts = sorted(attempts + in_parallel(attempt, wave), key=lambda found: -found.cosine)
+    for number, shares in enumerate(RESTARTS):
+        progress(number / len(RESTARTS), "searching for a rotation")
+        attempts = sorted(attempts + in_parallel(attempt, shares), key=lambda found: -found.cosine)
         if any(attempts[0].agreement(other) >= SAME_ANSWER for other in attempts[1:]):
             break
     return attempts
 
 
 def _profiles(vectors: Floats) -> Floats:
-    """Each row of √(XXᵀ), sorted and summed in bins: a description that no rotation or renaming changes."""
+    """Similarity distributions: each row of √(XXᵀ), sorted and binned. Invariant to rotation and to permutation."""
     left, spread, _ = np.linalg.svd(vectors, full_matrices=False)
     edges = np.linspace(0, len(vectors), min(PROFILE_BINS, len(vectors)), endpoint=False).astype(int)
     blocks = (left[start : start + PROFILES_AT_ONCE] for start in range(0, len(left), PROFILES_AT_ONCE))
@@ -85,13 +84,13 @@ def _profiles(vectors: Floats) -> Floats:
     return unit_rows(profiles - profiles.mean(axis=0))
 
 
-def wander(source: Floats, target: Floats, rotation: Floats, rounds: int, rng: np.random.Generator) -> Floats:
-    """Alternates matching and Procrustes, matching only within random groups.
+def self_learn(source: Floats, target: Floats, rotation: Floats, rounds: int, rng: np.random.Generator) -> Floats:
+    """Stochastic self-learning: alternates Procrustes with nearest neighbours within random mini-batches.
 
-    The noise lets the rotation leave a poor optimum, and small groups cost a tenth of all pairs. A row's best cosine
-    in its group stands in for the hubness of CSLS.
+    The noise escapes local optima, and a round costs a tenth of all pairs. A row's best cosine in its batch
+    approximates the hubness term of CSLS.
     """
-    groups = int(np.clip(min(len(source), len(target)) // SMALLEST_GROUP, 1, GROUPS))
+    groups = int(np.clip(min(len(source), len(target)) // SMALLEST_BATCH, 1, BATCHES))
     each = np.arange(groups)[:, None]
     for _ in range(rounds):
         x, y = (
@@ -103,18 +102,15 @@ def wander(source: Floats, target: Floats, rotation: Floats, rounds: int, rng: n
         sources = (cosines - cosines.max(axis=2, keepdims=True) / 2).argmax(axis=1)
         paired_x, paired_y = np.hstack([x, x[each, sources]]), np.hstack([y[each, targets], y])
         rotation = procrustes(paired_x.reshape(-1, x.shape[2]), paired_y.reshape(-1, y.shape[2]))
-    return _settle(source, target, rotation)
+    return _converge(source, target, rotation)
 
 
-def _settle(source: Floats, target: Floats, rotation: Floats) -> Floats:
-    """Takes the noise out again by fitting mutual neighbours, until they stop changing.
-
-    Where rows are many to a dimension the noise averages out, and this is not needed.
-    """
+def _converge(source: Floats, target: Floats, rotation: Floats) -> Floats:
+    """Iterated Procrustes on mutual nearest neighbours, to convergence. It removes the mini-batches' noise."""
     if min(len(source), len(target)) > ROWS_TO_AVERAGE * source.shape[1]:
         return rotation
     before = None
-    for _ in range(SETTLE_ROUNDS):
+    for _ in range(CONVERGING_ROUNDS):
         cosines = source @ rotation @ target.T
         targets = cosines.argmax(axis=1)
         targets[cosines.argmax(axis=0)[targets] != np.arange(len(source))] = -1
@@ -128,11 +124,11 @@ def _both_ways(source: Floats, target: Floats, targets: Ints, sources: Ints) -> 
     return np.vstack([source, source[sources]]), np.vstack([target[targets], target])
 
 
-def polish(source: Floats, target: Floats, rotation: Floats, given: Ints = NO_PAIRS, barred: Ints = NO_PAIRS) -> Ints:
-    """The pairs to fit a map on (n × 2): the given ones, and mutual neighbours among rows neither given nor barred."""
+def refine(source: Floats, target: Floats, rotation: Floats, given: Ints = NO_PAIRS, barred: Ints = NO_PAIRS) -> Ints:
+    """Procrustes refinement. Returns the given pairs, and mutual CSLS neighbours among rows not given or barred."""
     pairs, taken = given, np.vstack([given, barred])
-    for _ in range(POLISH_ROUNDS):
-        found = csls(unit_rows(source[:POLISH_ROWS] @ rotation), target[:POLISH_ROWS])
+    for _ in range(REFINING_ROUNDS):
+        found = csls(unit_rows(source[:REFINED_ROWS] @ rotation), target[:REFINED_ROWS])
         learned = np.column_stack([np.arange(len(found.targets)), found.targets[:, 0]])[found.mutual()]
         new = ~np.isin(learned[:, 0], taken[:, 0]) & ~np.isin(learned[:, 1], taken[:, 1])
         pairs = np.vstack([given, learned[new]])
@@ -142,10 +138,10 @@ def polish(source: Floats, target: Floats, rotation: Floats, given: Ints = NO_PA
 
 
 def lift(source: Floats, target: Floats, rotation: Floats, given: Ints = NO_PAIRS, barred: Ints = NO_PAIRS) -> Ints:
-    """As `polish`, from a rotation between the `leading` rows."""
-    pairs = polish(leading(source[:POLISH_ROWS]), leading(target[:POLISH_ROWS]), rotation, barred=barred)
+    """As `refine`, from a rotation between the `leading` rows."""
+    pairs = refine(leading(source[:REFINED_ROWS]), leading(target[:REFINED_ROWS]), rotation, barred=barred)
     pairs = np.vstack([given, pairs])
-    return polish(source, target, procrustes(source[pairs[:, 0]], target[pairs[:, 1]]), given, barred)
+    return refine(source, target, procrustes(source[pairs[:, 0]], target[pairs[:, 1]]), given, barred)
 
 
 def reweight(source: Floats, target: Floats) -> tuple[Floats, Floats]:
@@ -164,7 +160,7 @@ def reweight(source: Floats, target: Floats) -> tuple[Floats, Floats]:
 
 
 def _whitening(rows: Floats) -> tuple[Floats, Floats]:
-    """(XᵀX)^−½ and its inverse, with a floor that keeps unused axes from being blown up."""
+    """(XᵀX)^−½ and its inverse, with a floor on the eigenvalues."""
     variances, axes = np.linalg.eigh((rows.T @ rows).astype(np.float64))
     roots = np.sqrt(np.maximum(variances, 1e-4 * variances.mean() + 1e-12))
     return axes / roots @ axes.T, axes * roots @ axes.T

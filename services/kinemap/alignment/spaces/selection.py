@@ -14,8 +14,8 @@ ENOUGH_HELD_OUT = 400  # sources: a share is then known to within 2.5 points, an
 MOST_HELD_OUT = 1000  # in one fold
 SIGNIFICANT = 1.645  # standard errors: the one-sided 5% point
 
-# From given pairs to the pairs to fit on. It must not look at the rows of its second argument: a held-out source is
-# sure to have a counterpart, so self-learning would pair it and then be scored on what it had fitted.
+# Self-learning, from the given pairs to the pairs to fit on. The rows of its second argument are held out: pairing
+# them would leak the test set into the fit.
 Step: TypeAlias = Callable[[Ints, Ints], Ints]
 
 
@@ -33,7 +33,7 @@ class Selection:
 
 
 def select(converter: Converter, given: Ints, steps: Sequence[Step], rng: np.random.Generator) -> Selection:
-    """A step replaces the best so far only if it is significantly better, and puts no fewer targets first."""
+    """Cross-validation. A step is kept if a paired z-test favours it, and its precision at rank 1 is no lower."""
     if not (folds := _folds(given, rng)):
         return Selection(pairs_alone, RECIPES[0])
 
@@ -48,7 +48,7 @@ def select(converter: Converter, given: Ints, steps: Sequence[Step], rng: np.ran
     for step in steps:
         first = scored(step, folds[0])
         opening = _best([first])[1].merit
-        if opening.mean() <= scores.merit[: len(opening)].mean():  # which spares the other folds
+        if opening.mean() <= scores.merit[: len(opening)].mean():  # no gain on the first fold, so skip the rest
             continue
         rival_recipe, rival = _best([first, *(scored(step, held) for held in folds[1:])])
         gain = rival.merit - scores.merit

@@ -1,7 +1,7 @@
 """Whether two spaces really share a structure.
 
-Self-learning finds some rotation between any two clouds, with neighbours that look close. A spurious one is a shallow
-optimum, though: refitted on two halves of the source, it drifts two different ways.
+With pairs, the test is cross-validated precision against a permutation control. Without, it is split-half stability:
+self-learning finds close neighbours between any two spaces, but a spurious rotation differs between refits.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,15 @@ from dataclasses import replace
 import numpy as np
 
 from kinemap.alignment.spaces.neighbours import NEIGHBOURHOOD
-from kinemap.alignment.spaces.rotation import POLISH_ROWS, SAME_ANSWER, SEARCH_ROWS, Attempt, assess, leading, wander
+from kinemap.alignment.spaces.rotation import (
+    REFINED_ROWS,
+    SAME_ANSWER,
+    SEARCH_ROWS,
+    Attempt,
+    assess,
+    leading,
+    self_learn,
+)
 from kinemap.alignment.spaces.selection import Selection, pairs_alone
 from kinemap.core.alignment import Evidence, Verdict
 from kinemap.core.arrays import Floats, unit_rows
@@ -18,14 +26,14 @@ from kinemap.core.arrays import Floats, unit_rows
 DRIFT_ROUNDS = 50
 STABLE = 0.5  # docs/methods/spaces.md has what related and unrelated spaces measure
 UNSTABLE = 0.3
-FEWEST_TOKENS = 100  # in fewer, the groups are too few to shake a spurious rotation loose
-TOKENS_TO_REFUTE = 4  # a dimension; with fewer, half of them cannot hold even a true rotation still
-SPREAD_OUT = 0.4  # of the smaller space must be some source's nearest: a map that collapses is stable too
-RIVAL_SHORTFALL = 1.15  # a different answer whose 1 − cosine is within this factor of the best is as good
+FEWEST_TOKENS = 100  # with fewer, there are too few mini-batches for a spurious rotation to drift
+TOKENS_TO_REFUTE = 4  # for each dimension; with fewer, even a true rotation is unstable on half of them
+LEAST_COVERAGE = 0.4  # the share of targets that are some source's nearest; a collapsed map is stable too
+RIVAL_FACTOR = 1.15  # a different answer whose 1 − cosine is within this factor of the best is as good
 FEWEST_HELD_OUT = 10
-PAIRS_TO_REFUTE = 30  # finding none of fewer leaves open that one in ten is found (the rule of three)
-FOUND = 0.5  # of held-out pairs must come first: the function is right more often than not
-LUCK = 3  # standard errors
+PAIRS_TO_REFUTE = 30  # by the rule of three, no hit in 30 puts the hit rate under 10%
+LEAST_PRECISION = 0.5  # at rank 1, on held-out pairs: right more often than not
+STANDARD_ERRORS = 3  # by which a score must beat its control
 PAIRS_PER_DIMENSION = 4  # with this many, pairs determine a map on their own
 
 GIVE_PAIRS = "give some pairs that you know with --pairs FILE; a few dozen are often enough"
@@ -36,7 +44,7 @@ def stability(source: Floats, target: Floats, rotation: Floats, rng: np.random.G
     """The share of sources that get the same target from refits on two disjoint halves of them."""
     order = rng.permutation(min(len(source), SEARCH_ROWS))
     first, second = (
-        assess(source, target, wander(source[half], target[:SEARCH_ROWS], rotation, DRIFT_ROUNDS, rng))
+        assess(source, target, self_learn(source[half], target[:SEARCH_ROWS], rotation, DRIFT_ROUNDS, rng))
         for half in (order[::2], order[1::2])
     )
     return first.agreement(second)
@@ -44,11 +52,11 @@ def stability(source: Floats, target: Floats, rotation: Floats, rng: np.random.G
 
 def judge_search(source: Floats, target: Floats, attempts: Sequence[Attempt], rng: np.random.Generator) -> Verdict:
     """The verdict on a rotation found from no pairs."""
-    best, source, target = attempts[0], leading(source[:POLISH_ROWS]), leading(target[:POLISH_ROWS])
+    best, source, target = attempts[0], leading(source[:REFINED_ROWS]), leading(target[:REFINED_ROWS])
     stable = stability(source, target, best.rotation, rng)
     # Each axis shuffled on its own keeps the target's spread and destroys its structure.
     structureless = unit_rows(rng.permuted(target[:SEARCH_ROWS], axis=0))
-    control = wander(source[:SEARCH_ROWS], structureless, best.rotation, DRIFT_ROUNDS, rng)
+    control = self_learn(source[:SEARCH_ROWS], structureless, best.rotation, DRIFT_ROUNDS, rng)
     by_chance = stability(source, structureless, control, rng)
     needed = max(STABLE, 2 * by_chance)
     evidence = [
@@ -82,7 +90,7 @@ def judge_search(source: Floats, target: Floats, attempts: Sequence[Attempt], rn
         return Verdict("unrelated", f"no shared structure was found: {halves}", [GIVE_PAIRS], evidence=evidence)
     if stable < needed:
         return Verdict("uncertain", halves, [GIVE_PAIRS], evidence=evidence)
-    if len(np.unique(best.nearest)) < SPREAD_OUT * searched:
+    if len(np.unique(best.nearest)) < LEAST_COVERAGE * searched:
         reason = "most source tokens land on a few target tokens, so the spaces do not match token for token"
         return Verdict("uncertain", reason, [GIVE_PAIRS], evidence=evidence)
     if any(_rivals(best, other) for other in attempts[1:]):
@@ -92,7 +100,7 @@ def judge_search(source: Floats, target: Floats, attempts: Sequence[Attempt], rn
 
 
 def _rivals(best: Attempt, other: Attempt) -> bool:
-    return best.agreement(other) < SAME_ANSWER / 2 and 1 - other.cosine <= RIVAL_SHORTFALL * (1 - best.cosine) + 1e-3
+    return best.agreement(other) < SAME_ANSWER / 2 and 1 - other.cosine <= RIVAL_FACTOR * (1 - best.cosine) + 1e-3
 
 
 def held_out_evidence(selection: Selection, pairs: str = "pairs") -> list[Evidence]:
@@ -137,9 +145,9 @@ def judge_pairs(selection: Selection) -> Verdict:
     held, lead = len(selection.scores.rank), selection.scores.overlap - selection.control.overlap
     expected = max(found.control or 0, _candidates(selection.rivals) / selection.rivals)
     found, first, overlap = evidence = [
-        replace(found, needed=expected + LUCK * float(np.sqrt(expected / held))),
-        replace(first, needed=FOUND + (first.control or 0) / 2),
-        replace(overlap, needed=(overlap.control or 0) + LUCK * float(lead.std() / np.sqrt(held))),
+        replace(found, needed=expected + STANDARD_ERRORS * float(np.sqrt(expected / held))),
+        replace(first, needed=LEAST_PRECISION + (first.control or 0) / 2),
+        replace(overlap, needed=(overlap.control or 0) + STANDARD_ERRORS * float(lead.std() / np.sqrt(held))),
     ]
     reason = (
         f"for {held:,} held-out pairs, the map puts the right target first of {selection.rivals:,} in {first.value:.0%}"
@@ -157,25 +165,27 @@ def judge_pairs(selection: Selection) -> Verdict:
 
 
 def with_enough_pairs(verdict: Verdict, sound: int, given: int, dimensions: int) -> Verdict:
-    """A map fitted on no more pairs than dimensions is blind along some directions, however well it tests.
+    """A map fitted on no more pairs than dimensions is underdetermined, however well it tests.
 
     `sound` counts the given pairs, and the learned ones that are expected to be right.
     """
     plenty = PAIRS_PER_DIMENSION * dimensions
-    blind = sound <= dimensions
+    is_underdetermined = sound <= dimensions
     meaning = "given pairs, and learned ones that are expected to be right; a map needs more than it has dimensions"
     enough = Evidence("sound_pairs", meaning, sound, None, "Enough pairs", "higher", dimensions + 1)
     verdict = replace(verdict, evidence=[*verdict.evidence, enough])
-    if blind and (verdict.level == "reliable" or (verdict.level == "unrelated" and 0 < given < PAIRS_TO_REFUTE)):
+    if is_underdetermined and (
+        verdict.level == "reliable" or (verdict.level == "unrelated" and 0 < given < PAIRS_TO_REFUTE)
+    ):
         reason = f"{verdict.reason}, but {sound:,} pairs cannot determine a map in {dimensions:,} dimensions"
         verdict = replace(verdict, level="uncertain", reason=reason, advice=[MORE_PAIRS])
     if given >= plenty:
         return verdict
-    least = f"at least {dimensions + 1:,} pairs, and for the best map " if blind else ""
+    least = f"at least {dimensions + 1:,} pairs, and for the best map " if is_underdetermined else ""
     bring = f"bring {least}about {plenty:,} pairs in all ({PAIRS_PER_DIMENSION} a dimension)"
     return replace(verdict, advice=[bring if line == MORE_PAIRS else line for line in verdict.advice])
 
 
 def _candidates(rivals: int) -> int:
-    """Among few targets, ten candidates would find a pair by chance."""
+    """The k of recall at k: about 2% of the targets, so that chance stays low."""
     return int(np.clip(rivals // 50, 1, NEIGHBOURHOOD))

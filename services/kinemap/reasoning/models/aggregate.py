@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
-from kinemap.core.arrays import Floats
+from kinemap.core.arrays import Bools, Floats
 
 ROUNDS = 5  # of generalised Procrustes, which has all but settled after two
 RIGID = 1e-4  # the most that a rigid copy differs by, as a share of its size
+FALSE_ALARM = 0.05  # the chance that any term stands out where all are equally vague
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,27 @@ class Aggregate:
     @property
     def vagueness(self) -> Floats:
         """The root-mean-square radius of each term's cloud."""
-        return np.asarray(np.sqrt(((self.clouds - self.centres) ** 2).sum(2).mean(0)))
+        return np.asarray(np.sqrt(self._squares.mean(0)))
+
+    @property
+    def stands_out(self) -> Bools:
+        """By term: it is vaguer than the median term, by a one-sided z-test with Bonferroni's correction.
+
+        A radius from a few members is noisy. Its relative error is estimated from their spread, pooled over terms.
+        """
+        members, terms = self._squares.shape
+        if members < 3 or terms < 3:  # two members lie equally far from their centre
+            return np.zeros(terms, bool)
+        mean = self._squares.mean(0) + RIGID**2
+        # Distances from a shared centre are correlated by 1 / (members − 1)², which the last factor allows for.
+        variance = (self._squares / mean).var(0, ddof=1).mean() / members * (members - 1) / (members - 2)
+        variance *= 1 + np.pi / (2 * terms)  # the median has an error too
+        bound = NormalDist().inv_cdf(1 - FALSE_ALARM / terms) * np.sqrt(variance)
+        return np.asarray(np.log(mean / np.median(mean)) > bound)
+
+    @property
+    def _squares(self) -> Floats:
+        return np.asarray(((self.clouds - self.centres) ** 2).sum(2))
 
     def projected(self, axes: int) -> Floats:
         """The clouds on the first principal axes of their centres."""

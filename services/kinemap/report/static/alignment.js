@@ -1,6 +1,8 @@
 // Draws the page on an alignment.
 "use strict";
 
+const VALUE_ROWS = 8;
+
 /** A law's transitions make triangles with it. A state is joined to the laws that leave or reach it. */
 function dictionaryLinks({ kind, token }) {
   const rows = data.dictionary.rows.filter(([law, source, target]) =>
@@ -17,15 +19,31 @@ function dictionaryLinks({ kind, token }) {
   return { heading: kind === "law" ? "Transitions" : "Laws", links };
 }
 
-/** An inferred count comes with its range, unless that says no more. */
-function countCell(count, row) {
-  const [low, high] = ["count_low", "count_high"].map((name) => row[data.dictionary.columns.indexOf(name)] ?? count);
-  const range = whole(low) === whole(high) ? [] : [element("small", {}, ` (${whole(low)} to ${whole(high)})`)];
-  return element("span", { className: "count" }, countText(count), ...range);
+function showValues() {
+  const formats = Object.fromEntries(data.values.columns.map((name) => [name, { heading: name.replace("_", " ") }]));
+  showTable(
+    "values",
+    data.values,
+    { ...formats, cases: { text: countText }, share: DECIMAL },
+    { pageRows: VALUE_ROWS },
+  );
+}
+
+function showCaseMap(figure) {
+  for (const label of figure.querySelectorAll("text")) label.textContent = shortened(label.textContent);
+  const key = [...figure.querySelectorAll(".legend > span")].map(({ firstElementChild: mark, lastChild: name }) => ({
+    mark: mark.textContent,
+    colour: mark.style.color,
+    text: name.textContent.trim(),
+  }));
+  const drawing = () => new XMLSerializer().serializeToString(figure.querySelector("svg"));
+  offerPictures(figure, () => ({ drawing: drawing(), caption: "Cases, coloured by how they ended", key }));
 }
 
 async function showAlignment() {
   showQuestions();
+  if (data.values) showValues();
+  document.querySelectorAll("#case-map").forEach(showCaseMap);
   const spaces = showSpaces(dictionaryLinks, "state or law");
   const machine = await showMachine(data.dictionary);
 
@@ -36,23 +54,24 @@ async function showAlignment() {
     spaces.choose(item, { step: false });
   }
 
-  const placed = new Set(data.dictionary.rows.filter(([, , target]) => target !== null).map(([law]) => law));
   const state = tokenColumn("state", follow);
   const duration = { text: (seconds) => durations.get(seconds), saved: DECIMAL.saved };
   showTable("dictionary", data.dictionary, {
     law: { ...tokenColumn("law", follow), blank: () => "automatic" },
     from: { ...state, blank: ([, , target]) => (target === null ? null : "start") },
-    to: { ...state, blank: ([law]) => (placed.has(law) ? "unknown" : "unmatched") },
-    count: { heading: "events", text: countText, cell: countCell, saved: roundedCount },
-    count_low: { hidden: true, saved: roundedCount },
-    count_high: { hidden: true, saved: roundedCount },
+    to: { ...state, blank: (row) => row.at(-1) },
+    count: { heading: "events", text: countText, saved: roundedCount },
     confidence: CONFIDENCE,
     lag: duration,
     lag_spread: { ...duration, heading: "lag spread" },
     dwell: duration,
+    remark: { hidden: true },
   });
-  for (const button of document.querySelectorAll("button[data-kind]"))
-    button.addEventListener("click", () => follow({ kind: button.dataset.kind, token: JSON.parse(button.value) }));
+  for (const button of document.querySelectorAll("button[data-kind]")) {
+    const token = JSON.parse(button.value);
+    button.replaceChildren(...breakable(token));
+    button.addEventListener("click", () => follow({ kind: button.dataset.kind, token }));
+  }
   await spaces.text.restore();
 }
 

@@ -4,7 +4,7 @@
 const VAGUENESS_ROWS = 16; // as tall as the figure beside it
 
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
-const clouds = data.vagueness.rows.map(([token], number) => {
+const clouds = data.terms.map((token, number) => {
   const members = data.clouds[number];
   return {
     number,
@@ -14,8 +14,11 @@ const clouds = data.vagueness.rows.map(([token], number) => {
     colour: colour("ink"),
   };
 });
+nameApart(data.terms);
 const chosenCloud = new Remembered("cloud", -1, drawClouds);
-const cloudPlot = new Plot("clouds", data.clouds.flat(), null, (number) => chosenCloud.set(number, { step: true }));
+const cloudPlot = new Plot("clouds", data.clouds.flat(), null, (number) => chosenCloud.set(number, { step: true }), [
+  { mark: "●", colour: colour("first"), text: "a term, with its point in each model" },
+]);
 
 /** Each model's point, on a spoke from the cloud's centre. */
 function cloudTraces(some, color, opacity) {
@@ -43,5 +46,11 @@ function follow({ token }) {
 
 const standingCell = (word) => element("span", { className: `standing ${word.replace(" ", "-")}` }, word);
 showTable("statements", data.statements, { standing: { cell: standingCell } });
-showTable("vagueness", data.vagueness, { term: tokenColumn("term", follow), vagueness: DECIMAL }, VAGUENESS_ROWS);
+if (data.vagueness.rows.length)
+  showTable(
+    "vagueness",
+    data.vagueness,
+    { term: tokenColumn("term", follow), vagueness: DECIMAL },
+    { pageRows: VAGUENESS_ROWS },
+  );
 whenDrawn(chosenCloud.restore());

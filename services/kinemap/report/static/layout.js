@@ -19,13 +19,14 @@ const isLoop = ({ source, target }) => source === target;
 /** The lines of an arrow's label, each with its text and the name of its colour. */
 function arrowLines({ count, laws }) {
   const named = laws.filter((law, i) => i === 0 || (i < LAWS_ON_ARROW && law.count >= MINOR_SHARE * count));
-  const lines = named.map(({ law, confidence }) => ({
-    text: shortened(law ?? "automatic") + (isDoubtful(confidence) ? "?" : ""),
-    tone: isDoubtful(confidence) ? "doubt" : law === null ? "automatic" : "ink",
-    isAutomatic: law === null,
-  }));
+  const lines = named.flatMap(({ law, confidence, lag }) => {
+    const texts = wrapped(law ?? "automatic");
+    texts[texts.length - 1] += (isDoubtful(confidence) ? "?" : "") + (lag === null ? "" : ` · ${durations.get(lag)}`);
+    const tone = isDoubtful(confidence) ? "doubt" : law === null ? "automatic" : "ink";
+    return texts.map((text, line) => ({ text, tone, isAutomatic: law === null, isFirst: line === 0 }));
+  });
   const others = laws.length - named.length;
-  return others ? [...lines, { text: `+${others} more`, tone: "muted" }] : lines;
+  return others ? [...lines, { text: `+${others} more`, tone: "muted", isFirst: true }] : lines;
 }
 
 /**
@@ -38,8 +39,11 @@ function machineGraph(states, transitions, look) {
   const nodes = states.map((state) => {
     const { note, ...style } = look.state(state);
     const loops = transitions.filter((transition) => isLoop(transition) && transition.source === state);
-    const idle = loops.flatMap(arrowLines).map(({ text }) => `↻ ${text}`);
-    const [label, peripheries] = [graphvizLabel([shortened(state), note, ...idle]), data.stops.includes(state) ? 2 : 1];
+    const idle = loops.flatMap(arrowLines).map(({ text, isFirst }) => (isFirst ? `↻ ${text}` : text));
+    const [label, peripheries] = [
+      graphvizLabel([...wrapped(state), note, ...idle]),
+      data.stops.includes(state) ? 2 : 1,
+    ];
     return { name: name(state), attributes: { id: name(state), label, peripheries, ...style } };
   });
   // Left alone, Graphviz breaks cycles wherever it meets them, so a rare way back can turn the main path around.
@@ -106,18 +110,16 @@ function bestLayout(viz, graph, room) {
 }
 
 /** Graphviz lets arrows cross labels, so each label moves above all arrows, onto a plate. `svg` must be on the page. */
-function raiseLabels(svg, transitions) {
-  const made = (tag, attributes) => {
-    const node = document.createElementNS(svg.namespaceURI, tag);
-    for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-    return node;
-  };
-  for (const text of svg.querySelectorAll(".node text:not(:first-of-type)")) text.setAttribute("font-size", 10.5);
+function raiseLabels(svg, states, transitions) {
+  states.forEach((state, i) => {
+    const notes = [...svg.querySelectorAll(`#state${i} text`)].slice(wrapped(state).length);
+    for (const text of notes) text.setAttribute("font-size", 10.5);
+  });
   const labels = transitions.flatMap((transition, i) => {
     if (isLoop(transition)) return [];
     const [arrow, label, lines] = [
       svg.getElementById(`arrow${i}`),
-      made("g", { class: "label" }),
+      svgElement("g", { class: "label" }),
       arrowLines(transition),
     ];
     arrow.querySelectorAll("text").forEach((text, line) => {
@@ -127,11 +129,11 @@ function raiseLabels(svg, transitions) {
       label.append(text);
     });
     label.id = `label${i}`;
-    label.append(made("title", {}));
+    label.append(svgElement("title", {}));
     return svg.querySelector(".graph").appendChild(label);
   });
   const boxes = labels.map((label) => label.getBBox());
   boxes.forEach(({ x, y, width, height }, i) =>
-    labels[i].prepend(made("rect", { x: x - 1.5, y, width: width + 3, height, rx: 2, fill: "white" })),
+    labels[i].prepend(svgElement("rect", { x: x - 1.5, y, width: width + 3, height, rx: 2, fill: "white" })),
   );
 }

@@ -17,9 +17,13 @@ async function showMachine(dictionary) {
   const menus = [...part.querySelectorAll("select")];
   const transitions = transitionsOf(dictionary);
   const heir = () => drawing.querySelector(".chosen") ?? status;
-  const finder = new Finder("state", points, { what: "state or law", draw, heir });
+  const finder = new Finder("state", [...points, ...changesIn(transitions)], {
+    what: "state, law or transition",
+    draw,
+    heir,
+  });
   const options = new Remembered("machine", { arrows: "30", colour: "" }, () => draw(finder.chosen));
-  let file = "";
+  let figure;
 
   function draw(chosen) {
     for (const menu of menus) menu.value = options.value[menu.name];
@@ -31,16 +35,17 @@ async function showMachine(dictionary) {
     const look = options.value.colour ? dwellLook(states, chosenState) : plainLook(chosenState);
     const svg = bestLayout(viz, machineGraph(states, shown, look), drawing.clientWidth);
     drawing.replaceChildren(svg);
-    raiseLabels(svg, shown);
+    raiseLabels(svg, states, shown);
     addTooltips(svg, states, shown);
-    file = new XMLSerializer().serializeToString(svg);
+    status.textContent = coverage(shown, candidates, chosen);
+    const key = [...keyOfMachine(shown), ...(look.key ?? []), { text: status.textContent }];
+    figure = { drawing: new XMLSerializer().serializeToString(svg), caption: "What each law does", key };
     svg.style.width = `${USUAL_SCALE * svg.width.baseVal.value}px`;
     svg.style.minWidth = `${SMALLEST_SCALE * svg.width.baseVal.value}px`;
     states.forEach((token, i) => makeButton(svg.getElementById(`state${i}`), token, token === chosenState));
     const busiest = svg.getElementById("state0")?.getBoundingClientRect();
     if (busiest) drawing.scrollLeft += busiest.x + busiest.width / 2 - innerWidth / 2;
     noteOverflow();
-    status.textContent = coverage(shown, candidates, chosen);
     part.querySelector(".dwell")?.replaceChildren(...(look.legend ?? []));
   }
 
@@ -63,7 +68,7 @@ async function showMachine(dictionary) {
   for (const menu of menus) menu.addEventListener("change", () => options.update({ [menu.name]: menu.value }));
   addEventListener("resize", noteOverflow);
   reset.addEventListener("click", () => finder.choose(null));
-  offerPictures(part, () => file);
+  offerPictures(part, () => figure);
   finder.text.restore();
   return finder;
 }
@@ -73,6 +78,25 @@ function showInMachine(finder, item) {
   finder.choose(item);
   reveal(document.getElementById("machine"));
   document.querySelector("#machine .chosen")?.scrollIntoView({ block: "nearest", inline: "center" });
+}
+
+/** Only the marks that these transitions have. */
+function keyOfMachine(transitions) {
+  const laws = transitions.flatMap((transition) => transition.laws);
+  const items = [
+    [true, "——", "arrow", "settled; a wider arrow has more events"],
+    [
+      laws.some(({ confidence }) => isDoubtful(confidence)),
+      "– – –",
+      "doubt",
+      "in doubt, as is a law with a question mark",
+    ],
+    [laws.some(({ law }) => law === null), "· · · ·", "automatic", "automatic: no logged action causes it"],
+    [transitions.some(isLoop), "↻", "ink", "happens in that state, and changes nothing"],
+    [laws.some(({ lag }) => lag !== null), "·", "ink", "after a law: the usual lag from the action to its change"],
+    [true, "●", "ink", "cases often start here, and usually end at a double border"],
+  ];
+  return items.filter(([isUsed]) => isUsed).map(([, mark, tone, text]) => ({ mark, colour: colour(tone), text }));
 }
 
 const plainLook = (chosen) => ({
@@ -97,6 +121,11 @@ function dwellLook(states, chosen) {
       return { ...border, note: durations.get(seconds), fillcolor: DWELL_COLOURS[step(seconds)], fontcolor };
     },
     arrow: ({ dwell: seconds }) => (seconds === null ? {} : { note: `after ${durations.get(seconds)}` }),
+    key: (known.length ? [shortest, longest] : []).map((seconds) => ({
+      mark: "■",
+      colour: DWELL_COLOURS[step(seconds)],
+      text: `a usual stay of ${durations.get(seconds)}`,
+    })),
     legend: known.length ? [`Usual stay: ${durations.get(shortest)} `, ...swatches, ` ${durations.get(longest)}`] : [],
   };
 }
@@ -118,7 +147,11 @@ function addTooltips(svg, states, transitions) {
 
 function coverage(shown, candidates, chosen) {
   const { rows, total } = data.dictionary;
-  const of = chosen ? ` ${chosen.kind === "state" ? "from or to" : "of"} ${shortened(chosen.token)}` : "";
+  const name = chosen && shortened(chosen.token, HOVER_CHARACTERS);
+  const of = chosen
+    ? ({ state: ` from or to ${name}`, law: ` of ${name}`, change: ` with automatic changes` }[chosen.kind] ??
+      ` ${name}`)
+    : "";
   const scope = of + (rows.length < total ? ` in the dictionary's first ${whole(rows.length)} rows` : "");
   if (!shown.length) return `There is no transition${scope}.`;
   if (candidates.length === 1) return `The only transition${scope}.`;

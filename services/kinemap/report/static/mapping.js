@@ -27,7 +27,16 @@ const matchFormats = {
   target: tokenColumn("target", follow),
   confidence: CONFIDENCE,
   moved: DECIMAL,
+  counterpart: { ...tokenColumn("target", follow), heading: "from its counterpart" },
 };
 showTable("dictionary", data.dictionary, matchFormats);
-showTable("moved", data.moved, matchFormats, MOVED_ROWS);
+showTable(
+  "moved",
+  data.moved,
+  { ...matchFormats, target: { ...matchFormats.target, heading: "now nearest" } },
+  {
+    pageRows: MOVED_ROWS,
+    order: ["source", "moved", "counterpart", "target", "confidence"],
+  },
+);
 whenDrawn(spaces.text.restore());

@@ -5,7 +5,6 @@ const MARGIN = { l: 30, r: 10, t: 6, b: 30 };
 // Plotly follows a resize and counts clicks by timers of its own. The browser's events do both here.
 const PLOT_SETTINGS = { displayModeBar: false, showTips: false, doubleClick: false, doubleClickDelay: 0 };
 const LABEL_RADIUS = 5; // a label stands this far off its point
-const ruler = element("canvas", {}).getContext("2d");
 
 /** Markers for points, each with a token, xy and a number that a click reports. */
 function markers(points, marker, name) {
@@ -30,8 +29,8 @@ function paths(lists, style) {
 
 /** Its area is `aria-busy` from a change until the drawing shows it. */
 class Plot {
-  /** `extent` has every position that may be drawn, and `variance` each axis's share, or null. */
-  constructor(id, extent, variance, choose) {
+  /** `extent` has every position that may be drawn, and `variance` each axis's share, or null. `key` is for a download. */
+  constructor(id, extent, variance, choose, key) {
     const figure = document.getElementById(id);
     this.area = figure.querySelector(".plot");
     this.fontSize = parseFloat(getComputedStyle(this.area).fontSize);
@@ -62,19 +61,32 @@ class Plot {
     addEventListener("beforeprint", catchUp);
     const isResized = () => Object.entries(this.size).some(([side, pixels]) => this.area.layout[side] !== pixels);
     new ResizeObserver(() => this.area.data.length && isResized() && this.redraw()).observe(this.area);
-    this.area.addEventListener("click", ({ detail: clicks }) => clicks === 2 && this.zoom(Infinity));
+    // A double click in a zoomed plot zooms out, and takes back what its first click chose.
+    let wasZoomed = false;
+    const zoomOut = ({ detail: clicks, target }) => {
+      if (clicks === 1) wasZoomed = this.area.contains(target) && this.isZoomed;
+      if (clicks !== 2 || !wasZoomed) return;
+      if (clickMadeStep) history.back();
+      this.zoom(Infinity);
+    };
+    addEventListener("mousedown", zoomOut, { capture: true });
     // Plotly would take a swipe for a drag. Without the touch the page scrolls, and a tap arrives as a click.
     this.area.addEventListener("touchstart", (event) => event.stopPropagation(), { capture: true, passive: true });
     for (const button of figure.querySelectorAll("[data-zoom]"))
       button.addEventListener("click", () => this.zoom(Number(button.dataset.zoom)));
     offerPictures(figure, async () => {
       await catchUp();
-      return Plotly.toImage(this.area, { format: "svg", imageDataOnly: true, ...this.size });
+      const drawing = await Plotly.toImage(this.area, { format: "svg", imageDataOnly: true, ...this.size });
+      return { drawing, caption: figure.querySelector("figcaption b").textContent, key };
     });
   }
 
   get size() {
     return { width: this.area.clientWidth, height: this.area.clientHeight };
+  }
+
+  get isZoomed() {
+    return this.axes.some(({ range }, i) => range.some((end, side) => end !== this.whole[i][side]));
   }
 
   get axes() {
@@ -84,14 +96,20 @@ class Plot {
   /**
    * `labelled` are points with a colour, the most wanted first; zooming in makes room for more of them. A point that
    * `isPale` is drawn again, solid and with its `symbol`, if it gets a label. `centre` is the position of the chosen
-   * point, if there is one. The plot zooms out if that is not in view.
+   * point, if there is one. The view widens until it holds every point that is `required`.
    */
   async draw(traces, labelled, centre) {
     Object.assign(this, { traces, labelled, centre });
     this.area.ariaBusy = "true";
     await this.ready;
-    const isOutside = ({ range: [low, high] }, i) => centre[i] < low || centre[i] > high;
-    await (centre && this.axes.some(isOutside) ? this.zoom(Infinity) : this.redraw());
+    this.axes.forEach((axis, i) => {
+      const [[low, high], [least, most]] = [axis.range, this.whole[i]];
+      const outside = labelled.filter(({ required, xy }) => required && (xy[i] < low || xy[i] > high));
+      if (!outside.length) return;
+      const [from, to] = padded([low, high, ...outside.map(({ xy }) => xy[i])]);
+      axis.range = [Math.max(from, least), Math.min(to, most)];
+    });
+    await this.redraw();
   }
 
   /** Widens the view by a factor, about the chosen point or the middle, up to the whole plot. */

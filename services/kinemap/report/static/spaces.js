@@ -5,6 +5,7 @@ const MOST_LINKS = 6;
 const LIKELY = 0.5; // a less confident link is listed, but drawn only if it is the first
 const CROWDED = 60; // points, beyond which markers are small and pale
 const SYMBOLS = ["circle", "diamond"];
+const MARKS = ["●", "◆"];
 const RING = 18; // the diameter of the mark on the chosen token
 
 // Every token that the page names has a point. Only the frequent ones are drawn while nothing is chosen.
@@ -15,6 +16,7 @@ const points = kinds.flatMap(({ name, tokens, frequent, near }, side) =>
 const pointsByKind = new Map(kinds.map(({ name }) => [name, new Map()]));
 points.forEach((point, number) => pointsByKind.get(point.kind).set(point.token, Object.assign(point, { number })));
 
+nameApart(points.map(({ token }) => token));
 const pointOf = (kind, token) => pointsByKind.get(kind).get(token);
 const sideColour = (side) => colour(side ? "second" : "first");
 
@@ -32,7 +34,7 @@ function showSpaces(linksOf, what) {
   const panel = document.getElementById("chosen");
   const finder = new Finder("token", points, { what, draw, heir: () => panel.querySelector("h4") ?? panel });
   const views = Object.entries(figures).map(([name, { xy, variance }]) => ({
-    plot: new Plot(`space-${name}`, xy.flat(), variance, (number) => finder.choose(points[number])),
+    plot: new Plot(`space-${name}`, xy.flat(), variance, (number) => finder.choose(points[number]), keyOf(xy)),
     position: ({ side, rank }) => xy[side][rank],
   }));
 
@@ -44,6 +46,11 @@ function showSpaces(linksOf, what) {
   }
   return finder;
 }
+
+const keyOf = (xy) =>
+  kinds.flatMap(({ name }, side) =>
+    xy[side].length ? { mark: MARKS[side], colour: sideColour(side), text: name } : [],
+  );
 
 function drawSpace({ plot, position }, chosen, links) {
   const colours = kinds.map((_, side) => sideColour(side));
@@ -126,7 +133,7 @@ function description(point, heading, links, choose) {
     : "This page does not hold its neighbours; the command kinemap nearest gives them.";
   return [
     element("p", { className: "kind" }, point.kind),
-    element("h4", { style: `color: ${sideColour(point.side)}`, tabIndex: -1 }, point.token),
+    element("h4", { style: `color: ${sideColour(point.side)}`, tabIndex: -1 }, ...breakable(point.token)),
     ...(links.length ? list(heading, "confidence", entries) : []),
     ...(neighbours.length ? neighbours : [element("p", { className: "absent" }, unlisted)]),
   ];

@@ -2,6 +2,7 @@
 "use strict";
 
 const PAGE_ROWS = 15;
+const ARROW_ENDS = ["to", "target"];
 const collator = new Intl.Collator("en", { numeric: true });
 
 // A column's format may have a `heading`, and functions of a value and its row: `text` is what the cell says and a
@@ -22,6 +23,7 @@ function byColumn(column, sign) {
 
 /** How well a row's words match: 3 if one is the whole query, down to 0. It is -1 if some word is missing. */
 function relevance(cells, query) {
+  if (!query) return 3;
   const words = query.split(/\s+/);
   const all = (test) => words.every((word) => cells.some((cell) => test(cell, word)));
   if (!all((cell, word) => cell.includes(word))) return -1;
@@ -29,7 +31,7 @@ function relevance(cells, query) {
   return all((cell, word) => cell === word) ? 2 : Number(all((cell, word) => cell.startsWith(word)));
 }
 
-function showTable(id, { columns, rows, escapes }, formatsByName, pageRows = PAGE_ROWS) {
+function showTable(id, { columns, rows, escapes }, formatsByName, { pageRows = PAGE_ROWS, order = columns } = {}) {
   const part = document.getElementById(id);
   const [search, filter, previous, next] = ["input", "select", ".previous", ".next"].map((s) => part.querySelector(s));
   const formats = columns.map((name) => ({ heading: name, text: String, ...formatsByName[name] }));
@@ -37,11 +39,25 @@ function showTable(id, { columns, rows, escapes }, formatsByName, pageRows = PAG
   const className = (i) => (isNumber[i] ? "number" : "");
   const text = (row, i) => (row[i] === null ? (formats[i].blank?.(row) ?? "–") : formats[i].text(row[i], row));
   const words = new Map(rows.map((row) => [row, row.flatMap((_, i) => (isNumber[i] ? [] : folded(text(row, i))))]));
-  const shown = [...columns.keys()].filter((i) => !formats[i].hidden);
+  const shown = order.map((name) => columns.indexOf(name)).filter((i) => !formats[i].hidden);
   const headings = formats.map(({ heading }, i) =>
     element("th", { className: className(i), scope: "col" }, element("button", {}, heading)),
   );
   let found = rows;
+
+  /** In a query with an arrow, what follows it is sought in the column of targets, and the rest in those before it. */
+  function rowRelevance(row, query) {
+    const [cells, at] = [words.get(row), query.lastIndexOf(ARROW)];
+    const end = columns.findIndex((name) => ARROW_ENDS.includes(name));
+    const asText = relevance(cells, query);
+    if (at < 0 || end < 0) return asText;
+    const [before, after] = [query.slice(0, at).replace(":", " ").trim(), query.slice(at + 1).trim()];
+    const start = Math.max(
+      relevance(cells.slice(end - 1, end), before),
+      Math.min(relevance(cells.slice(0, end), before), 0),
+    );
+    return Math.max(asText, Math.min(start, relevance([cells[end]], after)));
+  }
 
   /** Typing puts the best matches first, until a heading is clicked. */
   function select({ query, ranked, standing, column, sign }) {
@@ -51,7 +67,7 @@ function showTable(id, { columns, rows, escapes }, formatsByName, pageRows = PAG
     if (column !== null) kept.sort(byColumn(column, sign));
     const wanted = folded(query);
     if (!wanted) return kept;
-    const scored = kept.map((row) => [relevance(words.get(row), wanted), row]).filter(([score]) => score >= 0);
+    const scored = kept.map((row) => [rowRelevance(row, wanted), row]).filter(([score]) => score >= 0);
     return (ranked ? scored.sort(([a], [b]) => b - a) : scored).map(([, row]) => row);
   }
 

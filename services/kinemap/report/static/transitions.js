@@ -21,10 +21,22 @@ function transitionsOf({ columns, rows }) {
   return [...found.values()].sort((a, b) => b.count - a.count);
 }
 
-/** The transitions that touch a state, or that a law takes, with that law's events alone. */
-function involving(transitions, { kind, token }) {
+/** What a reader may look for besides names: each transition, and the automatic changes. */
+function changesIn(transitions) {
+  const each = transitions.map((transition) => ({
+    kind: "transition",
+    token: `${transition.source ?? "start"} ${ARROW} ${transition.target}`,
+    transition,
+  }));
+  const hasAutomatic = transitions.some(({ laws }) => laws.some(({ law }) => law === null));
+  return hasAutomatic ? [{ kind: "change", token: "automatic" }, ...each] : each;
+}
+
+/** The transitions that touch a state, or that a law takes, with that law's events alone; or one from `changesIn`. */
+function involving(transitions, { kind, token, transition: only }) {
+  if (only) return [only];
   if (kind === "state") return transitions.filter(({ source, target }) => source === token || target === token);
-  const own = (transition) => transition.laws.filter(({ law }) => law === token);
+  const own = (transition) => transition.laws.filter(({ law }) => law === (kind === "law" ? token : null));
   return transitions
     .flatMap((transition) => own(transition).map((law) => ({ ...transition, count: law.count, laws: [law] })))
     .sort((a, b) => b.count - a.count);

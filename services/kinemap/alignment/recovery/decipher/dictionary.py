@@ -24,8 +24,8 @@ def dictionary_of(inputs: Inputs, found: Posterior, *, may_idle: bool, are_cut: 
     states, laws, events = inputs.steps.states, len(inputs.laws.vocabulary), inputs.laws.counts()
     keys = np.union1d(found.key, inputs.hinted_keys())
     source, target = keys // states - 1, keys % states
-    table = np.zeros((4, laws + 1, len(keys)))
-    table[:, found.law, np.searchsorted(keys, found.key)] = found.confidence, found.count, found.low, found.high
+    table = np.zeros((2, laws + 1, len(keys)))
+    table[:, found.law, np.searchsorted(keys, found.key)] = found.confidence, found.count
     table[1:] *= np.append(events / np.maximum(found.events, 1), events.sum() / found.events.sum())[:, None]
     _close_false_openings(table, source, target)
     opens, idles = source == NO_STATE, source == target
@@ -33,7 +33,7 @@ def dictionary_of(inputs: Inputs, found: Posterior, *, may_idle: bool, are_cut: 
     table[0, :NO_LAW] *= np.where(_is_lesser_role(table[1, :NO_LAW], loose), doubted(), 1)
     certain = inputs.is_certain(keys)
     later = _credit_bursts(table, inputs.changes, keys) if inputs.durations else np.zeros(table.shape[1:])
-    confidence, count, low, high = table
+    confidence, count = table
 
     commonest = (count == count.max(axis=0, initial=0)) & (count > 0) & (source != target)
     law, row = np.nonzero((confidence >= LEAST_LISTED) | commonest | certain)
@@ -48,8 +48,6 @@ def dictionary_of(inputs: Inputs, found: Posterior, *, may_idle: bool, are_cut: 
         target=np.append(target[row], nowhere).astype(np.int32),
         count=np.append(count[law, row], whole),
         confidence=np.append(confidence[law, row], 0 * whole),
-        count_low=np.append(np.minimum(low, count)[law, row], whole),
-        count_high=np.append(np.maximum(high, count)[law, row], whole),
     )
     return dictionary, np.append(later[law, row], 0 * whole)
 

@@ -17,7 +17,6 @@ from kinemap.alignment.recovery.decipher.odds import by_key, odds, temperature_o
 from kinemap.alignment.recovery.decipher.paths import Paths
 from kinemap.alignment.recovery.decipher.search import Outcome
 from kinemap.alignment.recovery.decipher.search_pair import unconverged
-from kinemap.alignment.recovery.verdict import RISK
 from kinemap.core.alignment import NO_LAW
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.parallel import in_parallel
@@ -36,8 +35,6 @@ class Posterior:
     share: Floats  # of the draws that have it
     cases: Floats  # that have it in those draws
     count: Floats
-    low: Floats
-    high: Floats
     events: Ints  # by law
     temperature: float  # see `temperature_of`
 
@@ -79,12 +76,11 @@ def posterior(outcome: Outcome, paths: Paths, misfit: float, rng: np.random.Gene
     weight = _weights(rivals, np.concatenate([answers for _, answers in starts]), len(best.counts))
     weight = np.tile(weight.T[key], gibbs.KEPT) / gibbs.KEPT
     count = counts.transpose(1, 2, 0, 3).reshape(len(cells), weight.shape[1])
-    low, high = _quantiles(count, weight, RISK), _quantiles(count, weight, 1 - RISK)
     mean = (weight * count).sum(axis=1) / weight.sum(axis=1)
     share, law = (weight * (count > 0)).sum(axis=1), np.where(law == len(best.counts) - 1, NO_LAW, law)
     cases, events = paths.cases_an_event(law, keys[key]) * mean / np.maximum(share, 1e-9), draws[0].events
     temperature = temperature_of(best, misfit * float(events.sum()))
-    return Posterior(law, keys[key], share, cases, mean, low, high, events, temperature)
+    return Posterior(law, keys[key], share, cases, mean, events, temperature)
 
 
 def _rivals(outcome: Outcome, keys: Ints, misfit: float) -> list[Rival]:
@@ -140,10 +136,3 @@ def _weights(rivals: list[Rival], answers: Ints, laws: int) -> Floats:
     np.add.at(lanes, (answers, every), 1)
     weights: Floats = best[answers, every] / lanes[answers, every] / best.sum(axis=0)
     return weights
-
-
-def _quantiles(values: Floats, weights: Floats, share: float) -> Floats:
-    order = np.argsort(values, axis=1, kind="stable")
-    below = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
-    rank = (below < share * below[:, -1:]).sum(axis=1, keepdims=True)
-    return np.take_along_axis(values, np.take_along_axis(order, rank, axis=1), axis=1)[:, 0]

@@ -1,7 +1,7 @@
 """Matching from end to end: count, search, measure the fit, and write the dictionary."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -54,9 +54,7 @@ def match(states: Log, laws: Log, hints: Hints, progress: Progress) -> Recovery:
     shared = criticise(states, laws, _decoded(dictionary, head(laws)), np.random.default_rng(0))
     low_power = lack_of_power(best.fit, float(np.average(classes >= 0, weights=transitions.counts.events)), LAWS)
     judgement = judge([*checks_of(best.fit, LAWS), *shared], settled, low_power)
-    # A law's events are all on its one transition, but for those that are noise.
-    low, high = dictionary.count * best.fit.connected, 1.0 * laws.counts()[dictionary.law]
-    rows = judgement.applied(replace(dictionary, count_low=low, count_high=high))
+    rows = judgement.applied(dictionary)
     return Recovery(rows, machine_of(dictionary, states), judgement.verdict, "matching")
 
 
