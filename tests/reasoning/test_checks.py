@@ -1,12 +1,22 @@
 """`check:` statements, and the transitions that an alignment gives a knowledge base."""
 
+import random
+from collections import defaultdict
+from itertools import product
+
+import numpy as np
 import pytest
 
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.reasoning.knowledge.from_alignment import statements_of
-from kinemap.reasoning.language.formula import Atom
+from kinemap.reasoning.language.formula import Atom, ForAll, Variable
+from kinemap.reasoning.language.kb import parse_query
+from kinemap.reasoning.language.theory import Statement, revised
+from kinemap.reasoning.logic.checks import outcome_of
+from kinemap.reasoning.logic.closure import Closure
 from tests.alignment.automatic import DICTIONARY, LOG
+from tests.reasoning.tarski import ARITIES, random_formula, truth
 
 CHECK = "check: forall c: billed(c) -> released(c)"
 FACTS = "billed(a)", "billed(b)", "billed(d)", "signed(a)", "forall c: signed(c) -> released(c)"
@@ -24,6 +34,31 @@ def test_a_check_lists_its_violators_and_derives_nothing(kinemap, client, name):
     with pytest.raises(InvalidInput, match="no predicate 'biled'; closest: 'billed'"):
         client.kb.add(name, statements=CHECK.replace("billed", "biled"))
     assert kinemap("kb", "retract", name, "-s", CHECK, "--json").json["checks"] == 0
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_violators_are_those_of_a_plain_enumeration(seed):
+    rng, terms = random.Random(seed), ["a", "b", "c"]
+    atoms = [Atom(name, each) for name, arity in ARITIES.items() for each in product(terms, repeat=arity)]
+    facts = [atom for atom in atoms if rng.random() < 0.5]
+    names = parse_query("p(a) or q(b) or r(a, c) or s or not s")  # a tautology, so that every name is known
+    theory, variables = revised([], [Statement(each) for each in (names, *facts)]), (Variable("u"), Variable("v"))
+    body = random_formula(rng, 3, variables)
+    outcome = outcome_of(Statement(ForAll(variables, body), is_check=True), Closure(theory))
+
+    tables = defaultdict(dict)
+    for atom in atoms:
+        tables[atom.predicate][tuple(map(terms.index, atom.terms))] = np.bool_(atom in facts)
+    listed = [Variable(name) for name in outcome.variables]
+    while isinstance(body, ForAll):
+        body = body.body
+    wanted = [
+        [terms[value] for value in values]
+        for values in product(range(3), repeat=len(listed))
+        if not truth(body, tables, 3, {"a": 0, "b": 1} | dict(zip(listed, values, strict=True)))
+    ]
+    assert outcome.total == len(wanted)
+    assert sorted(outcome.violators) == (wanted if listed else [])
 
 
 def test_a_logged_change_is_a_transition_though_no_row_is_sure_of_its_law():
