@@ -51,10 +51,21 @@ def test_files_frames_and_batches_agree(client, aligned, tmp_path):
 def test_nothing_after_now_changes_a_forecast(client, whole, imported):
     then = NOW - 20 * DAY
     later = whole["seconds"] > then
-    other = whole.assign(status=whole["status"].mask(later, "Lapsed"), tier=whole["tier"].mask(later, "A"))
+    other = whole.assign(status=whole["status"].mask(later, "Unheard of"), tier=whole["tier"].mask(later, "A"))
     first, second = (client.forecasts_frame(imported(log), within="5d", at=stamp(then)) for log in (whole, other))
     assert len(first) > 50
-    assert first.equals(second[first.columns])
+    assert first.equals(second)
+
+
+def test_actions_after_the_end_of_the_state_log_do_not_make_cases_look_stuck(client, whole, tmp_path):
+    then = NOW - 30 * DAY
+    changes = as_at(whole, then).query("action != 'call'").drop(columns="action")
+    actions = as_at(whole)[["case", "seconds", "time", "action"]]
+    run = client.align(written(changes, tmp_path / "states.csv"), written(actions, tmp_path / "actions.csv"))
+    assert then - DAY < summary(client, run).now.seconds <= then
+    forecasts = client.forecasts_frame(run, within="14d")
+    assert len(forecasts) > 40
+    assert forecasts["then:Review"].mean() < 0.02
 
 
 def test_unfinished_cases_are_censored(client, imported):

@@ -30,7 +30,7 @@ NO_CAUSE = "This is observed, not proven cause: the cases may differ in ways tha
 
 At = Annotated[
     str | None,
-    typer.Option(metavar="TIME", help="Now, in UTC unless it says otherwise. Default: the end of the logs."),
+    typer.Option(metavar="TIME", help="Now, in UTC unless it says otherwise. Default: the end of the state log."),
 ]
 Without = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave this column out. May be repeated.")]
 
@@ -133,7 +133,7 @@ def forecast(
     if out:
         say(f"Wrote {to}: {count:,} open cases, {ahead} ahead.")
     elif not rows:
-        say("No case is open.")
+        say("No case is open. To see the cases that were open at an earlier time, give --at.")
     else:
         columns = ["case", "state", f"in {ahead}", "next action", *[f"until {until} (10% to 90%)"] * bool(until)]
         print_table([*columns, "precedents"], [_forecast_cells(row, by_steps) for row in rows])
@@ -221,6 +221,8 @@ def _forecast_cells(row: Mapping[str, Any], by_steps: bool) -> list[object]:
     cells = [row["case"], row["state"] + " (over)" * row.get("over", False), _shares(row["then"]), action]
     if until := row.get("until"):
         low, median, high = (_length(until[key], by_steps) for key in ("low", "median", "high"))
-        is_likely = until["median"] is not None
-        cells.append(f"{median} ({low} to {high})" if is_likely else f"only {until['probability']:.0%} get there")
+        if until["median"] is None:
+            cells.append(f"only {until['probability']:.0%} get there")
+        else:
+            cells.append("there now" if until["high"] == 0 else f"{median} ({low} to {high})")
     return [*cells, ", ".join(row["precedents"]) or None]

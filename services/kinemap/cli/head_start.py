@@ -12,6 +12,7 @@ _ALIGNING = (
     *("kinemap.alignment.linking.link", "kinemap.alignment.recovery.decipher.solve", "kinemap.alignment.jobs"),
     "numba.np.arraymath",  # which reading a cached kernel imports
 )
+_FORECASTING = "kinemap.embedding.cases.jobs", "numba.np.arraymath"  # in case the space is still to be trained
 MODULES: dict[tuple[str, ...], Sequence[str]] = {
     ("align",): _ALIGNING,
     ("update",): (
@@ -21,6 +22,8 @@ MODULES: dict[tuple[str, ...], Sequence[str]] = {
         "kinemap.alignment.updating.jobs",
     ),
     ("demo",): _ALIGNING,
+    ("forecast",): _FORECASTING,
+    ("similar",): _FORECASTING,
     ("import", "log"): _READING,
     ("import",): (),
     ("map",): (),

@@ -30,7 +30,7 @@ PRECEDENT_COLUMNS = (
 
 
 class SourceArguments(TypedDict, total=False):
-    at: Time | None  # now; default: the end of the log, or a live case's last event
+    at: Time | None  # now; default: the end of the state log, or a live case's last event
     without: Sequence[str]  # columns to leave out
 
 

@@ -12,7 +12,7 @@ from kinemap.moments.space import MomentSpace
 from kinemap.moments.survival import Masses, aalen_johansen, paths, time_to
 
 PIVOT_MOMENTS = 4096  # a share then has a standard error under 0.01
-PIVOT_DRAWS = 256  # that stand for the pivot table in an estimate of time
+PIVOT_QUANTILES = 200  # that stand for the pivot table in an estimate of time
 MEMORY = 1 / 16  # of the log's span; tuned on Hospital Billing, BPI 2012 and ServiceNow
 NEGLIGIBLE = 1e-12
 
@@ -46,15 +46,24 @@ def neighbours(space: MomentSpace, found: Ints, own: Ints, decay: int) -> Sample
     return Sample(found, weight)
 
 
-def pivot(space: MomentSpace, state: int, decay: int, draws: int = PIVOT_MOMENTS) -> Sample:
-    """The cases in a state at a random time, by systematic sampling."""
+def pivot(space: MomentSpace, state: int, decay: int) -> Sample:
+    """The cases in a state at a random time.
+
+    Half of the draws ignore age, by importance sampling: recent moments are soon censored, and old ones then decide.
+    """
     span = space.precedents.span(state)
-    position = np.arange(span.start, span.stop)
-    weight = space.precedents.exposure[span] * _recency(space, position, decay)
-    if len(position) > draws:
-        total = weight.cumsum()
-        position, weight = position[total.searchsorted((np.arange(draws) + 0.5) * total[-1] / draws)], np.ones(draws)
+    position, exposure = np.arange(span.start, span.stop), space.precedents.exposure[span]
+    weight = exposure * _recency(space, position, decay)
+    if len(position) > PIVOT_MOMENTS:
+        drawn = systematic(chance := weight / weight.sum() + exposure / exposure.sum(), PIVOT_MOMENTS)
+        position, weight = position[drawn], weight[drawn] / chance[drawn]
     return Sample(position[None], weight[None])
+
+
+def systematic(weight: Floats, draws: int) -> Ints:
+    """A systematic sample of positions, in proportion to their weights."""
+    total = weight.cumsum()
+    return np.asarray(total.searchsorted((np.arange(draws) + 0.5) * total[-1] / draws))
 
 
 def states_after(space: MomentSpace, sample: Sample, horizon: float) -> Floats:
@@ -75,11 +84,10 @@ class Forecaster:
 
     def __init__(self, space: MomentSpace, tuning: Tuning) -> None:
         self._space, self._tuning = space, tuning
-        self._pivot = lru_cache(256)(lambda state, draws: pivot(space, state, tuning.pivot_decay, draws))
-        self._pivot_states = lru_cache(4096)(
-            lambda state, horizon: states_after(space, self._pivot(state, PIVOT_MOMENTS), horizon)
-        )
-        self._pivot_actions = lru_cache(256)(lambda state: next_actions(space, self._pivot(state, PIVOT_MOMENTS)))
+        self._pivot = lru_cache(256)(lambda state: pivot(space, state, tuning.pivot_decay))
+        self._pivot_states = lru_cache(4096)(lambda state, horizon: states_after(space, self._pivot(state), horizon))
+        self._pivot_actions = lru_cache(256)(lambda state: next_actions(space, self._pivot(state)))
+        self._pivot_times = lru_cache(256)(self._pivot_quantiles)
         self._arrivals = lru_cache(4)(lambda target: space.log.following(space.log.state == target))
 
     def sample(self, state: int, vectors: Floats, own: Ints) -> Sample:
@@ -96,13 +104,20 @@ class Forecaster:
         return trust * next_actions(self._space, sample) + (1 - trust) * self._pivot_actions(state)
 
     def time_until(self, state: int, sample: Sample, target: int) -> Masses:
-        trust, usual = float(np.mean(self._tuning.trust)), self._pivot(state, PIVOT_DRAWS)
-        count = len(sample.position)
-        position = np.hstack([sample.position, usual.position.repeat(count, 0)])
-        near, overall = (each.weight / each.weight.sum(1, keepdims=True) for each in (sample, usual))
-        weight = np.hstack([trust * near, (1 - trust) * overall.repeat(count, 0)])
-        moments = self._space.precedents.moments.take(position)
-        return time_to(self._space.log, moments, self._arrivals(target)[moments.row], weight)
+        trust, near = float(np.mean(self._tuning.trust)), self._time_until(sample, target)
+        duration, mass = (each[None].repeat(len(near.mass), 0) for each in self._pivot_times(state, target))
+        duration, mass = np.hstack([near.duration, duration]), np.hstack([trust * near.mass, (1 - trust) * mass])
+        order = duration.argsort(1, kind="stable")
+        return Masses(order, np.take_along_axis(duration, order, 1), np.take_along_axis(mass, order, 1))
+
+    def _time_until(self, sample: Sample, target: int) -> Masses:
+        moments = self._space.precedents.moments.take(sample.position)
+        return time_to(self._space.log, moments, self._arrivals(target)[moments.row], sample.weight)
+
+    def _pivot_quantiles(self, state: int, target: int) -> tuple[Floats, Floats]:
+        """The pivot table's times until the target, and the mass of each."""
+        _, (duration,), (mass,) = self._time_until(self._pivot(state), target)
+        return duration[systematic(mass, PIVOT_QUANTILES)], np.full(PIVOT_QUANTILES, mass.sum() / PIVOT_QUANTILES)
 
 
 def _recency(space: MomentSpace, position: Ints, decay: int) -> Floats:

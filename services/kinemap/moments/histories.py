@@ -97,6 +97,16 @@ class Histories:
         earlier = self.only(self.time <= time)
         return replace(earlier, seen_until=np.minimum(earlier.seen_until, time))
 
+    def renumbered(self) -> Self:
+        """With only the names that its rows have, in the order of their first appearance."""
+        (states, state), (laws, law) = _in_use(self.states, self.state), _in_use(self.laws, self.law)
+        values, value = [], np.empty_like(self.value)
+        for at, texts in enumerate(self.values):
+            own, value[:, at] = _in_use(texts, self.value[:, at])
+            values.append(own)
+        log = replace(self, states=states, state=state, laws=laws, law=law, values=values, value=value)
+        return log.without([name for name, own in zip(self.columns, values, strict=True) if not own])
+
     def without(self, columns: Collection[str]) -> Self:
         kept = [at for at, name in enumerate(self.columns) if name not in columns]
         if len(kept) == len(self.columns):
@@ -120,6 +130,15 @@ class Histories:
             law=self.law[kept],
             value=self.value[kept],
         )
+
+
+def _in_use(names: Sequence[str], codes: Ints) -> tuple[list[str], Ints]:
+    first = np.full(len(names) + 1, len(codes))  # with a last place for NONE
+    np.minimum.at(first, codes, np.arange(len(codes)))
+    used = first[:-1].argsort()[: np.count_nonzero(first[:-1] < len(codes))]
+    number = np.full(len(first), NONE, codes.dtype)
+    number[used] = np.arange(len(used))
+    return [names[each] for each in used.tolist()], number[codes]
 
 
 def latest(marked: Bools, offsets: Ints) -> Ints:

@@ -49,11 +49,16 @@ def time_to(log: Histories, moments: Moments, row: Ints, weight: Floats) -> Mass
 
 def paths(log: Histories, moments: Moments, horizon: float) -> Ints:
     """Each precedent's state now and at each stage of the horizon; NONE once it is censored."""
+    return states_at(log, moments, horizon * np.arange(STAGES + 1) / STAGES)
+
+
+def states_at(log: Histories, moments: Moments, delays: Floats) -> Ints:
+    """Each moment's state after each of these delays, which ascend, on a last axis. NONE where it is censored."""
     row, time = moments.row.ravel().astype(np.int64), moments.time.ravel()
-    found = np.empty((len(row), STAGES + 1), np.int16)
+    found = np.empty((len(row), len(delays)), np.int16)
     case = log.case[row]
-    _trace(row, time, log.last[case], log.seen_until[case], log.time, log.state, float(horizon), found)
-    return found.reshape(*moments.row.shape, STAGES + 1)
+    _trace(row, time, log.last[case], log.seen_until[case], log.time, log.state, delays, found)
+    return found.reshape(*moments.row.shape, len(delays))
 
 
 def aalen_johansen(path: Ints, weight: Floats, states: int) -> Floats:
@@ -65,13 +70,12 @@ def aalen_johansen(path: Ints, weight: Floats, states: int) -> Floats:
 
 @kernel
 def _trace(
-    row: Ints, start: Floats, last: Ints, seen_until: Floats, time: Floats, state: Ints, horizon: float, found: Ints
+    row: Ints, start: Floats, last: Ints, seen_until: Floats, time: Floats, state: Ints, delays: Floats, found: Ints
 ) -> None:
     for i in range(len(row)):
         at = row[i]
-        found[i, 0] = state[at]
-        for stage in range(1, STAGES + 1):
-            then = start[i] + horizon * stage / STAGES
+        for stage, delay in enumerate(delays):
+            then = start[i] + delay
             while at < last[i] and time[at + 1] <= then:
                 at += 1
             found[i, stage] = state[at] if then <= seen_until[i] else NONE

@@ -34,7 +34,7 @@ class CaseSource(_message.Message):
     @_builtins.property
     def at(self) -> _timestamp_pb2.Timestamp:
         """Now. A time before the end of the log gets a space of its own, which knows nothing later.
-        Default: the end of the log and, for a case that is given with its events, the last of those.
+        Default: the end of the state log and, for a case that is given with its events, the last of those.
         """
 
     @_builtins.property

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kinemap.core.arrays import Floats
+from kinemap.core.ordering import stable_order
 from kinemap.moments.histories import NONE, Histories
 from kinemap.moments.survival import kaplan_meier
 
@@ -17,7 +18,7 @@ def patience(log: Histories) -> Floats:
     case = log.case[entry]
     left = np.append(case[1:] == case[:-1], False)
     duration = np.where(left, np.roll(log.time[entry], -1), log.seen_until[case]) - log.time[entry]
-    order = log.state[entry].argsort(kind="stable")
+    order = stable_order(log.state[entry])
     bounds = log.state[entry][order].searchsorted(np.arange(len(log.states) + 1))
     found = np.full(len(log.states), np.inf)
     for state in np.flatnonzero(np.diff(bounds)):

@@ -6,8 +6,9 @@ import numpy as np
 
 from kinemap.core.arrays import Floats
 from kinemap.core.errors import InvalidInput
+from kinemap.core.imports import without_pandas
 from kinemap.core.parallel import together
-from kinemap.embedding.cases.backtest import back_test
+from kinemap.embedding.cases.backtest import back_test, rehearse
 from kinemap.embedding.cases.describing import columns_of_times
 from kinemap.embedding.cases.landmarks import landmarks, outline
 from kinemap.embedding.cases.leaks import find_leaks
@@ -30,6 +31,7 @@ UNTESTED = "The log has too few cases for a back-test, so forecasts go by the st
 
 
 def train_case_space(request: pb.TrainCaseSpaceRequest, job: Job) -> pb.CaseSpaceSummary:
+    without_pandas()
     job.progress(0, "reading the cases")
     log, is_merged, warnings = _read(request, job)
     log = log.without([log.columns[column_named(log, name)] for name in request.without])
@@ -40,10 +42,11 @@ def train_case_space(request: pb.TrainCaseSpaceRequest, job: Job) -> pb.CaseSpac
 
     job.progress(0.3, "placing their moments")
     training, testing, drawing = np.random.default_rng(job.seed).spawn(3)
-    space, horizons = train(log, training)
+    trained, rehearsal = together(lambda: train(log, training), lambda: rehearse(log, testing))
+    space, horizons = trained
     job.progress(0.6, "back-testing")
     tested, vectors = together(
-        lambda: back_test(space, horizons, testing), lambda: _place_cases(space, is_merged, job, drawing)
+        lambda: back_test(space, rehearsal, horizons, testing), lambda: _place_cases(space, is_merged, job, drawing)
     )
     tuning, scores, action = tested
     job.save(MOMENTS, Trained(space, tuning, vectors))
@@ -78,7 +81,7 @@ def _as_it_stood(log: Histories, time: float) -> Histories:
     if not (earlier := log.until(time)).cases:
         began = timestamp_of(float(log.time.min())).ToJsonString()
         raise InvalidInput(f"no case had a state by that time; the log begins at {began}")
-    return earlier
+    return earlier.renumbered()
 
 
 def _place_cases(space: MomentSpace, with_laws: bool, job: Job, rng: np.random.Generator) -> Floats:

@@ -101,6 +101,8 @@ def _histories(batches: Iterable[pa.Table], columns: Mapping[str, Sequence[str]]
     time = np.concatenate(times)
     by_steps = bool(np.isnan(time[state != NONE]).mean() > 0.5)
     time = _steps(offsets) if by_steps else _in_order(time, offsets)
+    # Actions may be logged for longer than states are. What became of a case by then is not known.
+    end = np.inf if by_steps else float(np.nanmax(time[state != NONE]))
     log = Histories(
         cases=cases.to_pylist(),
         states=state_names.to_pylist(),
@@ -110,12 +112,12 @@ def _histories(batches: Iterable[pa.Table], columns: Mapping[str, Sequence[str]]
         rounded=[name for name in values if attributes[name].is_rounded],
         by_steps=by_steps,
         offsets=offsets,
-        seen_until=time[offsets[1:] - 1] if by_steps else np.full(len(cases), np.nanmax(time)),
+        seen_until=time[offsets[1:] - 1] if by_steps else np.full(len(cases), end),
         time=time,
         state=carried_forward(state, offsets),
         law=law,
         value=np.ascontiguousarray(value[:, : len(values)]),
-    ).only(~np.isnan(time))
+    ).only(time <= end)
     if not log.cases:
         raise WrongState("no case has both a state and a time, so there is nothing to learn from")
     return log

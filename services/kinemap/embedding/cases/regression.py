@@ -4,14 +4,15 @@ import numpy as np
 
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.groups import ranks
+from kinemap.core.ordering import stable_order
 from kinemap.core.parallel import in_parallel, kernel
 from kinemap.moments.features import COMMON, Description, Encoder, situation
 from kinemap.moments.histories import NONE, Histories, Moments
-from kinemap.moments.survival import paths
+from kinemap.moments.survival import states_at
 
 DIMENSIONS = 24
 GROUPS = 48
-GROUP_MOMENTS = 30_000  # more barely change a map of a few hundred features
+GROUP_MOMENTS = 12_000  # more barely change a map of a few hundred features
 CLASSES = COMMON + 2  # of a target: a common state or action, a rarer one, or none
 # Tuned on Hospital Billing, BPI 2012 and ServiceNow.
 RIDGE = 40.0
@@ -19,14 +20,17 @@ ACTION_WEIGHT = 0.25
 BETWEEN_STATES = 0.1
 
 
-def fit(log: Histories, description: Description, moments: Moments, horizons: Floats) -> Encoder:
-    """`moments` are in random order. A vector is the moment's expected future, on the main axes of those futures."""
+def fit(
+    log: Histories, description: Description, moments: Moments, horizons: Floats, rng: np.random.Generator
+) -> Encoder:
+    """A vector is the moment's expected future, on the main axes of those futures."""
     situations = situation(log, moments)
     counts = np.bincount(situations, minlength=2 * len(log.states))
     group = np.minimum(ranks(counts), GROUPS - 1)
     group = np.where(counts, group, group[np.arange(len(group)) ^ 1])  # with no moments, the state's other map
     member = group[situations]
-    parts = [moments.take(np.flatnonzero(member == number)[:GROUP_MOMENTS]) for number in range(member.max() + 1)]
+    is_fitted = rng.random(len(member)) * np.bincount(member)[member] < GROUP_MOMENTS
+    parts = [moments.take(is_fitted & (member == number)) for number in range(member.max() + 1)]
     fits = in_parallel(lambda part: _regress(log, description, part, horizons), parts)
     maps, means, spreads = map(np.array, zip(*fits, strict=True))
     share = np.sqrt(np.bincount(member))  # so that rare states keep some of the axes
@@ -47,14 +51,14 @@ def _regress(
     Each horizon is fitted on the moments that were followed for that long. They are nested, so one pass serves all.
     """
     follow_up = log.follow_up(moments)
-    order = (-follow_up).argsort(kind="stable")
+    order = stable_order(len(horizons) - horizons.searchsorted(follow_up, "right"))
     moments, follow_up = moments.take(order), follow_up[order]
     index, amount = description.of(log, moments)
     targets = _targets(log, description, moments, horizons)
     size, middle = description.size, len(horizons) // 2
     gram, cross = np.zeros((size, size)), np.zeros((size, targets.shape[1] * CLASSES))
     # A case's moments share its future, so the penalty is in units of cases.
-    penalty = RIDGE * len(order) / len(np.unique(log.case[moments.row]))
+    penalty = RIDGE * len(order) / np.count_nonzero(np.bincount(log.case[moments.row]))
     weights, done = np.zeros_like(cross), 0
     for block in reversed(range(len(horizons))):
         followed = int((follow_up >= horizons[block]).sum())
@@ -74,7 +78,7 @@ def _regress(
 
 def _targets(log: Histories, description: Description, moments: Moments, horizons: Floats) -> Ints:
     """The class of each moment's state at each horizon, and of its next action by the middle one."""
-    states = [description.state_rank[paths(log, moments, horizon)[:, -1]] for horizon in horizons]
+    states = description.state_rank[states_at(log, moments, horizons)].T
     row = log.next_action[moments.row]
     acted = (row != NONE) & (log.time[row] <= moments.time + horizons[len(horizons) // 2])
     action = np.where(acted, np.append(description.law_rank, 0)[log.law[row]], COMMON + 1)

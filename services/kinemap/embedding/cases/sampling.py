@@ -30,14 +30,14 @@ def horizons(log: Histories, wait: float) -> Floats:
 def sample(
     log: Histories, patience: Floats, wait: float, most: int, rng: np.random.Generator
 ) -> tuple[Moments, Floats]:
-    """Moments in random order, and the length of time that each stands for.
+    """Moments in the order of their rows, and the length of time that each stands for.
 
     After each event they come at the rate density / (wait + idle time), until the next event or the case is over.
     That rate does not depend on when the next event comes, so being chosen says nothing of a moment's future.
     """
     has_state = log.state != NONE
     if log.by_steps:
-        row = rng.permutation(np.flatnonzero(has_state))[:most]
+        row = np.sort(rng.permutation(np.flatnonzero(has_state))[:most])
         return Moments(row, log.time[row]), np.ones(len(row))
     gap = np.diff(log.time, append=0)
     gap[log.last] = log.seen_until - log.time[log.last]
@@ -56,5 +56,5 @@ def sample(
     row = np.append(row.repeat(count), instant)
     time = log.time[row] + np.append(idle, np.zeros(len(instant)))
     exposure = np.append((wait + idle) / density, np.full(len(instant), wait * 1e-9))
-    order = rng.permutation(len(row))
+    order = row.argsort(kind="stable")
     return Moments(row[order], time[order]), exposure[order]

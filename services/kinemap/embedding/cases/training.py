@@ -6,6 +6,7 @@ import numpy as np
 
 from kinemap.core.arrays import Floats
 from kinemap.core.groups import offsets_of
+from kinemap.core.ordering import stable_order
 from kinemap.embedding.cases import endings, regression, sampling
 from kinemap.embedding.cases.describing import describe
 from kinemap.index.cells import partition
@@ -24,7 +25,7 @@ def train(log: Histories, rng: np.random.Generator, most: int = MOST_MOMENTS) ->
     wait = sampling.typical_wait(log)
     horizons = sampling.horizons(log, wait)
     moments, exposure = sampling.sample(log, patience, wait, most, rng)
-    encoder = regression.fit(log, describe(log, wait), moments, horizons)
+    encoder = regression.fit(log, describe(log, wait), moments, horizons, rng)
     return MomentSpace(log, patience, encoder, _indexed(log, encoder, moments, exposure, rng)), horizons
 
 
@@ -32,13 +33,14 @@ def _indexed(
     log: Histories, encoder: Encoder, moments: Moments, exposure: Floats, rng: np.random.Generator
 ) -> Precedents:
     state = log.state[moments.row]
-    order = state.astype(np.int16).argsort(kind="stable")
+    order = stable_order(state)
     vectors = encoder.vectors(log, moments.take(order))
     first = offsets_of(np.bincount(state, minlength=len(log.states)))
     centres, sizes = [], []
     for span in map(slice, first[:-1], first[1:]):
         own_centres, cell = partition(vectors[span], rng)
-        by_cell = cell.astype(np.int16).argsort(kind="stable")
+        shuffled = rng.permutation(len(cell))  # or the order of the log would break ties between equal vectors
+        by_cell = shuffled[stable_order(cell[shuffled])]
         order[span], vectors[span] = order[span][by_cell], vectors[span][by_cell]
         centres.append(own_centres.copy())
         sizes.append(np.bincount(cell, minlength=len(own_centres)))
