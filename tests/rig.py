@@ -39,9 +39,9 @@ class Rig:
         self.store = Store(settings_from(self.variables))
         cleanup.callback(self.store.close)
 
-    def serve(self, *arguments, listen="127.0.0.1:0", **variables):
+    def serve(self, *arguments, listen="127.0.0.1:0", command=WITH_TRICKS, **variables):
         log = self.folder / "servers.log"
-        self.server = ServerProcess(self.variables | variables, log, *arguments, command=WITH_TRICKS, listen=listen)
+        self.server = ServerProcess(self.variables | variables, log, *arguments, command=command, listen=listen)
         self._cleanup.callback(self.server.kill)
         self.client = self._cleanup.enter_context(Client(server=self.server.address))
         return self.server
