@@ -292,6 +292,18 @@ def test_what_cannot_be_updated_is_refused_and_loses_nothing(client, exports, na
     assert client.get_run(name).id == run.id
     with pytest.raises(WrongState, match="name an alignment"):
         client.update(run.inputs["states"], None, None)
-    apart = client.align(exports.write(statuses), exports.write(tickets(100, seed=1)[1]))
-    with pytest.raises(WrongState, match="share no case"):
-        client.update(apart, *exports.of(logs))
+    cut = client.align(*exports.of(logs), law_columns={"gap": 9 * DAY})
+    with pytest.raises(WrongState, match="no ids that a later export would repeat"):
+        client.update(cut, *exports.of(logs))
+
+
+def test_logs_that_share_no_case_grow_too_until_they_do(client, exports, name):
+    (statuses, actions), others = tickets(), [row | {"ref": f"o{row['ref']}"} for row in tickets(seed=1)[1]]
+    client.align(*exports.of((statuses, others), (-1, 20)), ignore=UNCOMPARED, name=name)
+    apart = client.update(name, *exports.of((statuses, others), (15, 30)))
+    assert (result(apart).linked_cases, result(apart).update.refitted) == (0, True)
+    assert len(client.events_frame(name)) == sum(row["at"] < 30 * DAY for row in others)
+    assert client.similar(name, min(statuses, key=lambda row: row["at"])["case"]).answers
+    run = client.update(name, *exports.of((statuses, actions)))
+    assert result(run).linked_cases > 390
+    assert_counted(client, run)

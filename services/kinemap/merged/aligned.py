@@ -11,7 +11,7 @@ from kinemap.core.links import Links
 from kinemap.core.log import Log
 from kinemap.formats.table.kept import CELLS_FILE, read_cells
 from kinemap.merged.rows import Side
-from kinemap.store.links import HISTORY, LINKS, load_links
+from kinemap.store.links import HISTORY, is_linked, load_links
 from kinemap.store.products import LOG, SOURCE
 from kinemap.store.run import StoredRun
 from kinemap.v1.world_pb2 import ImportLogRequest
@@ -40,9 +40,9 @@ class AlignedLogs:
     @cached_property
     def links(self) -> Links | None:
         """None if the logs share no case."""
-        if self._whole:
-            return self._whole.links
-        return load_links(self.run, self.states.log, self.laws.log) if self.run.record.has(LINKS) else None
+        if not is_linked(self.run.record):
+            return None
+        return self._whole.links if self._whole else load_links(self.run, self.states.log, self.laws.log)
 
     def cells(self, side: int, names: Sequence[str]) -> pa.Table:
         """Of the state log for side 0, and of the law log for 1."""

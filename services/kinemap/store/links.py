@@ -4,6 +4,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
+from google.protobuf import any_pb2
 
 from kinemap.core.arrays import Floats
 from kinemap.core.groups import offsets_of, ranges
@@ -11,6 +12,7 @@ from kinemap.core.links import UNLINKED, Compared, LinkedLog, Links, ValueTable
 from kinemap.core.log import Log
 from kinemap.store.products import Product, flat_product
 from kinemap.store.run import RunRecord, StoredRun
+from kinemap.v1.alignment_pb2 import AlignResult
 
 # Both are stored as their parts: links need their logs to be migrated, and models belong to a service.
 LINKS: Product[dict[str, Any]] = Product("links", dict, dict)
@@ -20,7 +22,9 @@ VALUE_TABLE = flat_product("value_table", ValueTable)
 
 
 def is_linked(run: RunRecord) -> bool:
-    return run.has(LINKS) or run.has(HISTORY)
+    if run.has(HISTORY) and run.result:
+        return bool(AlignResult.FromString(any_pb2.Any.FromString(run.result).value).link_basis)
+    return run.has(LINKS)
 
 
 def flattened(links: Links) -> dict[str, Any]:

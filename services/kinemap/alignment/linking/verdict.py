@@ -1,6 +1,7 @@
 """How far to trust a dictionary that was counted."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,16 @@ class Doubts(NamedTuple):
 def reason_for(basis: str, linked: int, cases: int) -> str:
     shown = SHOWN_BY[basis].format(cases=_counted(linked, cases))
     return f"{shown}, so the dictionary is a count of what happened in those."
+
+
+def of_the_whole(part: Recovery, dictionary: Dictionary, machine: Machine, linked: int, cases: int) -> Recovery:
+    """The counts of a whole log, under the verdict on a part of it."""
+    assert part.links
+    whole, verdict = replace(part, dictionary=dictionary, machine=machine), part.verdict
+    if verdict.level != "reliable":
+        return replace(whole.doubted("", ""), verdict=verdict)
+    basis = next(log.basis for log in part.links.logs if log.basis)
+    return replace(whole, verdict=replace(verdict, reason=reason_for(basis, linked, cases)))
 
 
 def _counted(linked: int, cases: int) -> str:

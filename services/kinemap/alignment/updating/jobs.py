@@ -6,13 +6,14 @@ from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kinemap.alignment.decoding.precedent import Precedent
 from kinemap.alignment.inputs import hints_in, known_of, links_in, with_answers
 from kinemap.alignment.jobs import publish, result_of, save_learned
 from kinemap.alignment.linking import stored
 from kinemap.alignment.linking.model import Earlier, Trained
-from kinemap.alignment.linking.verdict import reason_for
+from kinemap.alignment.linking.verdict import of_the_whole
 from kinemap.alignment.products import PRECEDENTS, SETTINGS, TRAINED_VECTORS
 from kinemap.alignment.recovery.types import Recovery
 from kinemap.alignment.replies.links import link_fields, totals_of, with_totals
@@ -26,12 +27,15 @@ from kinemap.alignment.updating.tally import Tally
 from kinemap.alignment.updating.vectors import folded_in
 from kinemap.core.alignment import Verdict
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
+from kinemap.core.log import Log
 from kinemap.core.parallel import in_parallel, together
 from kinemap.core.progress import portion
 from kinemap.core.survival import extent
 from kinemap.jobs.job import Job
 from kinemap.merged.segments.history import History
+from kinemap.merged.segments.layout import Layout
 from kinemap.merged.segments.resolving import links_of, resolved, sides_of
 from kinemap.merged.segments.tables import STATE_LOG, Segment, filtered, has_event, values
 from kinemap.store.products import DICTIONARY, MACHINE
@@ -39,6 +43,7 @@ from kinemap.v1 import alignment_pb2 as pb
 from kinemap.v1.updates_pb2 import OverturnedLink, UpdatedLog, UpdateSummary
 
 MOST_OVERTURNED = 1000
+REFIT = "If an export is missing, add it. If the systems have changed, update with `--refit`."
 
 
 def update(request: pb.UpdateRequest, job: Job) -> pb.AlignResult:
@@ -99,24 +104,29 @@ class _Update:
         times, reach, layout = times_of(list(new.values())), reach_of(models), grown(history.layout, new)
         old, is_whole = self._old_rows(new, models, times, reach)
         settings = with_answers(past.settings, *self.answers)
-        known_until = [np.nan_to_num(np.fmin(*np.array([history.ends[0], end], float))) for end in history.ends[1:]]
-        earlier = Earlier(links_in(past.settings), models, known_until)
+        earlier = Earlier(links_in(past.settings), models, np.nan_to_num(history.shared_ends).tolist())
         found = relinked(old, new, layout, settings, earlier, past.run.record.seed, portion(job.progress, 0.25, 0.8))
-        self._save_learned(found, settings)
+        self._save_learned(found.recovery, settings)
+        self._count_cases(old, new, layout)
 
         job.progress(0.8, "storing what changed")
+        self.is_afresh |= found.layout.is_linked and not history.layout.is_linked
         dead: Ints = np.flatnonzero(history.is_live)
         added = found.segment
         if not self.is_afresh:
             dead, reached = scope.replaced(old, found.segment, times, reach)
             added = found.segment.only(lambda groups: np.isin(groups, reached))
-        after = Segment.joined([old.only(lambda groups: ~np.isin(groups, dead)), added])
-        history, compared = together(
-            lambda: replace(self.history, layout=found.layout).without(dead).adding(added, job.folder, past.name),
-            lambda: self._compared(old, after, found, settings, new),
-        )
-        result, tally = compared
-        self._publish(found, tally, history, result, settings, is_whole)
+
+        def recounted() -> tuple[Recovery, pb.AlignResult]:
+            if not found.layout.is_linked:
+                return found.recovery, link_fields(*found.logs, None)
+            after = Segment.joined([old.only(lambda groups: ~np.isin(groups, dead)), added])
+            return self._recounted(old, after, found, settings)
+
+        kept = replace(history, layout=found.layout).without(dead)
+        history, counted = together(lambda: kept.adding(added, job.folder, past.name), recounted)
+        recovery, result = counted
+        result.MergeFrom(self._publish(recovery, found.logs, settings, is_whole))
         past.hand_on(history)
         return result
 
@@ -135,20 +145,30 @@ class _Update:
         groups = np.union1d(latest, scope.around(loaded, scope.ids_in(list(new.values())), times, reach))
         return loaded.only(lambda own: np.isin(own, groups)), len(groups) == np.count_nonzero(history.is_live)
 
-    def _save_learned(self, found: Relinked, settings: pb.AlignRequest) -> None:
-        assert found.recovery.learned
-        if self.summary.refitted:
-            save_learned(self.job, found.recovery.learned, settings)
+    def _save_learned(self, recovery: Recovery, settings: pb.AlignRequest) -> None:
+        learned = recovery.learned
+        if learned and self.summary.refitted:
+            save_learned(self.job, learned, settings)
             self.past.drop([CLOCKS.file])
             return
-        self.job.save(CLOCKS, stored.flattened([one and one.clock for one in found.recovery.learned.models]))
+        if learned:
+            self.job.save(CLOCKS, stored.flattened([one and one.clock for one in learned.models]))
         if any(self.answers):
-            self.job.save(SETTINGS, with_answers(settings, (), found.recovery.learned.known))
+            self.job.save(SETTINGS, with_answers(settings, (), learned.known if learned else self.answers[1]))
 
-    def _compared(
-        self, old: Segment, after: Segment, found: Relinked, settings: pb.AlignRequest, new: dict[int, pa.Table]
-    ) -> tuple[pb.AlignResult, Tally]:
-        """Fills in the summary. Gives the fields about links, and the tally, of the whole alignment."""
+    def _count_cases(self, old: Segment, new: dict[int, pa.Table], layout: Layout) -> None:
+        summary, before = self.summary, self.history.layout
+        summary.new_states.extend(layout.states[len(before.states) :])
+        summary.new_laws.extend(layout.laws[len(before.laws) :])
+        if STATE_LOG in new:
+            ids, known = (scope.ids_in([filtered(rows, has_event(rows))]) for rows in (new[STATE_LOG], old.states))
+            summary.continued_cases = pc.is_in(ids, known).true_count
+            summary.new_cases = len(ids) - summary.continued_cases
+
+    def _recounted(
+        self, old: Segment, after: Segment, found: Relinked, settings: pb.AlignRequest
+    ) -> tuple[Recovery, pb.AlignResult]:
+        """Of the whole alignment, from the difference that `after` makes in place of `old`."""
         summary, past, layout = self.summary, self.past, found.layout
         sides = sides_of(after.rows, layout)
         (states, laws), links = (one.side for one in sides), links_of(after, *sides, layout)
@@ -162,64 +182,35 @@ class _Update:
 
         lost = list(outcome.overturned(old, after, sides, links))
         summary.overturned = len(lost)
-        summary.overturned_links.extend(OverturnedLink(**link._asdict()) for link in islice(lost, MOST_OVERTURNED))
-        summary.new_cases = result.state_cases - past.result.state_cases
-        if STATE_LOG in new:
-            cases = filtered(new[STATE_LOG], has_event(new[STATE_LOG]))["case"].unique()
-            summary.continued_cases = len(cases) - summary.new_cases
-        summary.new_states.extend(layout.states[len(self.history.layout.states) :])
-        summary.new_laws.extend(layout.laws[len(self.history.layout.laws) :])
-        self.misfits = []
-        end = np.nan if states.log.times is None else extent(states.log.times)[1]
+        summary.overturned_links.extend(OverturnedLink(**link._asdict()) for link in lost[:MOST_OVERTURNED])
+        span = extent(np.r_[self.history.span, () if states.log.times is None else states.log.times])
+        counted = tally.recovered(layout.states, layout.laws, hints_in(settings), span)
+        recovery = of_the_whole(found.recovery, *counted, result.linked_cases, result.state_cases)
+        misfits = []
         for number, log in enumerate([] if summary.refitted else past.result.linked_logs):
-            period = np.fmin(*np.array([self.history.ends[0], self.history.ends[number + 1]], float)), end
-            if counts := outcome.misfit(laws, links, number, period, log.linked_units / max(log.units, 1)):
-                self.misfits.append(
-                    f"{counts[0]:,} of {counts[1]:,} new {'cases' if log.has_cases else 'actions'} of {log.name} are"
-                    f" linked, where {log.linked_units / log.units:.0%} of the earlier ones were"
-                )
-        summary.misfit = bool(self.misfits)
-        return result, tally
+            usual = log.linked_units / max(log.units, 1)
+            if counts := outcome.misfit(laws, links, number, (self.history.shared_ends[number], span[1]), usual):
+                units = f"{counts[0]:,} of {counts[1]:,} new {'cases' if log.has_cases else 'actions'} of {log.name}"
+                misfits.append(f"{units} are linked, where {usual:.0%} of the earlier ones were")
+        if misfits:
+            summary.misfit, reason = True, f"The model no longer fits: only {'; and '.join(misfits)}."
+            recovery = replace(recovery, verdict=replace(recovery.verdict, level="uncertain", reason=reason, advice=[REFIT]))
+        return recovery, result
 
     def _publish(
-        self,
-        found: Relinked,
-        tally: Tally,
-        history: History,
-        result: pb.AlignResult,
-        settings: pb.AlignRequest,
-        is_whole: bool,
-    ) -> None:
-        job, past, layout = self.job, self.past, history.layout
-        first = np.nanmin(np.array([entry.first for entry in history.segments] + [np.inf], float))
-        span = first, history.ends[STATE_LOG] or np.nan
-        dictionary, machine = tally.recovered(layout.states, layout.laws, hints_in(settings), span)
-        verdict = found.recovery.verdict
-        if verdict.level != "reliable":
-            dictionary = Recovery(dictionary, machine, verdict, "linking").doubted("", "").dictionary
-        else:
-            basis = next(log.basis for log in layout.logs if log.basis)
-            verdict = self._judged(replace(verdict, reason=reason_for(basis, result.linked_cases, result.state_cases)))
-        job.save(DICTIONARY, dictionary)
-        job.save(MACHINE, machine)
-
+        self, recovery: Recovery, logs: Sequence[Log], settings: pb.AlignRequest, is_whole: bool
+    ) -> pb.AlignResult:
+        job, past = self.job, self.past
+        job.save(DICTIONARY, recovery.dictionary)
+        job.save(MACHINE, recovery.machine)
         trained, added = dict(past.load(TRAINED_VECTORS)), (self.summary.new_states, self.summary.new_laws)
-        for level, log, tokens in zip(PRECEDENTS, found.logs, added, strict=True):
+        for level, log, tokens in zip(PRECEDENTS, logs, added, strict=True):
             precedent = Precedent.of(log)
             job.save(PRECEDENTS[level], precedent if is_whole else past.load(PRECEDENTS[level]).extended(precedent))
             trained[level] = folded_in(trained[level], log, tokens)
         if any(added):
             job.save(TRAINED_VECTORS, trained)
-        placing = map_settings_of(settings.map_settings)
-        publish(job, common_space(trained["state"], trained["law"], dictionary, placing, past.run.record.seed), verdict)
-        result.MergeFrom(result_of(pb.ALIGN_METHOD_LINKING, dictionary, trained["state"].dimensions))
-
-    def _judged(self, verdict: Verdict) -> Verdict:
-        if not self.misfits:
-            return verdict
-        return replace(
-            verdict,
-            level="uncertain",
-            reason=f"The model no longer fits: only {'; and '.join(self.misfits)}.",
-            advice=["If an export is missing, add it. If the systems have changed, update with `--refit`."],
-        )
+        placing, seed = map_settings_of(settings.map_settings), past.run.record.seed
+        publish(job, common_space(trained["state"], trained["law"], recovery.dictionary, placing, seed), recovery.verdict)
+        method = enum_number(pb.AlignMethod.DESCRIPTOR, recovery.method)
+        return result_of(method, recovery.dictionary, trained["state"].dimensions)

@@ -1,6 +1,6 @@
 """What an update builds on. An alignment that was never updated is first cut into segments."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from kinemap.core.log import Log
 from kinemap.core.parallel import together
 from kinemap.jobs.job import Job
 from kinemap.merged.aligned import AlignedLogs
-from kinemap.merged.segments.flattening import segment_of
+from kinemap.merged.segments.flattening import no_links, segment_of
 from kinemap.merged.segments.history import History
 from kinemap.merged.segments.layout import Layout
 from kinemap.rpc.wire import unpack
@@ -79,14 +79,14 @@ class Past:
         self._job.save(replace(TALLIES, name=TALLY + self.name), whole if is_summed else change)
         return whole
 
-    def drop(self, artifacts: Sequence[str]) -> None:
+    def drop(self, artifacts: Collection[str]) -> None:
         self._dropped.update(artifacts)
         for artifact in artifacts:
             (self._job.folder / artifact).unlink(missing_ok=True)
 
     def hand_on(self, history: History) -> None:
         """Stores the history, and shares each file of the run before that still holds."""
-        self.drop([file for entry in self.history.segments if entry not in history.segments for file in entry.files])
+        self.drop(self.history.files - history.files)
         history.write(self._job.folder)
         for artifact, blob in self.run.record.artifacts.items():
             if artifact not in self._dropped and not (self._job.folder / artifact).exists():
@@ -97,12 +97,11 @@ class Past:
 
     def _cut(self, logs: AlignedLogs) -> History:
         job, record = self._job, self.run.record
-        if not logs.links:
-            raise WrongState(
-                f"the logs of {record.label} share no case, so it has no links to go on from; {ALIGN_AGAIN}"
-            )
-        states, laws, links = logs.states, logs.laws, logs.links
-        if states.log.cases is None or any(log.reading.gap for log in self.logs):
+        if self.result.method == pb.ALIGN_METHOD_PAPER:
+            raise WrongState(f"{record.label} is by the paper's method, which trains on whole logs; {ALIGN_AGAIN}")
+        states, laws, links = logs.states, logs.laws, logs.links or no_links(logs.states, logs.laws)
+        are_unnamed = (log.has_cases and not (part.has_ids or part.case_guesses) for log, part in zip(links.logs, laws.parts, strict=True))
+        if states.log.cases is None or any(are_unnamed) or any(log.reading.gap for log in self.logs):
             raise WrongState(f"the cases of {record.label} have no ids that a later export would repeat; {ALIGN_AGAIN}")
         job.progress(0, "cutting the history into segments, which only a first update needs")
         if not record.has(SETTINGS):
@@ -120,6 +119,8 @@ class Past:
                 segment_of(states, laws, links, cells), job.folder, "first"
             )
 
+        if not logs.links:
+            return segments()
         history, first = together(segments, lambda: tally_of(states.log, laws.log, links, self.load(SETTINGS)))
         job.save(replace(TALLIES, name=f"{TALLY}first"), first)
         return history

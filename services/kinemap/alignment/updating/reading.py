@@ -55,7 +55,7 @@ def read_export(given: ImportLogRequest, log: UpdatedLog, file: Part, number: in
     request.MergeFrom(given)
     log.reading.CopyFrom(_without_files(request))
     if not file.has_ids or file.case_guesses:
-        request.case = given.case or "".join(file.case_guesses) or NO_COLUMN
+        request.case = given.case or "".join(file.case_guesses[:1]) or NO_COLUMN
     cells = Path(tempfile.mkdtemp(), "cells")
     try:
         events, source, summary = _by_the_same_columns(request, log, job, cells)

@@ -11,7 +11,9 @@ from kinemap.alignment.inputs import hints_in, joining_of
 from kinemap.alignment.linking.events import DAY, HOUR
 from kinemap.alignment.linking.link import link
 from kinemap.alignment.linking.model import Earlier, Trained
+from kinemap.alignment.recovery.recover import recover
 from kinemap.alignment.recovery.types import Recovery
+from kinemap.alignment.requests import method_of
 from kinemap.alignment.updating import scope
 from kinemap.alignment.updating.rows import are_new, in_order, numbered_on
 from kinemap.core import limits
@@ -19,7 +21,7 @@ from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress
-from kinemap.merged.segments.flattening import segment_of
+from kinemap.merged.segments.flattening import no_links, segment_of
 from kinemap.merged.segments.history import on_state_clock
 from kinemap.merged.segments.layout import Layout, extended
 from kinemap.merged.segments.resolving import sides_of
@@ -107,8 +109,12 @@ def relinked(
     rows = (states.source.event_row, laws.source.event_row) if layout.is_one_table else None
     joining = joining_of(settings, sides, lambda side, names: cells[side].select(names), rows)
     insist = settings.method == ALIGN_METHOD_LINKING
-    recovery = link(states.log, laws.log, joining, insist, hints_in(settings), seed, progress, earlier)
-    if not isinstance(recovery, Recovery) or not recovery.links:
+    recovery = (
+        link(states.log, laws.log, joining, insist, hints_in(settings), seed, progress, earlier)
+        if layout.is_linked
+        else recover(states.log, laws.log, method_of(settings), hints_in(settings), seed, progress, joining)
+    )
+    if not isinstance(recovery, Recovery):
         raise InvalidInput(NO_LINKS)
-    segment = segment_of(states, laws, recovery.links, cells)
-    return Relinked(segment, layout.linked_by(recovery.links), recovery, (states.log, laws.log))
+    links = recovery.links or no_links(states, laws)
+    return Relinked(segment_of(states, laws, links, cells), layout.linked_by(links), recovery, (states.log, laws.log))

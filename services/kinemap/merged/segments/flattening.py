@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.graphs import components
 from kinemap.core.groups import offsets_of, ranges
-from kinemap.core.links import UNLINKED, Links
+from kinemap.core.links import UNLINKED, LinkedLog, Links
 from kinemap.core.source import NO_CASE, NO_ROW
 from kinemap.formats.table.arrays import text_array, to_arrow
 from kinemap.merged.names import Names
@@ -75,6 +75,32 @@ def segment_of(states: Side, laws: Side, links: Links, cells: Sequence[pa.Table 
         theirs,
         table_of(group=law_group[links.repeated], action=law_key[links.repeated], **further),
         with_columns(edges, group=law_group[links.action]),
+    )
+
+
+def no_links(states: Side, laws: Side) -> Links:
+    """For logs that share no case, which later rows may yet show to."""
+    firsts, log = [part.first_case for part in laws.parts], laws.log
+    has_cases = np.array([part.has_ids for part in laws.parts]) | (np.diff(firsts, append=len(log)) > 1)
+    logs = [
+        LinkedLog(part.name, int(log.offsets[part.first_case]), None, bool(own), "", False, False, [], 0.0, [], [])
+        for part, own in zip(laws.parts, has_cases, strict=True)
+    ]
+    unit = np.where(has_cases.repeat(np.diff(firsts, append=len(log))), np.arange(len(log)), UNLINKED)
+    none, nothing, changes, actions = np.empty(0, np.int64), np.empty(0), len(states.log.tokens), len(log.tokens)
+    return Links(
+        logs=logs,
+        comparisons=[],
+        action_law_case=unit.repeat(log.lengths),
+        more_ids=[],
+        weights=np.empty((0, 0)),
+        merged=np.empty(0, bool),
+        cause=np.full(changes, UNLINKED),
+        cause_confidence=np.full(changes, np.nan),
+        **dict.fromkeys(["reread", "state_case", "law_case", "action", "first_anchor", "anchor", "repeated"], none),
+        **dict.fromkeys(["reread_ahead", "confidence", "anchor_weight"], nothing),
+        **dict.fromkeys(["action_case", "action_after"], np.full(actions, UNLINKED)),
+        **dict.fromkeys(["link_confidence", "action_confidence"], np.full(actions, np.nan)),
     )
 
 

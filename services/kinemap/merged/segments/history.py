@@ -15,13 +15,14 @@ from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import offsets_of
 from kinemap.core.parallel import in_parallel
 from kinemap.core.survival import extent
-from kinemap.formats.table.arrays import to_arrow
+from kinemap.formats.table.arrays import to_arrow, to_numpy
 from kinemap.merged.segments.layout import Layout
-from kinemap.merged.segments.tables import Segment, decoded, groups_of, has_event, table_of, values
+from kinemap.merged.segments.tables import STATE_LOG, Segment, decoded, groups_of, has_event, table_of, values
 from kinemap.store.links import HISTORY
 from kinemap.store.products import Product
 
-SEGMENT_ROWS = 1 << 16  # an update reads a whole segment for one case in it, and every segment's ids
+SEGMENT_ROWS = 1 << 16  # an update reads a whole segment for one case in it
+IDS = pa.schema({"id": pa.string()})  # a batch for each segment
 TABLES: Product[dict[str, Any]] = Product("segment", dict, dict)  # Arrow IPC files, by name
 
 
@@ -34,7 +35,8 @@ class Files(Protocol):
 class Entry(NamedTuple):
     """A stored segment. Its groups are numbered from 0."""
 
-    name: str
+    name: str  # of the segments that were written together
+    number: int  # among those
     groups: int
     events: Sequence[int]  # by log
     first: float | None  # of its times, on the state log's clock
@@ -42,7 +44,8 @@ class Entry(NamedTuple):
 
     @property
     def files(self) -> tuple[str, str]:
-        return f"segment-{self.name}.npz", f"ids-{self.name}.npz"
+        """Its own, and that with the ids of all that were written with it."""
+        return f"segment-{self.name}-{self.number}.npz", f"ids-{self.name}.arrow"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,22 @@ class History:
         parts = {"layout": asdict(self.layout), "segments": self.segments, "rows": self.rows, "ends": self.ends}
         HISTORY.write(folder / HISTORY.file, parts | {"is_live": np.packbits(self.is_live)})
 
+    @property
+    def span(self) -> tuple[float, float]:
+        """From the first row to the state log's last."""
+        first = extent(np.array([entry.first for entry in self.segments], float))[0]
+        return first, float(np.array(self.ends, float)[STATE_LOG])
+
+    @property
+    def shared_ends(self) -> Floats:
+        """By action log: the time up to which both it and the state log go."""
+        ends = np.array(self.ends, float)
+        return np.asarray(np.fmin(ends[STATE_LOG], ends[STATE_LOG + 1 :]))
+
+    @property
+    def files(self) -> set[str]:
+        return {file for entry in self.segments for file in entry.files}
+
     @cached_property
     def first_group(self) -> Ints:
         return offsets_of(np.array([entry.groups for entry in self.segments], np.int64))
@@ -90,16 +109,15 @@ class History:
     def holding(self, run: Files, ids: pa.Array) -> Ints:
         """The segments that may have a case with one of these ids, in any log."""
 
-        def listed(entry: Entry) -> pa.ChunkedArray:
-            with run.open(entry.files[1]) as path:
-                return _table(TABLES.read(path)["ids"], bool)["id"]
+        def found_in(file: str) -> Bools:
+            with run.open(file) as path, pa.memory_map(str(path)) as mapped:
+                listed = pa.ipc.open_file(mapped).read_all()["id"]
+                hits = np.flatnonzero(to_numpy(pc.is_in(listed, wanted).combine_chunks(), bool))
+                return np.diff(np.searchsorted(hits, offsets_of(np.array(list(map(len, listed.chunks)))))) > 0
 
-        own = in_parallel(listed, self.segments)
-        found = pc.is_in(pa.chunked_array([part for some in own for part in some.chunks], pa.large_string()), ids)
-        starts = offsets_of(np.array(list(map(len, own))))
-        return np.unique(
-            np.searchsorted(starts, np.flatnonzero(values(table_of(found=found), "found", bool)), "right") - 1
-        )
+        wanted, files = ids.cast(pa.string()), list(dict.fromkeys(entry.files[1] for entry in self.segments))
+        found = dict(zip(files, in_parallel(found_in, files), strict=True))
+        return np.flatnonzero([found[entry.files[1]][entry.number] for entry in self.segments])
 
     def during(self, times: Floats, reach: float) -> Ints:
         """The segments whose span comes within reach of one of these sorted times."""
@@ -114,9 +132,13 @@ class History:
         return replace(self, segments=kept, is_live=is_live[is_used.repeat(np.diff(self.first_group))])
 
     def adding(self, segment: Segment, folder: Path, name: str) -> Self:
-        """Writes its groups as segments of a bounded size, whose names start with one that no other has."""
+        """Writes its groups as segments of a bounded size, under a name that no others have."""
         logs, pieces = len(self.rows), list(enumerate(_pieces(segment)))
-        entries = in_parallel(lambda piece: _written(piece[1](), folder, f"{name}-{piece[0]}", logs), pieces)
+        written = in_parallel(lambda piece: _written(piece[1](), folder, name, piece[0], logs), pieces)
+        if entries := [entry for entry, _ in written]:
+            with pa.ipc.new_file(str(folder / entries[0].files[1]), IDS) as writer:
+                for _, ids in written:
+                    writer.write(pa.RecordBatch.from_arrays([ids.cast(pa.string())], schema=IDS))
         rows, ends = np.array(self.rows), np.array(self.ends, float)
         for table in segment.rows:
             np.maximum.at(rows, values(table, "log"), values(table, "row") + 1)
@@ -156,17 +178,17 @@ def _pieces(segment: Segment) -> Iterator[Callable[[], Segment]]:
         yield made
 
 
-def _written(segment: Segment, folder: Path, name: str, logs: int) -> Entry:
+def _written(segment: Segment, folder: Path, name: str, number: int, logs: int) -> tuple[Entry, pa.Array]:
+    """Also gives its ids."""
     events = sum(np.bincount(values(table, "log")[has_event(table)], minlength=logs) for table in segment.rows)
     span = extent(np.concatenate([on_state_clock(table) for table in segment.rows]))
     groups = int(max(groups_of(table).max(initial=0) for table in segment.rows)) + 1
-    entry = Entry(name, groups, np.asarray(events).tolist(), *map(_known, span))
+    entry = Entry(name, number, groups, np.asarray(events).tolist(), *map(_known, span))
     ids = pc.unique(
         pa.chunked_array([part for table in segment.rows for part in table["case"].chunks], pa.large_string())
     )
     TABLES.write(folder / entry.files[0], {name: _file(table) for name, table in segment._asdict().items()})
-    TABLES.write(folder / entry.files[1], {"ids": _file(table_of(id=ids))})
-    return entry
+    return entry, ids
 
 
 def _file(table: pa.Table) -> Ints:

@@ -35,6 +35,10 @@ class Layout:
         return cls([*states.parts, *laws.parts], states.log.vocabulary, laws.log.vocabulary).linked_by(links)
 
     @property
+    def is_linked(self) -> bool:
+        return any(log.basis for log in self.logs)
+
+    @property
     def is_one_table(self) -> bool:
         """The two logs then number their rows alike."""
         return any(log.basis == "rows" for log in self.logs)
