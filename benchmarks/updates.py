@@ -49,7 +49,13 @@ def grown(pair: Pair, client: Client) -> list[object]:
     shares = [links["right"].sum() / len(pair.truth) for links in found]
     shares += [links["right"][links["confidence"] >= CONFIDENT].mean() for links in found]
     shares.append(before.index[before["confidence"] >= CONFIDENT].isin(found[1].index).mean())
-    return [pair.name, "months" if is_monthly else "twelfths", *(f"{share:.3f}" for share in shares), overturned, misfits]
+    return [
+        pair.name,
+        "months" if is_monthly else "twelfths",
+        *(f"{share:.3f}" for share in shares),
+        overturned,
+        misfits,
+    ]
 
 
 def main() -> None:

@@ -43,7 +43,11 @@ def _timed(cases: int, added: int, folder: Path) -> tuple[Measured, Measured, Me
             subprocess.run([KINEMAP, *arguments], env=variables, check=True, capture_output=True)
         runs.append(Measured(seconds[0]))
     with Client(variables["KINEMAP_HOME"]) as client:
-        links = client.cases_frame("desk").query("merged").merge(pd.read_parquet(folder / "truth.parquet"), how="outer", indicator=True)
+        links = (
+            client.cases_frame("desk")
+            .query("merged")
+            .merge(pd.read_parquet(folder / "truth.parquet"), how="outer", indicator=True)
+        )
     missed, wrong = ((links["_merge"] == side).sum() for side in ("right_only", "left_only"))
     return runs[0], runs[1], Measured(middle(runs[2:]).seconds, f"{missed:,} links missed and {wrong:,} wrong in all")
 

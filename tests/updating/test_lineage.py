@@ -74,4 +74,6 @@ def test_an_alignment_of_format_2_gets_its_model_and_keeps_its_links(exports, tm
         after = client.events_frame(run)[told].merge(before[told].drop_duplicates())
         assert len(after) >= 0.995 * len(before)
         assert_counted(client, run)
-        assert not result(client.update("linked", exports.write([statuses[0] | {"case": "one more"}]), None)).update.refitted
+        assert not result(
+            client.update("linked", exports.write([statuses[0] | {"case": "one more"}]), None)
+        ).update.refitted

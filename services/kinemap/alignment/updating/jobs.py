@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +24,6 @@ from kinemap.alignment.updating.reading import read_export
 from kinemap.alignment.updating.relinking import Relinked, grown, new_rows, reach_of, relinked, times_of
 from kinemap.alignment.updating.tally import Tally
 from kinemap.alignment.updating.vectors import folded_in
-from kinemap.core.alignment import Verdict
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
@@ -34,7 +32,6 @@ from kinemap.core.parallel import in_parallel, together
 from kinemap.core.progress import portion
 from kinemap.core.survival import extent
 from kinemap.jobs.job import Job
-from kinemap.merged.segments.history import History
 from kinemap.merged.segments.layout import Layout
 from kinemap.merged.segments.resolving import links_of, resolved, sides_of
 from kinemap.merged.segments.tables import STATE_LOG, Segment, filtered, has_event, values
@@ -194,7 +191,9 @@ class _Update:
                 misfits.append(f"{units} are linked, where {usual:.0%} of the earlier ones were")
         if misfits:
             summary.misfit, reason = True, f"The model no longer fits: only {'; and '.join(misfits)}."
-            recovery = replace(recovery, verdict=replace(recovery.verdict, level="uncertain", reason=reason, advice=[REFIT]))
+            recovery = replace(
+                recovery, verdict=replace(recovery.verdict, level="uncertain", reason=reason, advice=[REFIT])
+            )
         return recovery, result
 
     def _publish(
@@ -211,6 +210,8 @@ class _Update:
         if any(added):
             job.save(TRAINED_VECTORS, trained)
         placing, seed = map_settings_of(settings.map_settings), past.run.record.seed
-        publish(job, common_space(trained["state"], trained["law"], recovery.dictionary, placing, seed), recovery.verdict)
+        publish(
+            job, common_space(trained["state"], trained["law"], recovery.dictionary, placing, seed), recovery.verdict
+        )
         method = enum_number(pb.AlignMethod.DESCRIPTOR, recovery.method)
         return result_of(method, recovery.dictionary, trained["state"].dimensions)

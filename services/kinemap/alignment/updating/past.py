@@ -100,7 +100,10 @@ class Past:
         if self.result.method == pb.ALIGN_METHOD_PAPER:
             raise WrongState(f"{record.label} is by the paper's method, which trains on whole logs; {ALIGN_AGAIN}")
         states, laws, links = logs.states, logs.laws, logs.links or no_links(logs.states, logs.laws)
-        are_unnamed = (log.has_cases and not (part.has_ids or part.case_guesses) for log, part in zip(links.logs, laws.parts, strict=True))
+        are_unnamed = (
+            log.has_cases and not (part.has_ids or part.case_guesses)
+            for log, part in zip(links.logs, laws.parts, strict=True)
+        )
         if states.log.cases is None or any(are_unnamed) or any(log.reading.gap for log in self.logs):
             raise WrongState(f"the cases of {record.label} have no ids that a later export would repeat; {ALIGN_AGAIN}")
         job.progress(0, "cutting the history into segments, which only a first update needs")

@@ -1,6 +1,7 @@
 """The work behind a run of kind `train-case-space`."""
 
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from kinemap.embedding.cases.leaks import find_leaks
 from kinemap.embedding.cases.reading import read_alone, read_merged
 from kinemap.embedding.cases.training import train
 from kinemap.jobs.job import Job
-from kinemap.merged.aligned import AlignedLogs
+from kinemap.merged.aligned import AlignedLogs, cells_of, side_of
 from kinemap.moments.histories import Histories, column_named
 from kinemap.moments.outline import OUTLINE
 from kinemap.moments.space import MomentSpace, present
@@ -66,10 +67,10 @@ def train_case_space(request: pb.TrainCaseSpaceRequest, job: Job) -> pb.CaseSpac
 def _read(request: pb.TrainCaseSpaceRequest, job: Job) -> tuple[Histories, bool, list[str]]:
     """Also says whether it is a merged log, and what the user should know of it."""
     if not request.alignment:
-        return read_alone(job.input(request.log)), False, []
+        return read_alone(side_of(log := job.input(request.log)), partial(cells_of, log)), False, []
     logs = AlignedLogs(job.input(request.alignment), job.input)
     if not is_linked(logs.run.record):
-        return read_alone(job.input(logs.run.record.inputs["states"])), False, [STATES_ALONE]
+        return read_alone(logs.states, partial(logs.cells, 0)), False, [STATES_ALONE]
     verdict = logs.run.record.verdict
     doubt = [f"The alignment is {verdict.level}. {verdict.reason}"] if verdict and verdict.level != "reliable" else []
     return read_merged(logs), True, doubt

@@ -1,6 +1,6 @@
 """The histories of a merged log's cases, or of one log's."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,17 +11,14 @@ from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import WrongState
 from kinemap.core.log import Log
 from kinemap.core.parallel import read_ahead
-from kinemap.core.source import Source
 from kinemap.embedding.cases.coding import ColumnCodes
-from kinemap.formats.table.kept import CELLS_FILE, read_cells
 from kinemap.formats.table.write import TEXT, timestamps
 from kinemap.merged.aligned import AlignedLogs
 from kinemap.merged.coding import CaseStarts, Codes, seconds
 from kinemap.merged.ids import case_ids
 from kinemap.merged.reading import MergedLog
+from kinemap.merged.rows import Side
 from kinemap.moments.histories import NONE, Histories, carried_forward, latest
-from kinemap.store.products import LOG, SOURCE
-from kinemap.store.run import StoredRun
 
 MOST_COLUMNS = 64
 BATCH_ROWS = 1 << 17
@@ -29,7 +26,7 @@ BATCH_ROWS = 1 << 17
 
 def read_merged(logs: AlignedLogs) -> Histories:
     sources = {"state": logs.states.source, "law": logs.laws.source}
-    own = {level: _attributes(source) for level, source in sources.items()}
+    own = {"state": _attributes(logs.states), "law": _attributes(logs.laws)}
     tables = [(source.rows, list(source.columns)) for source in sources.values()]
     if tables[0] == tables[1]:  # both logs are one table, so a row's cells are on either side or on both
         columns = {name: [f"state:{name}", f"law:{name}"] for name in own["state"] if name in own["law"]}
@@ -45,22 +42,17 @@ def read_merged(logs: AlignedLogs) -> Histories:
     return _histories(read_ahead(MergedLog(logs).coded_batches(wanted)), columns)
 
 
-def read_alone(run: StoredRun) -> Histories:
+def read_alone(side: Side, read: Callable[[Sequence[str]], pa.Table]) -> Histories:
     """Each event is both the action and the state that it leaves the case in."""
-    log, source = run.load(LOG), run.load(SOURCE) if run.record.has(SOURCE) else None
-    names, cells = _attributes(source)[:MOST_COLUMNS], None
-    if source and names:
-        with run.open(CELLS_FILE) as path:
-            cells = read_cells(path, names).take(pa.array(source.event_row, mask=source.event_row < 0))
-    return _histories(_batches(log, cells), {name: [f"state:{name}"] for name in names})
+    names, rows = _attributes(side)[:MOST_COLUMNS], side.source.event_row
+    cells = read(names).take(pa.array(rows, mask=rows < 0)) if names else None
+    return _histories(_batches(side.log, cells), {name: [f"state:{name}"] for name in names})
 
 
-def _attributes(source: Source | None) -> list[str]:
+def _attributes(side: Side) -> list[str]:
     """The columns that are not the case, the event or the time."""
-    if source is None:
-        return []
-    taken = {name for names in source.roles.values() for name in names}
-    return [name for name in source.columns if name not in taken]
+    taken = {name for part in side.parts for names in part.roles.values() for name in names}
+    return [name for name in side.source.columns if name not in taken]
 
 
 def _batches(log: Log, cells: pa.Table | None) -> Iterator[pa.Table]:

@@ -80,14 +80,22 @@ def segment_of(states: Side, laws: Side, links: Links, cells: Sequence[pa.Table 
 
 def no_links(states: Side, laws: Side) -> Links:
     """For logs that share no case, which later rows may yet show to."""
-    firsts, log = [part.first_case for part in laws.parts], laws.log
+    firsts, log = np.array([part.first_case for part in laws.parts]), laws.log
     has_cases = np.array([part.has_ids for part in laws.parts]) | (np.diff(firsts, append=len(log)) > 1)
     logs = [
         LinkedLog(part.name, int(log.offsets[part.first_case]), None, bool(own), "", False, False, [], 0.0, [], [])
         for part, own in zip(laws.parts, has_cases, strict=True)
     ]
     unit = np.where(has_cases.repeat(np.diff(firsts, append=len(log))), np.arange(len(log)), UNLINKED)
-    none, nothing, changes, actions = np.empty(0, np.int64), np.empty(0), len(states.log.tokens), len(log.tokens)
+    changes, actions = len(states.log.tokens), len(log.tokens)
+    fields: dict[str, Any] = {
+        **dict.fromkeys(
+            ["reread", "state_case", "law_case", "action", "first_anchor", "anchor", "repeated"], firsts[:0]
+        ),
+        **dict.fromkeys(["reread_ahead", "confidence", "anchor_weight"], np.empty(0)),
+        **dict.fromkeys(["action_case", "action_after"], np.full(actions, UNLINKED)),
+        **dict.fromkeys(["link_confidence", "action_confidence"], np.full(actions, np.nan)),
+    }
     return Links(
         logs=logs,
         comparisons=[],
@@ -97,10 +105,7 @@ def no_links(states: Side, laws: Side) -> Links:
         merged=np.empty(0, bool),
         cause=np.full(changes, UNLINKED),
         cause_confidence=np.full(changes, np.nan),
-        **dict.fromkeys(["reread", "state_case", "law_case", "action", "first_anchor", "anchor", "repeated"], none),
-        **dict.fromkeys(["reread_ahead", "confidence", "anchor_weight"], nothing),
-        **dict.fromkeys(["action_case", "action_after"], np.full(actions, UNLINKED)),
-        **dict.fromkeys(["link_confidence", "action_confidence"], np.full(actions, np.nan)),
+        **fields,
     )
 
 

@@ -17,7 +17,7 @@ from kinemap.core.parallel import in_parallel
 from kinemap.core.survival import extent
 from kinemap.formats.table.arrays import to_arrow, to_numpy
 from kinemap.merged.segments.layout import Layout
-from kinemap.merged.segments.tables import STATE_LOG, Segment, decoded, groups_of, has_event, table_of, values
+from kinemap.merged.segments.tables import STATE_LOG, Segment, decoded, groups_of, has_event, values
 from kinemap.store.links import HISTORY
 from kinemap.store.products import Product
 
