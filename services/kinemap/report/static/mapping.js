@@ -33,7 +33,7 @@ showTable("dictionary", data.dictionary, matchFormats);
 showTable(
   "moved",
   data.moved,
-  { ...matchFormats, target: { ...matchFormats.target, heading: "now nearest" } },
+  { ...matchFormats, target: { ...matchFormats.target, heading: "now matches" } },
   {
     pageRows: MOVED_ROWS,
     order: ["source", "moved", "counterpart", "target", "confidence"],
