@@ -168,7 +168,8 @@ def test_a_period_in_which_no_case_opens_is_not_reliable():
         times = log.times - np.repeat(log.times[log.offsets[:-1]], log.lengths)
         return replace(Log.from_sequences(case[1:] for case in log), times=np.delete(times, log.offsets[:-1]))
 
-    assert decipher(states, laws).verdict.level == "reliable"
+    whole = decipher(states, laws).verdict
+    assert (whole.level, whole.warnings) == ("reliable", [])
     assert decipher(unopened(states), unopened(laws)).verdict.level != "reliable"
 
 

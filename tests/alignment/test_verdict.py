@@ -6,11 +6,15 @@ import numpy as np
 import pytest
 
 from kinemap.alignment.recovery.criticism import effective_variants, rates_check, variation, variety_check
+from kinemap.alignment.recovery.decipher.truncation import Cuts
+from kinemap.alignment.recovery.decipher.verdict import opening_check
 from kinemap.alignment.recovery.recover import recover
 from kinemap.alignment.recovery.schedule import schedule_evidence
+from kinemap.alignment.recovery.swapped import are_swapped
 from kinemap.alignment.recovery.verdict import LEAST_DIFFERENCE, is_sound, judge
 from kinemap.core.errors import NotFound
 from kinemap.core.log import Log
+from kinemap.core.progress import silent
 from kinemap.world.generate import generate
 from kinemap.world.settings import Clock, SimulationSettings, WorldSettings
 from kinemap.world.simulate import simulate
@@ -108,6 +112,16 @@ def test_of_two_orders_that_both_fit_only_the_closer_is_reliable():
     assert recover(states, laws, joining=None).verdict.level == "reliable"
     swapped = recover(laws, states, joining=None).verdict
     assert (swapped.level, "swapped" in swapped.reason, is_sound(swapped)) == ("uncertain", True, True)
+
+
+def test_few_opened_cases_are_no_sign_of_swapped_logs():
+    world = generate(WorldSettings(states=5, laws=8, connected=True), 4)
+    how = SimulationSettings(walks=400, opening=True, clock=Clock())
+    states, laws = simulate(world, how, 1).states, simulate(world, how, 2).laws
+    found = recover(states, laws, "decipherment", joining=None)
+    evidence = [*found.verdict.evidence, opening_check(Cuts(unopened=0.9, starts=True, ends=False)).evidence]
+    found = replace(found, verdict=replace(found.verdict, level="uncertain", evidence=evidence))
+    assert not are_swapped(found, states, laws, "decipherment", 0, silent)
 
 
 @pytest.mark.parametrize("name", ["row {case}.{step}", "case {case}"])

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.log import Log
 from kinemap.core.survival import extent
 
 NONE = -1
@@ -42,6 +43,29 @@ class Traces:
     log: Ints
     caseless: Ints  # by log: its actions that belong to no case, and so have no row here
     columns: Mapping[str, Column]
+
+    @classmethod
+    def of_log(cls, log: Log) -> Self:
+        """One log by itself, with its tokens as the states and no ids."""
+        none, unknown = np.full(len(log.tokens), NONE), np.full(len(log.tokens), np.nan)
+        source = np.roll(log.tokens, 1)
+        source[log.offsets[:-1]] = NONE
+        return cls(
+            ids=pa.chunked_array([], pa.string()),
+            offsets=log.offsets,
+            states=log.vocabulary,
+            laws=(),
+            time=unknown if log.times is None else log.times,
+            law=none,
+            source=source,
+            target=log.tokens,
+            lag=unknown,
+            confidence=unknown,
+            link_confidence=unknown,
+            log=none,
+            caseless=none[:0],
+            columns={},
+        )
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -11,7 +11,7 @@ from kinemap.alignment.recovery.decipher.inputs import Inputs
 from kinemap.alignment.recovery.decipher.local_search import PASSES, LocalSearch, best_of
 from kinemap.alignment.recovery.decipher.refinement import refine
 from kinemap.alignment.recovery.decipher.search_pair import CLEAR_LEAD, FIRST_ROUNDS, SearchPair
-from kinemap.alignment.recovery.decipher.structures import idle_winners, rigid_lead, silent_winners, with_structures
+from kinemap.alignment.recovery.decipher.structures import idle_winners, silent_winners, with_structures
 from kinemap.alignment.recovery.decipher.variants import variants_of
 from kinemap.alignment.recovery.verdict import NULL_LEAD
 from kinemap.core.parallel import in_parallel
@@ -79,12 +79,9 @@ def best_fits(inputs: Inputs, rng: np.random.Generator, say: Say, *, quick: bool
     others = [search for search in searches if search.structure != pair.leader.structure]
     lead, fits = pair.lead, pair.fits
     variants: list[Fit] = []
-    if not quick:
-        if lead < STRONG_LEAD:
-            lead = max(lead, rigid_lead(inputs, others, pair.leader.score, rng))
-        if lead > STRONG_LEAD or _has_signal(pair, baseline) or len(inputs.hinted_keys()):
-            fits = _finish(inputs, pair, others, _has_strong_signal(pair, baseline), say)
-            variants = variants_of(max(fits, key=lambda found: found.score), fits, rng)
+    if not quick and (lead > STRONG_LEAD or _has_signal(pair, baseline) or len(inputs.hinted_keys())):
+        fits = _finish(inputs, pair, others, _has_strong_signal(pair, baseline), say)
+        variants = variants_of(max(fits, key=lambda found: found.score), fits, rng)
     best, control = max(fits + variants, key=lambda found: found.score), baseline.explained(pair.control.best)
     if best.model.corpus is not corpus:
         baseline = baseline_of(best.model.corpus, memory)

@@ -7,8 +7,8 @@ from kinemap.alignment.recovery.decipher.inputs import FEW_REPEATS, Inputs
 from kinemap.alignment.recovery.decipher.local_search import LocalSearch, best_of
 from kinemap.alignment.recovery.decipher.odds import odds
 from kinemap.alignment.recovery.decipher.paths import paths_of
-from kinemap.alignment.recovery.decipher.search_pair import BUDGET, SearchPair
-from kinemap.alignment.recovery.verdict import NULL_LEAD, RISK
+from kinemap.alignment.recovery.decipher.search_pair import BUDGET
+from kinemap.alignment.recovery.verdict import RISK
 from kinemap.core.parallel import in_parallel
 
 
@@ -66,15 +66,3 @@ def _winners(
 
     in_parallel(begin, searches)
     return [search for search in searches if odds(search.best, best, paths_of(inputs, search.best, rng).misfit) < RISK]
-
-
-def rigid_lead(inputs: Inputs, others: list[LocalSearch], best: float, rng: np.random.Generator) -> float:
-    """The lead of an equally good structure without idling, whose null model cannot fit nearly anything."""
-    rigid = [search for search in others if not (search.structure.idle or search.structure.silent)]
-    if not rigid:
-        return -np.inf
-    search = best_of(rigid)
-    events, behind = search.model.corpus.events, best - search.score
-    if behind > NULL_LEAD * events:
-        return -np.inf
-    return (search.score - max(behind, 0) - SearchPair.against(inputs, search, rng).control.score) / events

@@ -4,19 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinemap.alignment.recovery.criticism import head
 from kinemap.alignment.recovery.decipher.fitting import MINOR, Fit
 from kinemap.core.alignment import NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.log import Log
+from kinemap.traces.cuts import has_ended
+from kinemap.traces.traces import Traces
 
 # Tuned on benchmarks.deciphering and the design systems of benchmarks.apart.
-EDGE = 0.1  # the share of cases nearest each end of a log's period
+EDGE = 0.1  # the share of cases nearest the start of a log's period
 FEWEST_AT_EDGE = 20
-UNLIKE = 0.14  # total variation, beyond noise, between how those cases begin or end and how the rest do
+UNLIKE = 0.14  # total variation, beyond noise, between how those cases begin and how the rest do
 EARLY = 0.35  # of the period; cases that open evenly have their median at 0.5
 SELDOM = 0.02  # of a law's openings
-NOTABLE = 0.04  # of cases, to warn of them
-USUAL = 3.0  # a state's chance of ending a case may differ by this factor between logs without any cut
+NOTABLE = 0.04  # the share of cases that begin in the middle, to warn of them
+OPEN_CASES = 0.1  # the share of cases still under way at the end of a log, to warn of them
 
 
 @dataclass(frozen=True)
@@ -29,23 +32,15 @@ class Cuts:
 
 
 def cuts_of(best: Fit, states: Log, laws: Log) -> Cuts:
-    """From the fit, where one log is cut and the other is not; from times, where the cut is at a period's edge."""
+    """Starts come from the fit, as `traces.cuts.began_earlier` needs each action's state."""
     chain, corpus = best.model.chain, best.model.corpus
     cases = max(float(corpus.cases @ (corpus.position == 0)), 1)
     misread = best.counts[false_openings(best.counts, chain.source, chain.target)].sum()
     unopened = float(best.usage[chain.cut] + misread) / cases
     if _begin_early(laws):
         unopened = max(unopened, float(best.usage[chain.cut] + _doubtful_openings(best)) / cases)
-    theirs = best.usage[chain.stop] / (chain.choices.totals(best.usage)[chain.stop] + 1)
-    ours = chain.choices.prior[chain.stop]
-    visits = chain.choices.size[chain.stop] / len(states)
-    unfinished = visits @ np.maximum(np.maximum(theirs - USUAL * ours, ours - USUAL * theirs) - 3 / visits / cases, 0)
-    return Cuts(
-        unopened=min(unopened, 1),
-        starts=unopened > NOTABLE or any(_unlike_at_edge(log, log.offsets[:-1], 1) for log in (states, laws)),
-        ends=float(unfinished) > NOTABLE
-        or any(_unlike_at_edge(log, log.offsets[1:] - 1, -1) for log in (states, laws)),
-    )
+    starts = unopened > NOTABLE or any(map(_first_cases_differ, (states, laws)))
+    return Cuts(min(unopened, 1), starts, any(map(_has_open_cases, (states, laws))))
 
 
 def false_openings(counts: Floats, source: Ints, target: Ints) -> Bools:
@@ -74,13 +69,19 @@ def _begin_early(log: Log) -> bool:
     return bool(np.nanmedian(firsts) - begin < EARLY * (end - begin))
 
 
-def _unlike_at_edge(log: Log, events: Ints, direction: int) -> bool:
-    """Whether the earliest of these events (the latest, for direction −1) are other tokens than the rest."""
+def _first_cases_differ(log: Log) -> bool:
+    """Whether the earliest cases begin with other tokens than the rest."""
     if log.times is None:
         return False
-    events = events[~np.isnan(log.times[events])]
-    tokens = log.tokens[events[np.argsort(direction * log.times[events], kind="stable")]]
+    events = log.offsets[:-1][~np.isnan(log.times[log.offsets[:-1]])]
+    tokens = log.tokens[events[np.argsort(log.times[events], kind="stable")]]
     if (near := int(EDGE * len(tokens))) < FEWEST_AT_EDGE:
         return False
     edge, rest = (np.bincount(part, minlength=len(log.vocabulary)) / len(part) for part in np.split(tokens, [near]))
     return bool(np.abs(edge - rest).sum() / 2 > UNLIKE + np.sqrt(rest * (1 - rest) / near).sum() / 2)
+
+
+def _has_open_cases(log: Log) -> bool:
+    traces = Traces.of_log(head(log))
+    end = traces.period[1]
+    return not np.isnan(end) and bool(1 - has_ended(traces, end).mean() > OPEN_CASES)
