@@ -23,7 +23,7 @@ def desk(cases=300, seed=0, clock=(), **fields):
     return simulate(ticket_world(), settings, seed)
 
 
-def linked(states, laws, hints=NO_HINTS, seed=0, **told):
+def linked(states, laws, /, hints=NO_HINTS, seed=0, **told):
     """None if no case links."""
     found = link(states, laws, Joining(**told), False, hints, seed, silent)
     return found if isinstance(found, Recovery) else None

@@ -115,7 +115,7 @@ def test_the_links_hardly_depend_on_the_seed():
 def test_a_stored_model_links_other_files_whose_tokens_are_numbered_otherwise(tmp_path):
     first, later = (desk(seed=seed, clock={"offset": HOUR}) for seed in (0, 1))
     LINK_MODELS.write(tmp_path / "models", stored.flattened(linked(first.states, first.laws).learned.models))
-    (model,) = stored.rebuilt(LINK_MODELS.read(tmp_path / "models"))
+    model = stored.rebuilt(LINK_MODELS.read(tmp_path / "models"))[0].model
     rng = np.random.default_rng(0)
     states, laws = later.states.shuffled(rng), later.laws.shuffled(rng)
     changes, (units,) = changes_of(states, File(), rng)[0], units_of(laws, File(), len(laws), rng)

@@ -314,7 +314,7 @@ def test_a_log_without_times_beside_one_with_them_has_its_own_order(client, tmp_
     rows = {(row.law, row.source, row.target) for row in client.dictionary(run)}
     steps = {(law, source, target) for source, law, target, _ in WORKFLOW} | {("open", "", "New")}
     assert {row for row in rows if row[0] != "idle1"} <= steps
-    assert ("start_work", "Assigned", "In Progress") in rows
+    assert {row.law for row in client.dictionary(run) if row.confidence >= 0.9} >= set(parts["untimed"]["action"])
 
 
 def test_answers_are_obeyed_where_ids_are_taken_on_trust(client, tmp_path):

@@ -30,13 +30,13 @@ def apply(model: LinkModel, sides: Sides, progress: Progress = silent) -> Edges:
 
     def scored(first: int, beyond: int) -> Pairs:
         progress(first / len(sides.units), "comparing cases")
-        pairs = scorer.pairs(np.arange(first, beyond))
+        pairs = scorer.cascaded(np.arange(first, beyond))
         is_leading, behind = pairs.leading(sides.owner)
         pairs = pairs.take(is_leading | (behind < HOPELESS) | (pairs.weight > 0) & model.relation.further_cases.any())
         return pairs._replace(unit=pairs.unit + first)
 
     parts = over_groups(scored, offsets, BLOCK // 4 if sides.single else BLOCK)
-    pairs = Pairs._make(map(np.concatenate, zip(*parts, strict=True)))
+    pairs = Pairs.joined(parts)
     prior, weight = sides.prior(model.relation, np.arange(len(sides.units))), pairs.weight
     look_alike = np.interp(weight + prior.log_chance(pairs.unit, pairs.case), model.weights, model.look_alikes)
     for place, match in enumerate(model.matches, 1):  # the controls say nothing of a pair that an id names

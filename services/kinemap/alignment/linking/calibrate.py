@@ -12,6 +12,7 @@ from kinemap.alignment.linking.counts import STANDS_OUT, best_of, binomial_tail,
 from kinemap.alignment.linking.em import Estimate
 from kinemap.alignment.linking.events import DAY
 from kinemap.alignment.linking.model import SIZES, LinkModel
+from kinemap.alignment.linking.scoring import DECISIVE
 from kinemap.core.arrays import Floats, Ints
 
 BANDS, LEAST_BAND = 8, 20  # of the links, by weight
@@ -20,7 +21,6 @@ EXACT_ODDS = 3  # where no coincidence that the controls miss could explain the 
 MOST = 0.75  # of a log. A case's neighbour is in the other log half of the time, so neighbours explain fewer links
 SIGNIFICANCE = 1e-3
 FEWEST = 7  # links with no control; chance gives as many once in a hundred
-DECISIVE = 7.0  # nats: a thousand to one
 WEEK = 7 * DAY
 
 

@@ -42,7 +42,7 @@ class Linked:
 
     @cached_property
     def sure_units(self) -> int:
-        return len(np.unique(self.edges.unit[self.edges.confidence >= CONFIDENT]))
+        return int(np.count_nonzero(np.bincount(self.edges.unit[self.edges.confidence >= CONFIDENT])))
 
     @property
     def trained(self) -> Trained | None:

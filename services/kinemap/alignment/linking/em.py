@@ -13,6 +13,7 @@ from kinemap.alignment.linking.model import LinkModel, Timing
 from kinemap.alignment.linking.relation import Prior, Relation
 from kinemap.alignment.linking.scoring import Pairs, Scorer, Sides
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.parallel import in_parallel
 
 HOPELESS = 7.0  # nats
 OPTIMISM = 1.0  # nats an anchor, while the kinds are still unknown; tuned on BPI 2012 by dates
@@ -36,12 +37,20 @@ class Estimate:
 
     @cached_property
     def pairs(self) -> Pairs:
-        pairs = Scorer(self.sides, self.model).pairs(self.units)
+        scorer = Scorer(self.sides, self.model)
+
+        def scored(some: Ints) -> Pairs:
+            pairs = self._without_hopeless(scorer.pairs(self.units[some]), some)
+            return pairs._replace(unit=some[pairs.unit])
+
+        return Pairs.joined(in_parallel(scored, np.array_split(np.arange(len(self.units)), min(2, len(self.units)))))
+
+    def _without_hopeless(self, pairs: Pairs, units: Ints) -> Pairs:
+        """Keeps a unit's two best, and those that matter with or without the columns."""
         if self.insists:
             return pairs
-        # Kept: a unit's two best, and those that matter with or without the columns.
-        chance, weight = self.prior.log_chance(pairs.unit, pairs.case), pairs.weight
-        odds = np.maximum(chance, self.prior.log_odds(pairs.unit, pairs.case))
+        unit, weight = units[pairs.unit], pairs.weight
+        odds = np.maximum(self.prior.log_chance(unit, pairs.case), self.prior.log_odds(unit, pairs.case))
         return pairs.take(
             pairs.leading(self.sides.owner)[0]
             | (np.maximum(weight, pairs.weights[:, 0]) + odds > -HOPELESS)
@@ -83,7 +92,10 @@ class Estimate:
         times, (unit, case, probability) = self.sides.times(), self._likely
         on, clock = times.on(self.units, timing.lags, timing.clock), timing.clock
         anchors = on.anchors(unit, case)
-        if move_clock and not self.sides.is_coarse and len((steady := self.steady_lags(anchors))[0]):
+        steady = self.steady_lags(anchors) if move_clock and not self.sides.is_coarse else None
+        if self.sides.single and model.matches:  # or a long lag that the columns vouch for would never be learned
+            anchors = on.all_anchored(anchors, unit)
+        if steady and len(steady[0]):
             clock = clock.refitted(times.actions.time[steady[0]], steady[1], times.tick)
             acted = times.actions.time[anchors.action]
             anchors = anchors._replace(lag=anchors.lag + clock.drifted(acted) - timing.clock.drifted(acted))

@@ -12,6 +12,8 @@ DISTANCE = np.abs(np.arange(BINS) - ZERO)
 WIDTH = 2.0 ** np.maximum(DISTANCE // 2 - 1, 0)
 _NEAR_END = np.where(DISTANCE < 4, DISTANCE, (2 + DISTANCE % 2) * WIDTH) - 0.5
 LOW = np.where(np.arange(BINS) >= ZERO, _NEAR_END, -_NEAR_END - WIDTH)  # each bin is LOW to LOW + WIDTH
+_LAPLACE = np.exp(-np.abs(np.subtract.outer(np.arange(BINS), np.arange(BINS))) / 2)
+BLUR = _LAPLACE / _LAPLACE.sum(axis=1, keepdims=True)  # spreads each bin over about one doubling either way
 
 
 @kernel

@@ -10,11 +10,10 @@ from kinemap.alignment.linking.calibrate import Test
 from kinemap.alignment.linking.cases import Linked, link_as_trained, link_units, with_actions
 from kinemap.alignment.linking.causes.by_time import CausesByTime
 from kinemap.alignment.linking.causes.effects import Effects
-from kinemap.alignment.linking.causes.laws import LATE
 from kinemap.alignment.linking.causes.namesakes import weigh_namesakes
 from kinemap.alignment.linking.counts import STANDS_OUT
 from kinemap.alignment.linking.dictionary import counted
-from kinemap.alignment.linking.events import HOUR, Events
+from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.files import Joining
 from kinemap.alignment.linking.keys import FEWEST_TO_TEST
 from kinemap.alignment.linking.learning import Given
@@ -207,18 +206,13 @@ class _Linking:
         return placements, effects
 
     def _better_origin(self, linked: Linked) -> Origin | None:
-        """Another clock that gives clearly more changes a cause, if there is one.
-
-        A clock that was given is tried against the estimate. An estimate is tried against the whole hour below it:
-        where every effect is slow, the steadiest lag may be that of the next action after a change.
-        """
-        origin = linked.origin
-        if not origin or not origin.clock.is_steady or not (origin.estimate or origin.noise > LATE):
+        """Another clock that gives clearly more changes a cause, if there is one."""
+        if not (origin := linked.origin) or not (rivals := origin.rivals(linked.model)):
             return None
-        other = origin.estimate or Origin(origin.clock.moved(-(origin.clock.at_knots[0] % HOUR)), 0)
         caused = []
-        for tried in origin, other:
+        for tried in origin, *rivals:
             paired = self._placements([replace(linked, origin=tried)]).timelines[0]
             paired = paired.take(np.arange(0, len(paired), len(paired.changes.kind) // CHANGES_FOR_A_CLOCK + 1))
             caused.append(CausesByTime(paired, self.rng).causes(np.arange(len(paired)))[1].probability.sum())
-        return other if caused[1] > caused[0] + STANDS_OUT * np.sqrt(len(paired.changes.kind)) / 2 else None
+        other, most = max(zip(rivals, caused[1:], strict=True), key=lambda rival: rival[1])
+        return other if most > caused[0] + STANDS_OUT * np.sqrt(len(paired.changes.kind)) / 2 else None

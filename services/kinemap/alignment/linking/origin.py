@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinemap.alignment.linking.causes.laws import LATE
 from kinemap.alignment.linking.clock import Clock, centre_and_spread
 from kinemap.alignment.linking.em import Estimate
 from kinemap.alignment.linking.events import HOUR, MINUTE
+from kinemap.alignment.linking.model import LinkModel
 from kinemap.alignment.linking.offsets import SURE
 from kinemap.core.arrays import Floats
 
@@ -18,6 +20,20 @@ class Origin(NamedTuple):
     clock: Clock
     noise: float  # the standard deviation of the steadiest lag, in seconds; rounding is in it
     estimate: "Origin | None" = None  # if the clock was given: what the times suggest
+
+    def rivals(self, model: LinkModel) -> list["Origin"]:
+        """The clocks to try this one against: a given one against the estimate, and an estimate against whole hours.
+
+        Where every effect is slow, the shortest steady lag and the sharpest may both be those of an action that
+        follows a change. The true offset is then lower than either suggests.
+        """
+        if not self.clock.is_steady:
+            return []
+        if self.estimate or self.noise <= LATE or not model.timing:
+            return [self.estimate] if self.estimate else []
+        own = float(self.clock.at_knots[0])
+        hours = {ahead // HOUR * HOUR for ahead in (own, float(model.timing.clock.at_knots[0]) + self.noise)}
+        return [Origin(self.clock.moved(hour - own), 0) for hour in sorted(hours) if hour < own - LATE]
 
 
 def origin_of(estimate: Estimate, is_given: bool) -> Origin | None:

@@ -1,13 +1,14 @@
 """Two logs side by side, and the match weights of their likely pairs under a model."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from kinemap.alignment.linking.candidates import Index
+from kinemap.alignment.linking.candidates import Blocks, Index
 from kinemap.alignment.linking.comparisons.choice import Columns
 from kinemap.alignment.linking.comparisons.columns import Match
-from kinemap.alignment.linking.comparisons.times import Lags, Times
+from kinemap.alignment.linking.comparisons.times import Compared, Lags, Times
 from kinemap.alignment.linking.counts import best_of
 from kinemap.alignment.linking.events import HOUR, Events
 from kinemap.alignment.linking.model import LinkModel
@@ -15,6 +16,9 @@ from kinemap.alignment.linking.relation import Prior, Relation
 from kinemap.core.arrays import Bools, Floats, Ints
 
 ANSWER = 1e4  # nats, for a link that the user confirms
+MISTIMED = 1e-4  # of links, whose times say nothing; a sample is too small to rule out so few
+DECISIVE = 7.0  # nats: a thousand to one
+LONGEST_BLOCK, RARE_BLOCK = 1024, 32  # cases that have a token, for it to propose them; and for it to count as rare
 
 
 class Answers(NamedTuple):
@@ -73,6 +77,10 @@ class Pairs(NamedTuple):
     case: Ints
     weights: Floats  # pairs × comparisons: the times, each of the model's matches, and the user's answer
 
+    @classmethod
+    def joined(cls, parts: Sequence["Pairs"]) -> "Pairs":
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
     @property
     def weight(self) -> Floats:
         weight: Floats = self.weights @ np.ones(self.weights.shape[1])
@@ -94,16 +102,47 @@ class Scorer:
         self._sides, self._model = sides, model
         self._times = sides.times(model.timing.lags) if model.timing else None
         self._columns = [sides.columns.comparison(match) for match in model.matches]
-        postings = [part.postings for part in (self._times, *self._columns) if part]
+        postings = [column.postings for column in self._columns] + ([self._times.index.postings] if self._times else [])
         self._index = Index(postings, len(sides.cases), sides.single)
 
     def pairs(self, units: Ints) -> Pairs:
         """The candidates of these units, which are in order and which it numbers from 0."""
-        sides, timing = self._sides, self._model.timing
-        on = self._times.on(units, timing.lags, timing.clock) if self._times and timing else None
-        blocks = [on.blocks()] if on else []
-        unit, case = self._index.candidates(blocks + [column.blocks(units) for column in self._columns], len(units))
-        answered, size = self._answered(units), len(sides.cases)
+        on = self._on(units)
+        blocks = [column.blocks(units, LONGEST_BLOCK) for column in self._columns] + ([on.blocks()] if on else [])
+        return self._with_times(self._by_columns(units, blocks), on)
+
+    def cascaded(self, units: Ints) -> Pairs:
+        """As `pairs`, but a unit that its rare values settle has only its two best cases, and no search by time.
+
+        Its columns must give one case a thousand times the odds of any other, and of all unlisted cases together,
+        and its times must agree.
+        """
+        sides = self._sides
+        if not (self._times and self._columns) or sides.single or self._model.relation.further_cases.any():
+            return self.pairs(units)
+        pairs = self._by_columns(units, [column.blocks(units, RARE_BLOCK) for column in self._columns])
+        is_leading, behind = pairs.leading(sides.owner)
+        is_clear = (behind == 0) & (pairs.weight > np.log(len(sides.cases)) + DECISIVE)
+        is_clear &= np.bincount(pairs.unit[behind < DECISIVE], minlength=len(units))[pairs.unit] == 1
+        kept = is_leading & np.isin(pairs.unit, pairs.unit[is_clear], kind="table")
+        pairs = self._with_times(pairs.take(kept), self._on(units))
+        is_settled = np.zeros(len(units), bool)
+        is_settled[pairs.unit[is_clear[kept] & (pairs.weights[:, 0] > 0)]] = True
+        if is_settled.all():
+            return pairs
+        rest = self.pairs(units[~is_settled])
+        rest = rest._replace(unit=np.flatnonzero(~is_settled)[rest.unit])
+        pairs = Pairs.joined([pairs.take(is_settled[pairs.unit]), rest])
+        return pairs.take(np.argsort(pairs.unit, kind="stable"))
+
+    def _on(self, units: Ints) -> Compared | None:
+        timing = self._model.timing
+        return self._times.on(units, timing.lags, timing.clock) if self._times and timing else None
+
+    def _by_columns(self, units: Ints, blocks: Sequence[Blocks]) -> Pairs:
+        """The candidates that these blocks propose, with every weight but that of times."""
+        unit, case = self._index.candidates(blocks, len(units))
+        answered, size = self._answered(units), len(self._sides.cases)
         if len(answered.unit):
             keys, is_certain = answered.unit * size + answered.case, answered.is_certain
             listed = np.setdiff1d(np.r_[unit * size + case, keys], keys[~is_certain])
@@ -111,11 +150,15 @@ class Scorer:
         weights = np.zeros((len(unit), 2 + len(self._columns)), np.float32)
         if len(answered.unit):
             weights[:, -1] = ANSWER * np.isin(listed, keys)
-        if on:
-            weights[:, 0] = on.weights(unit, case) + self._model.bias[on.size[unit]]
         for place, (match, column) in enumerate(zip(self._model.matches, self._columns, strict=True), 1):
             weights[:, place] = match.weights[column.levels(match, units[unit], case)]
         return Pairs(unit, case, weights)
+
+    def _with_times(self, pairs: Pairs, on: Compared | None) -> Pairs:
+        if on:
+            weight = on.weights(pairs.unit, pairs.case) + self._model.bias[on.size[pairs.unit]]
+            pairs.weights[:, 0] = np.logaddexp(weight, np.log(MISTIMED)) if self._columns else weight
+        return pairs
 
     def _answered(self, units: Ints) -> Answers:
         """In the numbers of `pairs`."""

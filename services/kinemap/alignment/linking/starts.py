@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinemap.alignment.linking.comparisons.columns import LEVELS, Match
-from kinemap.alignment.linking.comparisons.tokens import NATS_A_LEVEL
+from kinemap.alignment.linking.comparisons.columns import Match
+from kinemap.alignment.linking.comparisons.tokens import RARITY
 from kinemap.alignment.linking.em import Estimate
 from kinemap.alignment.linking.keys import is_key
 from kinemap.alignment.linking.learning import Learner
@@ -15,7 +15,6 @@ from kinemap.core.groups import ranges
 from kinemap.core.parallel import together
 
 EVENTS_A_SIDE = 32  # of a linked pair, whose differences suggest the clock
-FIRST_WEIGHTS = np.r_[0, -1, NATS_A_LEVEL * (np.arange(LEVELS - 2) + 0.5)]  # a shared token counts for its rarity
 
 
 def trials(learner: Learner) -> Iterator[Estimate]:
@@ -54,7 +53,7 @@ def _first_columns(learner: Learner, overlapping: list[Match]) -> list[Match]:
     start: list[Match] = []
     for match in keys or others:
         if not any(match.uses & other.uses for other in start):
-            start.append(replace(match, weights=FIRST_WEIGHTS))
+            start.append(replace(match, weights=RARITY))
     return start if keys or len(start) > 1 else []
 
 

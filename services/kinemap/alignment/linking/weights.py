@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinemap.alignment.linking.comparisons.columns import LEVELS, MISSING, Match
+from kinemap.alignment.linking.comparisons.columns import LEVELS, MISSING, NOTHING_SHARED, Comparison, Match
+from kinemap.alignment.linking.comparisons.tokens import RARITY, SharedTokens
 from kinemap.alignment.linking.counts import best_of, dense_shares, isotonic, totals
 from kinemap.alignment.linking.em import Estimate
-from kinemap.core.arrays import Floats, Ints
+from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.parallel import in_parallel
 
 RANDOM_PAIRS = 20_000
 CLOSE = 0.05  # a false pair is a close rival if, among all cases, it would take this much of its unit's probability
@@ -42,11 +44,12 @@ class Weigher:
             near = pairs.case[best[unit]] + (case - len(sides.cases) // 2) // PERIODS
             case = np.where(best[unit] < 0, case, near % len(sides.cases))
         owner = np.append(sides.owner[pairs.case], -1)[best]
+        self._owner, self._seed = owner, rng.integers(1 << 62)
         is_false = sides.owner[case] != owner[unit]
+        self._listed = np.sort(np.r_[pairs.unit * len(sides.cases) + pairs.case, self._units * len(sides.cases)])
         self._unit = estimate.units[np.r_[pairs.unit, unit[is_false]]]
         self._case = np.r_[pairs.case, case[is_false]]
         self._is_best = sides.owner[pairs.case] == owner[pairs.unit]
-        self._rival = ~self._is_best * totals(pairs.unit, self._posterior * self._is_best, self._units)[pairs.unit]
 
     def matches(self, untried: Sequence[Match], kept: Sequence[tuple[str, str]]) -> list[Match]:
         """The best of the model's matches and the `untried`, as far as they are worth having or are `kept`."""
@@ -58,15 +61,16 @@ class Weigher:
             return np.asarray(pairs.weights[:, 1:-1] @ [float(bool(match.uses & other.uses)) for other in current])
 
         if len(pool) > len(current):
-            gains = [self._weighed(match, before, replaced(match)).gain * PLAIN.get(match.kind, 1) for match in pool]
+            weighed = in_parallel(lambda match: self._weighed(match, before, replaced(match)), pool)
+            gains = [one.gain * PLAIN.get(one.match.kind, 1) for one in weighed]
             pool = [pool[at] for at in np.argsort(gains)[::-1] if gains[at] > 0 or pool[at].key[1:] in kept]
         found: list[Match] = []
         for match in pool:
             if len(found) < MOST_MATCHES and not any(match.uses & other.uses for other in found):
-                weighed = self._weighed(match, before, replaced(match))
-                if weighed.gain > 0 or match.key[1:] in kept:
-                    found.append(weighed.match)
-                    before = before + weighed.weight
+                match, weight, gain = self._weighed(match, before, replaced(match))
+                if gain > 0 or match.key[1:] in kept:
+                    found.append(match)
+                    before = before + weight
         return found
 
     def _weighed(self, match: Match, before: Floats, present: Floats) -> _Weighed:
@@ -83,15 +87,21 @@ class Weigher:
         true = posterior if match.is_key else without / total[unit]
         false = 1 - np.where(self._is_best, totals(unit, true * self._is_best, self._units)[unit], true)
 
-        # Random pairs seldom share a rare token, so their few such hits are noise. All pairs that do are candidates.
-        known, hits = max(int(np.count_nonzero(at_random != MISSING)), 1), _counts(at_random, 1)
-        random = (hits + 0.5) / known
-        if len(comparison.postings):
-            every = 1 + self._units * len(sides.cases) * known / RANDOM_PAIRS
-            random = np.maximum(np.where(hits > FEWEST_HITS, random, 0), (_counts(level, false) + 0.5) / every)
+        random = self._among_false_pairs(comparison, match, at_random, _counts(level, false))
         share = np.exp(before.clip(max=0))
         close = posterior @ (share / CLOSE).clip(max=1) / (posterior.sum() + 1)
-        u = close * dense_shares(_counts(level, self._rival * share * (share > CLOSE)), random) + (1 - close) * random
+        is_best = self._is_best
+        if isinstance(comparison, SharedTokens) and not match.weights.any():
+            # Among twins a new column starts at a saddle point, with m equal to u. So it starts from its rarity.
+            posterior = without * np.exp(RARITY[level])
+            posterior *= ((1 - nobody) / totals(unit, posterior, self._units).clip(1e-300))[unit]
+            owner = sides.owner[self._estimate.pairs.case]
+            is_best = owner == owner[best_of(unit, posterior, self._units)[unit]]
+        rival = ~is_best * totals(unit, posterior * is_best, self._units)[unit]
+        of_rivals = dense_shares(_counts(level, rival * share * (share > CLOSE)), random)
+        # Rivals agree at least as often as random pairs do, though they may be too few to show it.
+        agrees = _counts(level, posterior) > random * posterior.sum()
+        u = close * np.maximum(of_rivals, random * agrees) + (1 - close) * random
         for _ in range(ROUNDS):
             linked = _counts(level, posterior)
             m = dense_shares(linked, u, 1, _counts(level, posterior**2))
@@ -99,9 +109,35 @@ class Weigher:
             posterior = without * np.exp(weights[level])
             ratio = (nobody + totals(unit, posterior, self._units)) / total
             posterior /= (ratio * total)[unit]
+        if isinstance(comparison, SharedTokens):
+            weights = _filled_in(weights, linked + u * linked.sum() > 1)
         cost = (np.count_nonzero(linked > 1) + 2) * np.log(posterior.sum() + 2) / 2  # as in the Bayesian criterion
         cost += LEAST_GAIN * posterior.sum()
         return _Weighed(replace(match, weights=weights), weights[level], float(np.log(ratio).sum() - cost))
+
+    def _among_false_pairs(self, comparison: Comparison, match: Match, at_random: Ints, listed: Floats) -> Floats:
+        """Each level's share, from the levels of the random pairs and the counts among the `listed` false pairs."""
+        known, hits = max(int(np.count_nonzero(at_random != MISSING)), 1), _counts(at_random, 1)
+        if not isinstance(comparison, SharedTokens):
+            return (hits + 0.5) / known
+        # Random pairs seldom share a rare token, so those levels are counted: among the candidates, and by a sample
+        # among the pairs that blocking left out.
+        sides, rng = self._estimate.sides, np.random.default_rng(self._seed)
+        unit, case, level, weight = comparison.agreeing(self._estimate.units, rng)
+        keys = unit * len(sides.cases) + case
+        is_unlisted = self._listed[np.searchsorted(self._listed, keys)] != keys
+        counts = listed + _counts(level, weight * (is_unlisted & (sides.owner[case] != self._owner[unit])))
+        every = 1 + self._units * len(sides.cases) * known / RANDOM_PAIRS
+        shares = np.maximum(np.where(hits > FEWEST_HITS, (hits + 0.5) / known, 0), (counts + 0.5) / every)
+        # Sibling cases have nearly the same text. EM would take them for links, so their rate comes from the state log.
+        return np.maximum(shares, comparison.among_cases(sides.owner, rng)) if match.kind == "text" else shares
+
+
+def _filled_in(weights: Floats, is_seen: Bools) -> Floats:
+    """Interpolates the levels that the sample lacks, as other files may have them. None gets more than its rarity."""
+    seen = np.flatnonzero(is_seen)
+    between = np.minimum(np.interp(np.arange(LEVELS), seen, weights[seen]), RARITY) if len(seen) else weights
+    return np.where(is_seen | (np.arange(LEVELS) <= NOTHING_SHARED), weights, np.maximum(weights, between))
 
 
 def _counts(level: Ints, weight: Floats | float) -> Floats:

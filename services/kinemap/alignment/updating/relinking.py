@@ -72,8 +72,8 @@ def reach_of(models: Sequence[Trained | None]) -> float:
     """The seconds within which nine in ten anchors lie; at least the hour of summer time."""
     reach = HOUR
     for timing in (one.model.timing for one in models if one):
-        if timing and len(share := timing.lags.searches[3]):
-            lags = np.abs(timing.lags.searches[2]).max(axis=0)
+        if timing and len(share := timing.lags.searches.share):
+            lags = np.abs(timing.lags.searches.lags).max(axis=1)
             order = np.argsort(lags)
             reach = max(reach, lags[order[np.searchsorted(np.cumsum(share[order]), 0.9 * share.sum())]])
     return reach

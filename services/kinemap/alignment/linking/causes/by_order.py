@@ -43,9 +43,11 @@ def causes_by_order(paired: Paired, rng: np.random.Generator) -> Candidates:
 def doubted_by_order(paired: Paired, cause: Ints, confidence: Floats) -> Floats:
     """Beside a step that is mostly automatic, order seldom shows which of the two changes has the action."""
     changes, is_caused = paired.changes, cause != UNLINKED
-    is_automatic = (2 * totals(changes.kind, is_caused) < np.bincount(changes.kind))[changes.kind] & ~changes.opens
+    is_open = paired.is_open[changes.kind]
+    is_automatic = (2 * totals(changes.kind, is_caused) < np.bincount(changes.kind))[changes.kind]
+    is_automatic &= is_open & ~changes.opens
     is_tied = ~changes.opens & ~(changes.wait > paired.blur)  # with the change before
-    with_last = is_tied & (is_automatic | np.roll(is_automatic, 1))
+    with_last = is_tied & (is_automatic | np.roll(is_automatic, 1)) & is_open & np.roll(is_open, 1)
     is_doubtful = with_last | np.roll(with_last, -1) | (is_automatic & is_caused)
     return np.where(is_doubtful, confidence.clip(max=0.5), confidence)
 
@@ -95,7 +97,9 @@ class Lattice:
         lags: Floats = np.tile(_first_lags(), (paired.laws, 1))
         automatic: Floats = np.where(paired.steps.source == NO_STATE, automatic_openings, 0.01)
         law: Floats = (1 - automatic[cells.step]) * frequency[cells.law]
-        stay: Floats = frequency[self._stay_law] * max(1 - len(changes.kind) / len(paired.actions.kind), 0.1)
+        stay: Floats = frequency[self._stay_law] * max(
+            1 - paired.is_open[changes.kind].sum() / len(paired.actions.kind), 0.1
+        )
         self._allowed = cells.allowed(())
         self._reweigh(law, automatic, stay, lags)
         for round_ in range(ROUNDS):
@@ -103,7 +107,7 @@ class Lattice:
             if round_ in TESTED_AFTER and self._is_timed.any():
                 found = Candidates(self._change, self._action, caused * self._is_timed)
                 self._allowed &= cells.allowed([cells.plausible(found, cells.of, seen)])
-            law, automatic = cells.emissions(totals(cells.of, caused, len(cells)), taken)
+            law, automatic = cells.emissions(totals(cells.of, caused, len(cells)), taken * paired.is_open)
             stays = totals(self._stay, idle, len(self._stay_law))
             usual = (totals(self._stay_law, stays, paired.laws) + frequency) / (stays.sum() + visits.sum() + 1)
             fallback = np.r_[usual[self._stay_law], np.full(len(states), 1 - usual.sum())]

@@ -1,6 +1,6 @@
 """Which action caused each change of a linked case, and which state each action met."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
@@ -12,7 +12,6 @@ from kinemap.alignment.linking.causes.paired import Candidates, Paired
 from kinemap.alignment.linking.causes.places import places
 from kinemap.alignment.linking.counts import totals
 from kinemap.alignment.linking.events import HOUR
-from kinemap.core.alignment import NO_LAW
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.assignment import greedy_matching
 from kinemap.core.links import UNLINKED
@@ -69,20 +68,17 @@ class Effects:
         self.action_confidence[actions.log_event] = role.clip(0, 1) * placed
 
     def left_to(self, paired: Paired) -> Paired:
-        """A further log's cases, whose actions may not cause the steps that nearly always have their cause here."""
-        step, size = paired.changes.kind, len(paired.steps)
-        caused = totals(step, self.cause[paired.changes.log_event] != UNLINKED, size)
-        is_open = caused <= MOSTLY * np.bincount(step, minlength=size)
-        return replace(paired, allow=lambda law, step: paired.allow(law, step) & (is_open[step] | (law == NO_LAW)))
+        """A further log's cases. It cannot cause a change that has a cause here, or whose step nearly always has."""
+        step, is_caused = paired.changes.kind, self.cause[paired.changes.log_event] != UNLINKED
+        return paired.without_causes_for(is_caused | (totals(step, is_caused) > MOSTLY * np.bincount(step))[step])
 
     def adopt(self, other: Self) -> None:
-        """Takes in the effects of a log that has no times. Of two causes of one change, its own gives way."""
+        """Takes in the effects of a log that has no times."""
         is_open, is_caused, is_placed = self.cause == UNLINKED, other.cause != UNLINKED, other.action_case != UNLINKED
         confidence = np.where(is_caused, other.cause_confidence, np.fmin(self.cause_confidence, other.cause_confidence))
         self.cause[is_open], self.cause_confidence[is_open] = other.cause[is_open], confidence[is_open]
         for name in "action_case", "action_after", "action_confidence":
             getattr(self, name)[is_placed] = getattr(other, name)[is_placed]
-        self.action_confidence[other.cause[is_caused & ~is_open]] = np.nan
 
     def leave_gaps(self, states: Log) -> None:
         """No step across a gap in the state log is known, nor the state that an idle action met within it."""

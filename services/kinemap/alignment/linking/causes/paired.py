@@ -9,6 +9,7 @@ import numpy as np
 
 from kinemap.alignment.linking.events import HOUR, MINUTE, Events
 from kinemap.alignment.linking.logs import Steps
+from kinemap.core.alignment import NO_LAW
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.parallel import kernel
 
@@ -36,6 +37,7 @@ class Paired:
     noise: float  # the standard deviation of the steadiest lag
     allow: Callable[[Ints, Ints], Bools]  # whether the user lets each law, or NO_LAW, occur on its step
     confirm: Callable[[Ints, Ints], Bools]  # whether the user says that it does
+    explained: Bools | None = None  # by step: its changes have their causes in another log
 
     def __len__(self) -> int:
         return len(self.changes)
@@ -60,6 +62,23 @@ class Paired:
     @property
     def laws(self) -> int:
         return len(self.linked_share)
+
+    @property
+    def is_open(self) -> Bools:
+        """By step: its causes may be in this log."""
+        return np.ones(len(self.steps), bool) if self.explained is None else ~self.explained
+
+    def without_causes_for(self, is_explained: Bools) -> Self:
+        """The changes that another log explains get a copy of their step, which no law may cause."""
+        steps, size = self.steps, len(self.steps)
+        return replace(
+            self,
+            changes=replace(self.changes, kind=self.changes.kind + size * is_explained),
+            steps=Steps(np.tile(steps.source, 2), np.tile(steps.target, 2)),
+            allow=lambda law, step: np.where(step < size, self.allow(law, step % size), law == NO_LAW),
+            confirm=lambda law, step: (step < size) & self.confirm(law, step % size),
+            explained=np.arange(2 * size) >= size,
+        )
 
     @cached_property
     def quiet(self) -> Floats:

@@ -46,8 +46,8 @@ class Comparison(Protocol):
     def postings(self) -> Ints:
         """Cases, of which `blocks` names runs."""
 
-    def blocks(self, units: Ints) -> Blocks:
-        """The candidates that it proposes for these units, which it numbers from 0."""
+    def blocks(self, units: Ints, longest: int) -> Blocks:
+        """The candidates that it proposes for these units, which it numbers from 0, in runs of at most `longest`."""
 
     def levels(self, match: Match, unit: Ints, case: Ints) -> Ints: ...
 

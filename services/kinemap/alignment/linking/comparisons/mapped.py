@@ -47,7 +47,7 @@ class MappedValues:
         self._cases, self._units, self._size = cases, units, len(units.values) + 1
         self._tables: dict[Match, tuple[Ints, Floats]] = {}
 
-    def blocks(self, units: Ints) -> Blocks:
+    def blocks(self, units: Ints, longest: int) -> Blocks:
         return Blocks(self.postings, self.postings, self.postings, np.empty(0))
 
     def levels(self, match: Match, unit: Ints, case: Ints) -> Ints:
@@ -84,4 +84,4 @@ class MappedValues:
         ratio = ((together - own) * counts.sum() / of_law.clip(LEAST_COUNT) + 1) / (of_state + 1)
         level = NOTHING_SHARED + (np.floor(np.log(ratio) + 0.5) - LEAST_NATS).clip(0, LEVELS - 2).astype(np.int64)
         # A value that one case alone has says nothing, of that case or of its rivals.
-        return np.where((state > 0) & (of_law + own > 1.5), level, MISSING)
+        return np.where((state > 0) & (law > 0) & (of_law + own > 1.5), level, MISSING)

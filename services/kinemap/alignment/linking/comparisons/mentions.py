@@ -1,5 +1,7 @@
 """An id inside a text or a URL: its words stand there in a row, as `ZK-12` does in `Fixes #zk-12.`"""
 
+from functools import lru_cache
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,10 +23,15 @@ def _runs(values: pa.Array, length: int) -> Tokens:
     return Tokens(value[first], pc.binary_join_element_wise(*parts, text_array([" "]).cast(text.type)[0]))
 
 
+@lru_cache  # each column meets many others, and Arrow compiles the pattern of words anew at each call
+def _usual_words(values: tuple[str, ...]) -> float:
+    return float(np.median(np.bincount(words(text_array(values)).value, minlength=1)))
+
+
 def _words_in_an_id(ids: pa.Array, texts: pa.Array) -> int | None:
     if not mostly(ids, ID):
         return None
-    length, longer = (np.median(np.bincount(words(values[:100]).value, minlength=1)) for values in (ids, texts))
+    length, longer = (_usual_words(tuple(values[:100].to_pylist())) for values in (ids, texts))
     return int(length) if length <= MOST_WORDS and longer > length > 0 else None
 
 

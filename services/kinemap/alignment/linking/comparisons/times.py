@@ -13,9 +13,10 @@ import numpy as np
 from kinemap.alignment.linking.background import SCALE, UNIT, WINDOW, neighbours
 from kinemap.alignment.linking.candidates import Blocks
 from kinemap.alignment.linking.clock import Clock
+from kinemap.alignment.linking.comparisons.time_index import LEAST_SEARCHED, NEAREST, Searches, TimeIndex
 from kinemap.alignment.linking.counts import dense_shares, totals
 from kinemap.alignment.linking.events import HOUR, Events
-from kinemap.alignment.linking.lags import BINS, DISTANCE, LOW, WIDTH, bin_of, bins_of
+from kinemap.alignment.linking.lags import BINS, BLUR, DISTANCE, LOW, WIDTH, bin_of, bins_of
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import offsets_of, ranges
 from kinemap.core.parallel import kernel, together
@@ -26,9 +27,6 @@ BAND = 24  # actions on either side of a change that may be anchored to it
 LAG_PRIOR = 5  # anchors, by which a cell's lags lean on its law's
 SAME_TICK = 0.9  # of the lags at first, where a tick is an hour or a day
 NO_ANCHOR = -1
-NEAREST = 8  # changes on either side of the usual lags, which are candidates too
-BESIDE = 3  # changes of any kind on either side of an action, likewise
-LEAST_SEARCHED = 0.02  # of a kind's anchors, or of a quarter of its actions; rarer cells propose no candidate
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +56,7 @@ class Lags:
         return _Parameters(weight.astype(np.float32), scale.astype(np.uint8), unanchored, unmet + credit, self.tick)
 
     @cached_property
-    def searches(self) -> tuple[Ints, Ints, Floats, Floats]:
-        """Offsets by kind of action into its usual anchors: their transitions, quantiles of lags and probabilities."""
+    def searches(self) -> Searches:
         kind, transition = np.nonzero(
             self.anchored >= LEAST_SEARCHED * self.anchored.sum(axis=1, keepdims=True).clip(0.25)
         )
@@ -67,7 +64,7 @@ class Lags:
         outer, inner = ([np.argmax(reached >= share, axis=1) for share in (q, 1 - q)] for q in (0.02, 0.2))
         edges = LOW[outer[0]], LOW[inner[0]], (LOW + WIDTH)[inner[1]], (LOW + WIDTH)[outer[1]]
         offsets = offsets_of(np.bincount(kind, minlength=len(self.lag)))
-        return offsets, transition, self.tick * np.array(edges), self.anchored[kind, transition]
+        return Searches(offsets, transition.copy(), self.tick * np.column_stack(edges), self.anchored[kind, transition])
 
 
 class _Parameters(NamedTuple):
@@ -102,8 +99,6 @@ class Times:
     With `single`, each case and each unit has one event, so a link is an anchor.
     """
 
-    name = "time"
-
     def __init__(self, changes: Events, actions: Events, single: bool, like: Lags | None = None) -> None:
         self.changes, self.actions, self._single = changes.timed(), actions.timed(), single
         self.tick = like.tick if like else max(changes.resolution, actions.resolution)
@@ -112,22 +107,10 @@ class Times:
         self.shape = ROLES * (len(self.laws) + 1), len(self.transitions) + 1
         self.transition = self.changes.numbered(self.transitions)
         self._neighbours: dict[int, Ints] = {}
-        index, _ = together(self._indexed, lambda: self.neighbours(like.fewest if like else 0))
-        self._keys, self.postings = index
-
-    def _indexed(self) -> tuple[Floats, Ints]:
-        """Every change twice: among those of its transition, and then among all."""
-        by_time = np.argsort(self.changes.time)
-        order = np.r_[by_time[np.argsort(self.transition.astype(np.uint8)[by_time], kind="stable")], by_time]
-        transition = np.repeat(
-            np.arange(self.shape[1] + 1), [*np.bincount(self.transition, None, self.shape[1]), len(by_time)]
+        self.index, _ = together(
+            lambda: TimeIndex(self.changes, self.transition, self.shape[1]),
+            lambda: self.neighbours(like.fewest if like else 0),
         )
-        return self._key(transition, self.changes.time[order]), self.changes.case.astype(np.int32)[order]
-
-    def _key(self, transition: Ints | int, time: Floats) -> Floats:
-        first, last = self.changes.span
-        key: Floats = transition * (last - first + 3) + (time - first).clip(-1, last - first + 1)
-        return key
 
     def neighbours(self, fewest: int) -> Ints:
         if fewest not in self._neighbours:
@@ -188,9 +171,9 @@ class Times:
         changes = totals(self.transition[anchors.change], posterior[anchors.pair] * is_watched, transitions)
 
         by_law = [part.reshape(-1, ROLES * transitions, BINS).sum(axis=1) for part in (counts, squares)]
-        lag = dense_shares(by_law[0].sum(axis=0), self._any_lag, 1, by_law[1].sum(axis=0))
-        lag = dense_shares(by_law[0], lag, LAG_PRIOR, by_law[1])
-        lag = dense_shares(counts, np.repeat(lag, ROLES, axis=0)[:, None], LAG_PRIOR, squares)
+        lag = _smoothed(by_law[0].sum(axis=0), self._any_lag, 1, by_law[1].sum(axis=0))
+        lag = _smoothed(by_law[0], lag, LAG_PRIOR, by_law[1])
+        lag = _smoothed(counts, np.repeat(lag, ROLES, axis=0)[:, None], LAG_PRIOR, squares)
         per_case = (changes + 0.5) / (posterior.sum() + 0.5)
         usual = (met.sum() + 0.5) / (max(actions.sum(), met.sum()) + 1)
         # Each transition has one anchor more than was seen, shared among the kinds, so that a rare one can be learned.
@@ -212,37 +195,18 @@ class Times:
     def on(self, units: Ints, lags: Lags, clock: Clock) -> "Compared":
         return Compared(self, units, lags, clock)
 
-    def searches(self, kind: Ints, time: Floats, lags: Lags) -> Blocks:
-        """By action: the changes at its usual lags, and the nearest of any kind. Each is as likely as its share."""
-        offsets, transition, edges, share = lags.searches
-        cell = ranges(offsets[kind], counts := np.diff(offsets)[kind])
-        action = np.repeat(np.arange(len(kind)), counts)
-
-        def position(edge: int, among: Ints | slice) -> Ints:
-            key = self._key(transition[cell[among]], time[action[among]] + edges[edge, cell[among]])
-            return _positions(self._keys, key, transition[cell[among]])
-
-        start, stop = position(0, slice(None)), position(3, slice(None))
-        wide = np.flatnonzero(stop - start > 2 * NEAREST)
-        start[wide] = np.maximum(start[wide], position(1, wide) - NEAREST)
-        stop[wide] = np.minimum(stop[wide], position(2, wide) + NEAREST)
-        at, half = _positions(self._keys, self._key(self.shape[1], time), 0 * kind), len(self._keys) // 2
-        nearest = (at - BESIDE).clip(half), (at + BESIDE).clip(max=2 * half), np.full(len(at), LEAST_SEARCHED)
-        parts = zip((action, start, stop, share[cell]), (np.arange(len(at)), *nearest), strict=True)
-        return Blocks._make(map(np.concatenate, parts))
-
     def fit_to_any_case(self, actions: Ints, time: Floats, lags: Lags) -> Floats:
         """The log-likelihood ratio of these actions' having an anchor among all changes, if they were at `time`."""
         offsets, transition, edges, _ = lags.searches
         kind = self.kind[actions]
         cell = ranges(offsets[kind], counts := np.diff(offsets)[kind])
         action, kind = np.repeat(np.arange(len(kind)), counts), np.repeat(kind, counts)
-        key = transition[cell] * (self.changes.span[1] - self.changes.span[0] + 3) + time[action] - self.changes.span[0]
-        at = _positions(self._keys, key + edges[1:3, cell].mean(axis=0), transition[cell])
-        before, after, low, high = (self._keys.take(at + step, mode="clip") for step in (-1, 0, -NEAREST, NEAREST))
-        bins = (bins_of((near - key) / self.tick) for near in (before, after))
+        time = time[action]
+        usual = time + edges[cell, 1:3].mean(axis=1)
+        before, after, low, high = self.index.around(transition[cell], usual, (-1, 0, -NEAREST, NEAREST))
+        bins = (bins_of((near - time) / self.tick) for near in (before, after))
         density = np.maximum(*(lags.lag[kind, transition[cell], bin_] / WIDTH[bin_] for bin_ in bins))
-        gap = np.minimum(np.abs(low - key), np.abs(high - key)) / NEAREST / self.tick + 1
+        gap = np.minimum(np.abs(low - time), np.abs(high - time)) / NEAREST / self.tick + 1
         return np.log1p(totals(action, lags.anchored[kind, transition[cell]] * density * gap, len(actions)))
 
 
@@ -266,8 +230,7 @@ class Compared:
         self._neighbours = times.neighbours(lags.fewest)[events]
 
     def blocks(self) -> Blocks:
-        found = self._times.searches(self.actions.kind, self.actions.time, self.lags)
-        return found._replace(unit=np.repeat(np.arange(len(self.units)), np.diff(self.actions.offsets))[found.unit])
+        return self._times.index.blocks(self.lags.searches, *self.actions[:3])
 
     def weights(self, unit: Ints, case: Ints) -> Floats:
         return self._weighed(unit, case, 0)[0]
@@ -280,6 +243,13 @@ class Compared:
         pair = np.repeat(np.arange(len(case)), changes.lengths[case])
         return Anchors(pair, change, np.append(self._events, NO_ANCHOR)[action], lag, weight)
 
+    def all_anchored(self, anchors: Anchors, unit: Ints) -> Anchors:
+        """For single actions, whose link to a change is an anchor at any lag."""
+        own = unit[anchors.pair]
+        action = np.where(np.diff(self.actions.offsets)[own] > 0, self.actions.offsets[own], NO_ANCHOR)
+        lag = self._times.changes.time[anchors.change] - np.append(self.actions.time, np.nan)[action]
+        return anchors._replace(action=np.append(self._events, NO_ANCHOR)[action], lag=lag)
+
     def _weighed(self, unit: Ints, case: Ints, listed: int) -> tuple[Floats, Ints, Floats]:
         longest = int(max(self._times.changes.lengths[case].max(initial=0), np.diff(self.actions.offsets).max()))
         found = np.empty(len(unit), np.float32), np.empty(listed, np.int64), np.empty(listed, np.float32)
@@ -288,27 +258,14 @@ class Compared:
         return found
 
 
+def _smoothed(counts: Floats, broader: Floats, prior: float, squares: Floats) -> Floats:
+    """Absolute discounting. Half of what it frees backs off to the `broader` lags, and half to neighbouring bins."""
+    beside = dense_shares(counts, broader, prior, squares) @ BLUR
+    return dense_shares(counts, (broader + beside) / 2, prior, squares)
+
+
 def _within(events: _Timeline) -> Bools:
     return (events.time >= events.first) & (events.time <= events.last)
-
-
-@kernel
-def _positions(keys: Floats, wanted: Floats, group: Ints) -> Ints:
-    """As `np.searchsorted`, by galloping from the group's last position, as the times come nearly in order."""
-    found, last = np.empty_like(group), np.zeros(MOST_TRANSITIONS + 1, np.int64)
-    for i in range(len(wanted)):
-        low = high = last[group[i]]
-        step = 8
-        while low > 0 and keys[low - 1] >= wanted[i]:
-            low, high, step = max(low - step, 0), low, 4 * step
-        while high < len(keys) and keys[high] < wanted[i]:
-            low, high, step = high, min(high + step, len(keys)), 4 * step
-        while low < high:
-            middle = (low + high) >> 1
-            is_below = keys[middle] < wanted[i]
-            low, high = (middle + 1 if is_below else low), (high if is_below else middle)
-        found[i] = last[group[i]] = low
-    return found
 
 
 @kernel
@@ -337,7 +294,7 @@ def _weigh(
                     low += 1
                 while high < a1 and actions.time[high] <= changes.time[j] + model.tick / 2:
                     high += 1
-            centre[j - c0] = low + (high - low) * (j - tie) // max(tie_end - tie, 1)
+            centre[j - c0] = low + (high - low) * (j - tie) // (tie_end - tie) if high > low else low
             asking = j
             while asking != NO_ANCHOR:
                 best, most, s = NO_ANCHOR, 0.0, changes.kind[asking]
@@ -347,7 +304,7 @@ def _weigh(
                         float(neighbours[i, widest]) - float(neighbours[i, min(model.scale[k, s, bin_], widest)])
                     )
                     gain = model.weight[k, s, bin_] + rarity - model.unanchored[k] - model.unmet[s]
-                    if gain > most and gain > held_at[i - a0]:
+                    if gain > max(most, held_at[i - a0]):
                         best, most = i, gain
                 anchor[asking - c0] = best
                 if best == NO_ANCHOR:

@@ -15,12 +15,12 @@ from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.files import BLANK, Column
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.groups import offsets_of, ranges
-from kinemap.core.parallel import together
+from kinemap.core.parallel import kernel, together
 from kinemap.formats.table.arrays import to_arrow, to_numpy
 
 NATS_A_LEVEL = 1.25  # so that the last level is a token of one case in 100,000
-LONGEST_BLOCK = 1024  # cases; a commoner token proposes none
-MOST_LOOKUPS = 1 << 21  # at a time
+RARITY = np.r_[0, -1, NATS_A_LEVEL * (np.arange(LEVELS - 2) + 0.5)]  # by level: its weight before any is learned
+DRAWS = 5000  # of the pairs that share a token
 
 
 class Tokens(NamedTuple):
@@ -42,12 +42,28 @@ def filled(texts: pa.Array, value: Ints | None = None) -> Tokens:
     return Tokens(kept if value is None else value[kept], texts.take(to_arrow(kept)).cast(pa.large_string()))
 
 
+class Agreeing(NamedTuple):
+    """A sample of all the pairs that share a token."""
+
+    unit: Ints
+    case: Ints
+    level: Ints
+    weight: Floats  # the number of pairs that each stands for
+
+
 class _Sets(NamedTuple):
     """The distinct tokens of each case, in order."""
 
     offsets: Ints
     case: Ints
     token: Ints
+    norm: Floats = np.empty(0)  # by case: the length of its vector of rarities
+
+    def tokens_of(self, cases: Ints) -> tuple[Ints, Ints]:
+        """Each token of these cases, after the position of its case among them."""
+        start = self.offsets[cases]
+        sizes = self.offsets[cases + 1] - start
+        return np.repeat(np.arange(len(cases)), sizes), self.token[ranges(start, sizes)]
 
 
 class SharedTokens:
@@ -62,18 +78,18 @@ class SharedTokens:
             lambda: _sets(changes, columns[0], ours.value, codes[: len(ours.value)], self._size),
             lambda: _sets(actions, columns[1], theirs.value, codes[len(ours.value) :], self._size),
         )
-        self._keys = np.append(self._cases.case * self._size + self._cases.token, len(changes) * self._size)
         self._holders = np.bincount(self._cases.token, minlength=self._size)
-        share = np.maximum(
-            self._holders / len(changes), np.bincount(self._units.token, None, self._size) / len(actions)
+        # A token is as common as in the log that has it more often. A few actions cannot show that it is common.
+        of_units = np.bincount(self._units.token, None, self._size) / max(len(actions), len(changes))
+        share = np.maximum(self._holders / len(changes), of_units)
+        rarity = -np.log(share.clip(1e-12))
+        self._terms = np.column_stack([rarity, rarity**2, 1 / self._holders.clip(1)])
+        self._among_cases: Floats | None = None
+        self._by_cosine = how.by_cosine
+        self._cases, self._units = (
+            side._replace(norm=np.sqrt(totals(side.case, rarity[side.token] ** 2, len(side.offsets) - 1)) + 1e-9)
+            for side in (self._cases, self._units)
         )
-        self._rarity = -np.log(share.clip(1e-12))
-        self._norms = None
-        if how.by_cosine:
-            sides = self._cases, self._units
-            self._norms = [
-                np.sqrt(totals(s.case, self._rarity[s.token] ** 2, len(s.offsets) - 1)) + 1e-9 for s in sides
-            ]
 
     @cached_property
     def postings(self) -> Ints:
@@ -85,46 +101,75 @@ class SharedTokens:
     def _starts(self) -> Ints:
         return offsets_of(self._holders)
 
-    def blocks(self, units: Ints) -> Blocks:
-        unit, token = self._tokens_of(units)
-        rare = self._holders[token] <= LONGEST_BLOCK
+    def blocks(self, units: Ints, longest: int) -> Blocks:
+        unit, token = self._units.tokens_of(units)
+        rare = self._holders[token] <= longest
         return Blocks(unit[rare], self._starts[token[rare]], self._starts[token[rare] + 1], np.ones(rare.sum()))
+
+    def agreeing(self, units: Ints, rng: np.random.Generator) -> Agreeing:
+        return self._sampled(self._units, units, DRAWS, rng)
+
+    def among_cases(self, owner: Ints, rng: np.random.Generator) -> Floats:
+        """By level: the share of the pairs of different state cases, which are surely no links."""
+        if self._among_cases is None:
+            pairs = self._sampled(self._cases, np.arange(len(owner)), 10 * DRAWS, rng)
+            known = int(np.count_nonzero(np.diff(self._cases.offsets)))
+            counts = totals(pairs.level, pairs.weight * (owner[pairs.unit] != owner[pairs.case]), LEVELS)
+            self._among_cases = counts / max(known, 1) ** 2
+        return self._among_cases
 
     def namesakes(self, owner: Ints) -> tuple[Ints, Ints] | None:
         """The units and owners of cases that share a token which no other owner has. None if few have such a token."""
         cases, holder = self._cases, np.full(self._size, -1)
         holder[cases.token] = owner[cases.case]
         holder[cases.token[holder[cases.token] != owner[cases.case]]] = -1
-        if 2 * len(np.unique(holder)) < len(np.unique(owner[cases.case])):
+        if 2 * len(_distinct(holder)) < len(_distinct(owner[cases.case])):
             return None
         named, size = holder[self._units.token], int(owner[-1]) + 1
         unit, case = np.divmod(_distinct((self._units.case * size + named)[named >= 0]), size)
         return unit, case
 
     def levels(self, match: Match, unit: Ints, case: Ints) -> Ints:
-        sizes = np.diff(self._units.offsets)[unit]
-        parts = np.array_split(np.arange(len(unit)), sizes.sum() // MOST_LOOKUPS + 1)
-        level = NOTHING_SHARED + np.concatenate([self._agreement(unit[part], case[part]) for part in parts])
-        return np.where((sizes > 0) & (np.diff(self._cases.offsets)[case] > 0), level, MISSING)
+        return self._compared(self._units, unit, case)[0]
 
     def learned(self, match: Match, unit: Ints, case: Ints, posterior: Floats) -> tuple[Match, Ints]:
         return match, self.levels(match, unit, case)
 
-    def _tokens_of(self, units: Ints) -> tuple[Ints, Ints]:
-        start = self._units.offsets[units]
-        sizes = self._units.offsets[units + 1] - start
-        return np.repeat(np.arange(len(units)), sizes), self._units.token[ranges(start, sizes)]
+    def _sampled(self, side: _Sets, units: Ints, draws: int, rng: np.random.Generator) -> Agreeing:
+        """Importance sampling: draws a token of a unit, and then a case that has it."""
+        unit, token = side.tokens_of(units)
+        held = np.flatnonzero(self._holders[token])
+        drawn = rng.choice(held, draws if len(held) else 0)
+        case = self.postings[rng.integers(self._starts[token[drawn]], self._starts[token[drawn] + 1])]
+        level, chance = self._compared(side, units[unit[drawn]], case)
+        return Agreeing(unit[drawn], case, level, len(held) / draws / chance)
 
-    def _agreement(self, unit: Ints, case: Ints) -> Ints:
-        """The rarity of what is shared, in levels. For text that is multiplied by the cosine."""
-        pair, token = self._tokens_of(unit)
-        wanted = case[pair] * self._size + token
-        shared = np.flatnonzero(self._keys[np.searchsorted(self._keys, wanted)] == wanted)
-        pair, rarity = pair[shared], self._rarity[token[shared]]
-        found = (totals(pair, rarity, len(unit)) / NATS_A_LEVEL).clip(max=LEVELS - 2)
-        if self._norms:
-            found *= totals(pair, rarity**2, len(unit)) / self._norms[0][case] / self._norms[1][unit]
-        return np.asarray(np.ceil(found), np.int64)
+    def _compared(self, side: _Sets, unit: Ints, case: Ints) -> tuple[Ints, Floats]:
+        """The level is the rarity of what is shared, times the cosine for text. Also Σ 1 / holders over it."""
+        sums = np.zeros((len(unit), 3))
+        _sum_shared(side, self._cases, self._terms, unit, case, sums)
+        rarity, squares, chance = sums.T
+        found = (rarity / NATS_A_LEVEL).clip(max=LEVELS - 2)
+        if self._by_cosine:
+            found *= squares / self._cases.norm[case] / side.norm[unit]
+        return np.where(rarity < 0, MISSING, NOTHING_SHARED + np.ceil(found).astype(np.int64)), chance
+
+
+@kernel
+def _sum_shared(units: _Sets, cases: _Sets, terms: Floats, unit: Ints, case: Ints, sums: Floats) -> None:
+    """By pair: the sum of each term over the shared tokens. The first is -1 if a side has no token."""
+    for pair in range(len(unit)):
+        low, end = cases.offsets[case[pair]], cases.offsets[case[pair] + 1]
+        first, beyond = units.offsets[unit[pair]], units.offsets[unit[pair] + 1]
+        sums[pair, 0] = -1 if low == end or first == beyond else 0
+        for entry in range(first, beyond):
+            token, high = units.token[entry], end
+            while low < high:  # binary search, from the last token's place
+                middle = (low + high) >> 1
+                low, high = (middle + 1, high) if cases.token[middle] < token else (low, middle)
+            if low < end and cases.token[low] == token:
+                for term in range(terms.shape[1]):
+                    sums[pair, term] += terms[token, term]
 
 
 def _sets(events: Events, column: Column, value: Ints, token: Ints, size: int) -> _Sets:

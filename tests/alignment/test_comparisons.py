@@ -1,0 +1,100 @@
+"""The weights of columns, and what they are on files other than those that they were learned from."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from kinemap.alignment.linking.comparisons.columns import MISSING, Match
+from kinemap.alignment.linking.files import BLANK, Column, File
+from kinemap.alignment.linking.logs import changes_of, units_of
+from kinemap.alignment.linking.scoring import Scorer, Sides
+from kinemap.formats.table.arrays import text_array
+from kinemap.world.timing import DAY
+from tests.alignment.desk import desk, linked, partners, written
+
+
+def file(log, **columns):
+    """With these values for its cases. None is a blank."""
+    coded = {}
+    for name, cells in columns.items():
+        values = list(dict.fromkeys(cell for cell in cells if cell is not None))
+        numbers = {value: number for number, value in enumerate(values)}
+        code = np.repeat([numbers.get(cell, BLANK) for cell in cells], log.lengths)
+        coded[name] = Column(text_array([str(value) for value in values]), code)
+    return File(columns=coded, id_column=None)
+
+
+def sides_of(states, ours, laws, theirs):
+    rng = np.random.default_rng(0)
+    return Sides(changes_of(states, ours, rng)[0], next(units_of(laws, theirs, len(laws), rng)).actions, True)
+
+
+@pytest.fixture(scope="module")
+def orders():
+    """Each has an amount, and a customer with about five orders. One action case's times are a week out."""
+    simulation, rng = desk(2000, clock={"rate": 300}), np.random.default_rng(0)
+    states, laws, case = simulation.states, simulation.laws, np.argsort(simulation.planted.partner)
+    laws = replace(laws, times=laws.times + 7 * DAY * (np.arange(2000) == 0).repeat(laws.lengths))
+    columns = {"amount": rng.integers(10**4, size=2000), "customer": rng.integers(400, size=2000) + 10**5}
+    ours, theirs = file(states, **columns), file(laws, **{name: cells[case] for name, cells in columns.items()})
+    found = linked(states, laws, states=ours, laws=[theirs])
+    return simulation, (states, ours, laws, theirs), found, found.learned.models[0].model
+
+
+def test_a_shared_value_weighs_about_its_rarity_though_times_leave_no_rival(orders):
+    found = orders[2]
+    place = [one.state_column for one in found.links.comparisons].index("customer")
+    assert np.median(found.links.weights[found.links.merged, place]) == pytest.approx(np.log(400), abs=0.7)
+
+
+def test_columns_link_a_case_whose_times_are_wrong(orders):
+    simulation, _, found, _ = orders
+    assert np.array_equal(partners(simulation, found.links), simulation.planted.partner)
+
+
+def test_the_cascade_keeps_each_units_best_case_and_its_weights(orders):
+    _, logs, _, model = orders
+    sides = sides_of(*logs)
+    scorer, units = Scorer(sides, model), np.arange(2000)
+    every, fewer = scorer.pairs(units), scorer.cascaded(units)
+    assert len(fewer.unit) < len(every.unit)
+    for ours, theirs in zip(*(pairs.take(pairs.leading(sides.owner)[1] == 0) for pairs in (every, fewer)), strict=True):
+        assert np.array_equal(ours, theirs)
+
+
+def test_shared_values_still_count_for_one_unit_among_few_cases(orders):
+    simulation, (states, ours, laws, theirs), _, model = orders
+
+    def part(log, whole, cases):
+        events = np.isin(np.arange(len(log)).repeat(log.lengths), cases)
+        columns = {name: column._replace(code=column.code[events]) for name, column in whole.columns.items()}
+        return log.take(cases), replace(whole, columns=columns)
+
+    sides = sides_of(*part(states, ours, np.arange(50)), *part(laws, theirs, simulation.planted.partner[[7]]))
+    pairs = Scorer(sides, model).pairs(np.arange(1))
+    (weights,) = pairs.weights[sides.changes.log_case[pairs.case] == 7, 1:-1]
+    assert weights.min() > 1
+
+
+def test_a_blank_is_not_taken_for_a_value_that_only_the_learned_table_has():
+    log = written([[("a", 0)], [("a", 1)]])
+    table = {"state_values": ["ann", "bob"], "law_values": ["Ann", "Bob"], "counts": np.array([50.0, 50.0])}
+    match = Match("mapped", "login", "name", **table)
+    sides = sides_of(log, file(log, login=["ann", "bob"]), log, file(log, name=[None, "Bob"]))
+    blank, named = sides.columns.comparison(match).levels(match, np.arange(2), np.arange(2))
+    assert blank == MISSING < named
+
+
+def test_sibling_cases_with_nearly_one_title_are_not_linked():
+    """A tenth of all cases follow another up within weeks, and each log has half of the cases."""
+    rng = np.random.default_rng(0)
+    titles = np.array([" ".join(f"w{word}x" for word in words) for words in rng.integers(400, size=(1200, 6))], object)
+    fixed = rng.uniform(0, 900 * DAY, 1200)
+    titles[:120], fixed[:120] = titles[120:240] + " again", fixed[120:240] + rng.uniform(DAY, 20 * DAY, 120)
+    ours, theirs = np.split(rng.permutation(1200), 2)
+    theirs = theirs[np.argsort(fixed[theirs])]
+    states = written([[("Open", time - rng.uniform(DAY, 9 * DAY)), ("Fixed", time)] for time in fixed[ours]])
+    laws = written([[("commit", time) for time in fixed[theirs]]])
+    messages = File(columns={"message": Column(text_array(titles[theirs]), np.arange(600))})
+    assert linked(states, laws, states=file(states, title=titles[ours]), laws=[messages]) is None
