@@ -68,6 +68,14 @@ def test_actions_after_the_end_of_the_state_log_do_not_make_cases_look_stuck(cli
     assert forecasts["then:Review"].mean() < 0.02
 
 
+def test_a_case_that_is_over_stays_though_others_moved_on_from_there(client, whole, imported):
+    approved = as_at(whole, NOW - 2 * DAY).query("status == 'Approved'")
+    paid = approved.iloc[::2].assign(status="Paid", time=approved["time"] + np.timedelta64(1, "D"))
+    run = imported(as_at(whole).merge(paid, how="outer").sort_values("time"))
+    [old] = client.forecast(run, approved.iloc[1::2].sort_values("time")["case"].iloc[0], within="7d").forecasts
+    assert (old.over, dict(old.then), old.next_law) == (True, {"Approved": 1}, "")
+
+
 def test_unfinished_cases_are_censored(client, imported):
     """Waits have a median of 7 days, in a log of 20. Those that have ended have one of under 4."""
     rng = np.random.default_rng(0)

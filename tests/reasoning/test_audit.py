@@ -106,6 +106,22 @@ def test_a_case_that_the_end_cut_off_is_pending(client, period):
     assert statuses(client, run, "New then Paid")["broken"] == rejected
 
 
+def test_a_closed_case_that_still_draws_comments_is_broken_and_spoils_a_suggestion(client, tmp_path):
+    rng, cases = random.Random(0), {}
+    for number in range(400):
+        time, end = START + rng.uniform(0, 100 * DAY), ("Merged", "merge") if number % 4 else ("Closed", "close")
+        steps = [(0, "Open", "file"), (1, *end)] + [(rng.uniform(0, 30), end[0], "comment") for _ in range(6)]
+        steps += [(0.1, end[0], "thank")] * (number % 5 > 0)
+        cases[f"P{number}"] = [(time := time + days * DAY, *step, "u1", "a") for days, *step in steps]
+    run = aligned(client, tmp_path, cases, last=START + 300 * DAY)
+    closed = {case for case, rows in cases.items() if rows[-1][1] == "Closed"}
+    assert statuses(client, run, "Open then Merged") == {"broken": closed}
+    assert list(statuses(client, run, "Open then thank")) == ["pending"]
+    suggested = [rule.text for rule in client.suggest_rules(run).rules]
+    assert "Merged then comment" in suggested
+    assert not [text for text in suggested if text.endswith(("then Merged", "then thank"))]
+
+
 def test_a_finding_names_its_events_and_fails_a_nightly_job(kinemap, period, tmp_path):
     run, cases, skipped, *_ = period
     (rules := tmp_path / "house.rules").write_text(

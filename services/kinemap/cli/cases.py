@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 SHOWN_CASES = 20
 SHOWN_STATES = 3
+SHOWN_FACTS = 4  # that two cases have in common
 NO_CAUSE = "This is observed, not proven cause: the cases may differ in ways that the log does not show."
 
 At = Annotated[
@@ -75,7 +76,7 @@ def similar(
             {**fields, "results": results, **plain(reply.provenance), "note": NO_CAUSE if after else None}
         )
     if answer.over:
-        say(f"{case} ended in {answer.state}. To see it while it was open, give --at.")
+        say(f"{case} ended in {answer.state}. To see it while it was open, give {'an earlier ' * bool(at)}--at.")
     if not rows:
         return say(f"No other case was seen in {answer.state}{' like that' if after or cells else ''}.")
     say(f"These cases were most like {case} in {answer.state}:")
@@ -133,7 +134,7 @@ def forecast(
     if out:
         say(f"Wrote {to}: {count:,} open cases, {ahead} ahead.")
     elif not rows:
-        say("No case is open. To see the cases that were open at an earlier time, give --at.")
+        say("No case is open." + " To see the cases that were open at an earlier time, give --at." * (not by_steps))
     else:
         columns = ["case", "state", f"in {ahead}", "next action", *[f"until {until} (10% to 90%)"] * bool(until)]
         print_table([*columns, "precedents"], [_forecast_cells(row, by_steps) for row in rows])
@@ -198,12 +199,13 @@ def _shares(shares: Mapping[str, float]) -> str:
 
 
 def _precedent_cells(row: Mapping[str, Any], by_steps: bool) -> list[object]:
-    ended = row["ended_after"]
+    ended, shared = row["ended_after"], row["in_common"]
     return [
         row["case"],
         row["step"] if by_steps else f"{row['time']:%Y-%m-%d %H:%M}",
         row["score"],
-        ", ".join(row["in_common"]) or None,
+        ", ".join(shared[:SHOWN_FACTS] + [f"and {len(shared) - SHOWN_FACTS} more"] * (len(shared) > SHOWN_FACTS))
+        or None,
         row["next_law"] and f"{row['next_law']} after {_length(row['next_law_after'], by_steps)}",
         f"still {row['last_state']}"
         if ended is None
@@ -222,7 +224,7 @@ def _forecast_cells(row: Mapping[str, Any], by_steps: bool) -> list[object]:
     if until := row.get("until"):
         low, median, high = (_length(until[key], by_steps) for key in ("low", "median", "high"))
         if until["median"] is None:
-            cells.append(f"only {until['probability']:.0%} get there")
+            cells.append(f"{until['probability']:.0%} get there")
         else:
             cells.append("there now" if until["high"] == 0 else f"{median} ({low} to {high})")
     return [*cells, ", ".join(row["precedents"]) or None]

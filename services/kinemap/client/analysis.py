@@ -99,7 +99,9 @@ def records(reply: Any, table: str) -> list[dict[str, Any]]:
 def rules_text(rules: Iterable[audit_pb2.RuleResult]) -> str:
     """As a .rules file, with each rule's support and exceptions in a comment."""
     return "".join(
-        f"{rule.name}: {rule.text}  # holds in {rule.holds:,}, broken in {rule.broken:,}\n" for rule in rules
+        f"{rule.name}: {rule.text}  # holds in {rule.holds:,}, broken in {rule.broken:,}"
+        f"{f', pending in {rule.pending:,}' if rule.pending else ''}\n"
+        for rule in rules
     )
 
 

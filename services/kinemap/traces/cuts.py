@@ -124,12 +124,15 @@ def is_cut(began_earlier: Floats) -> Bools:
     return began_earlier > 1 - CONFIDENT
 
 
-def has_ended(traces: Traces, end: float) -> Bools:
-    """By case: nothing more is likely to happen, going by how cases go on from its state after so long a silence.
+def has_ended(traces: Traces, end: float, awaited: Ints) -> Bools:
+    """By case: neither a change nor an event like those on the `awaited` rows is likely to come.
 
-    Without times, a case has ended if most events in its state are their case's last.
+    That goes by how cases go on from its state after so long without either. Other actions do not count, as a closed
+    case may draw comments for years. Without times, a case has ended if most such events in its state are the last.
     """
-    rows = np.flatnonzero((traces.target != NONE) | (traces.law != NONE))
+    counts = traces.is_change.copy()
+    counts[awaited] = True
+    rows = np.flatnonzero(counts)
     origin = traces.in_force(traces.target != NONE, rows)
     rows, state = rows[origin != NONE], traces.target[origin[origin != NONE]]
     case, time, ended = traces.case[rows], traces.time[rows], np.zeros(len(traces), bool)

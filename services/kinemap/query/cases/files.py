@@ -31,8 +31,10 @@ def export(
     yield pb.ExportForecastsResponse(cases=len(cases), horizon=horizon, provenance=served.provenance(horizon))
 
     def predicted(block: Ints) -> tuple[Ints, Forecasts]:
-        vectors, _ = standing(served, block, at)
-        return block, predict(served, log.state[log.last[block]], vectors, block, horizon, target)
+        vectors, is_over = standing(served, block, at)
+        return block, predict(
+            served, log.state[log.last[block]], vectors, block, horizon, target, np.array(is_over, bool)
+        )
 
     blocks = np.split(cases, range(BLOCK, len(cases), BLOCK))
     parts = (

@@ -56,7 +56,8 @@ def forecast(served: ServedCases, request: pb.ForecastCasesRequest, at: float | 
     horizon, target = outlook_of(served, request.outlook)
     questions, warnings = questions_of(served, request.cases, at)
     state, vectors, own = map(np.array, zip(*((each.state, each.vector, each.own) for each in questions), strict=True))
-    rows = predict(served, state, vectors, own, horizon, target).rows(served)
+    is_over = np.array([each.is_over for each in questions])
+    rows = predict(served, state, vectors, own, horizon, target, is_over).rows(served)
     forecasts = [pb.Forecast(case=q.id, over=q.is_over, **row) for q, row in zip(questions, rows, strict=True)]
     return pb.ForecastCasesResponse(
         forecasts=forecasts, horizon=horizon, provenance=served.provenance(horizon, warnings)
@@ -78,16 +79,18 @@ def outlook_of(served: ServedCases, outlook: pb.Outlook) -> tuple[float, int]:
     return horizon, served.states[outlook.until] if outlook.until else NONE
 
 
-def predict(served: ServedCases, state: Ints, vectors: Floats, own: Ints, horizon: float, target: int) -> Forecasts:
-    """A case in a state with no precedent is taken to stay there."""
+def predict(
+    served: ServedCases, state: Ints, vectors: Floats, own: Ints, horizon: float, target: int, is_over: Bools
+) -> Forecasts:
+    """A case that is over, or in a state with no precedent, is taken to stay there."""
     space, forecaster, count = served.space, served.forecaster, len(state)
     then, law, probability = np.zeros((count, len(served.log.states))), np.full(count, NONE), np.zeros(count)
     arrival, precedents = np.full((count, len(ARRIVAL)), np.nan), np.full((count, PRECEDENTS), NONE)
     then[np.arange(count), state], arrival[:, 0] = 1, 0
-    for each in set(state.tolist()):
+    for each in set(state[~is_over].tolist()):
         if not space.precedents.count(each):
             continue
-        rows = np.flatnonzero(state == each)
+        rows = np.flatnonzero((state == each) & ~is_over)
         sample = forecaster.sample(each, vectors[rows], own[rows])
         then[rows] = forecaster.states_after(each, sample, horizon)
         actions = forecaster.next_actions(each, sample)

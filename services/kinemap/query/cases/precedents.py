@@ -41,7 +41,7 @@ def similar(served: ServedCases, request: pb.SimilarCasesRequest, at: float | No
             among, others = among[taken], among[other]
             _summarise(space, _nearest_cases(space, question, COMPARED, among, False)[1], answer.after)
             _summarise(space, _nearest_cases(space, question, COMPARED, others, False)[1], answer.rest)
-        _describe(space, question, *_nearest_cases(space, question, k, among, True), answer)
+        _describe(served, question, *_nearest_cases(space, question, k, among, True), answer)
     return reply
 
 
@@ -99,24 +99,26 @@ def _nearest_cases(
 
 
 def _describe(
-    space: MomentSpace, question: Question, distance: Floats, position: Ints, answer: pb.SimilarCases
+    served: ServedCases, question: Question, distance: Floats, position: Ints, answer: pb.SimilarCases
 ) -> None:
-    log, case = space.log, space.case[position]
+    space, log, case = served.space, served.log, served.space.case[position]
     own_values, own_law, own_origin = _facts(question.log, question.row)
     shared = [
         (at, value, f"{log.columns[at]} = {log.values[at][value]}")
         for at, value in enumerate(own_values)
         if value != NONE
     ]
+    shared.sort(key=lambda each: served.value_counts[each[0]].item(each[1]))  # the rarest say the most
     # A few scalars are read faster one by one than through NumPy's indexing.
     for squared, at, each in zip(distance.tolist(), position.tolist(), case.tolist(), strict=True):
         row, time, last = space.precedents.row.item(at), space.precedents.time.item(at), log.last.item(each)
         values, law, origin = _facts(log, row)
-        in_common = [text for column, value, text in shared if values[column] == value]
+        in_common = []
         if law == own_law != NONE and log.laws[law] != answer.state:
             in_common.append(f"last action {log.laws[law]}")
         if origin == own_origin != NONE:
             in_common.append(f"came from {log.states[origin]}")
+        in_common += [text for column, value, text in shared if values[column] == value]
         precedent = answer.precedents.add(
             case=log.cases[each],
             step=row - log.offsets.item(each) + 1,

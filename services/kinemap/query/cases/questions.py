@@ -62,7 +62,8 @@ def _logged(served: ServedCases, cases: Sequence[pb.Case], at: float | None) -> 
     try:
         numbers = [served.cases[case.id] for case in cases]
     except KeyError as error:
-        raise unknown_token("case", error.args[0], served.log.cases) from None
+        refusal = unknown_token("case", error.args[0], served.log.cases)
+        raise (refusal if at is None else NotFound(f"by that time there was {refusal}")) from None
     log = served.log
     vectors, is_over = standing(served, np.array(numbers, np.intp), at)
     return [Question(log.cases[n], n, log, log.last[n], is_over[i], vectors[i]) for i, n in enumerate(numbers)]

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from kinemap.core.arrays import Floats
+import numpy as np
+
+from kinemap.core.arrays import Floats, Ints
 from kinemap.moments.forecasting import Forecaster
+from kinemap.moments.histories import NONE
 from kinemap.moments.numbers import as_numbers
 from kinemap.moments.stored import MOMENTS
 from kinemap.rpc.wire import unpack
@@ -28,6 +31,12 @@ class ServedCases:
     @cached_property
     def values(self) -> list[dict[str, int]]:
         return [_numbered(values) for values in self.log.values]
+
+    @cached_property
+    def value_counts(self) -> list[Ints]:
+        """By column and value: its rows."""
+        columns = zip(self.log.value.T, self.log.values, strict=True)
+        return [np.bincount(codes[codes != NONE], minlength=len(values)) for codes, values in columns]
 
     @cached_property
     def numbers(self) -> list[Floats | None]:

@@ -150,7 +150,7 @@ def _then(evidence: Evidence, subject: Occurrences, other: Occurrences, within: 
         confidence[np.isnan(waited)] = np.nan
         is_pending = waited <= within
     else:
-        is_pending = ~evidence.has_ended(end)[traces.case[rows]] if len(rows) else is_met
+        is_pending = ~evidence.has_ended(other)[traces.case[rows]] if len(rows) else is_met
     return Faults(rows, confidence, is_pending, np.where(is_met, last, NONE))
 
 

@@ -1,6 +1,5 @@
 """Where a rule's events are in the merged log, and where the log could not have shown them."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,8 +32,6 @@ class Evidence:
 
     def __init__(self, traces: Traces) -> None:
         self.traces = traces
-        self._ended: dict[float | None, Bools] = {}
-        self._lock = threading.Lock()  # rules are checked on several threads
 
     def find(self, event: Event) -> Occurrences:
         traces = self.traces
@@ -72,11 +69,15 @@ class Evidence:
         """Of the log that holds this event."""
         return extent(self.traces.acted[self._in_logs_of(event)])[1] if event.is_action else self.traces.period[1]
 
-    def has_ended(self, end: float) -> Bools:
-        with self._lock:
-            if (key := None if np.isnan(end) else end) not in self._ended:
-                self._ended[key] = cuts.has_ended(self.traces, end)
-        return self._ended[key]
+    def has_ended(self, awaited: Occurrences) -> Bools:
+        """By case: this event is not likely to come any more."""
+        if awaited.needs_link:
+            return cuts.has_ended(self.traces, self.end(awaited), awaited.rows)
+        return self._has_last_state
+
+    @cached_property
+    def _has_last_state(self) -> Bools:
+        return cuts.has_ended(self.traces, self.traces.period[1], np.arange(0))
 
     @cached_property
     def began_earlier(self) -> Floats:

@@ -25,7 +25,7 @@ def suggest(evidence: Evidence) -> list[Findings]:
     level = FALSE_ALARM / max(2 * len(events) ** 2, 1)
     candidates = [*_ordered(evidence.traces, events, level), *_caused(evidence, events, level)]
     checked = (check(evidence, rule) for rule in candidates)
-    kept = [found for found in checked if _nearly_always_holds(found)]
+    kept = [found for found in checked if _nearly_always_holds(evidence, found)]
     kept.sort(key=lambda found: (found.counts[BROKEN], -_holds(found)))
     return list(_unimplied(kept))
 
@@ -36,10 +36,23 @@ def named(rule: Rule, number: int) -> Rule:
     return read_rules(f"{PREFIXES[rule.kind]}-{number}: {text}", "the suggestions")[0]
 
 
-def _nearly_always_holds(found: Findings) -> bool:
+def _nearly_always_holds(evidence: Evidence, found: Findings) -> bool:
     """A fault that rests on doubtful links is an exception too, or poor links would make any rule hold."""
     exceptions = np.count_nonzero((found.status != PENDING) & ~np.isnan(found.confidence))
+    exceptions += _overdue(evidence, found)
     return bool(exceptions <= EXCEPTIONS * (_holds(found) + exceptions))
+
+
+def _overdue(evidence: Evidence, found: Findings) -> int:
+    """How many pending cases have waited longer than nearly all that were answered."""
+    if not (found.rule.other and found.counts[PENDING]):
+        return 0
+    subject, other, case = evidence.find(found.rule.subject), evidence.find(found.rule.other), evidence.traces.case
+    following = other.rows[np.searchsorted(other.places, subject.places, "right").clip(max=len(other.rows) - 1)]
+    waits = evidence.times(other, following) - evidence.times(subject, subject.rows)
+    waits = waits[(case[following] == case[subject.rows]) & (waits >= 0)]
+    limit = np.quantile(waits, 1 - EXCEPTIONS) if len(waits) else np.inf
+    return int(np.count_nonzero(evidence.end(other) - found.time[found.status == PENDING] > limit))
 
 
 def _holds(found: Findings) -> int:
