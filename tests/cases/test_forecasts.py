@@ -57,15 +57,16 @@ def test_nothing_after_now_changes_a_forecast(client, whole, imported):
     assert first.equals(second)
 
 
-def test_actions_after_the_end_of_the_state_log_do_not_make_cases_look_stuck(client, whole, tmp_path):
-    then = NOW - 30 * DAY
+@pytest.mark.parametrize(("then", "actions_end"), [(NOW - 30 * DAY, NOW), (NOW, NOW - 30 * DAY)])
+def test_a_log_that_ends_before_the_other_makes_no_case_look_stuck(client, whole, tmp_path, then, actions_end):
     changes = as_at(whole, then).query("action != 'call'").drop(columns="action")
-    actions = as_at(whole)[["case", "seconds", "time", "action"]]
+    actions = as_at(whole, actions_end)[["case", "seconds", "time", "action"]]
     run = client.align(written(changes, tmp_path / "states.csv"), written(actions, tmp_path / "actions.csv"))
     assert then - DAY < summary(client, run).now.seconds <= then
     forecasts = client.forecasts_frame(run, within="14d")
     assert len(forecasts) > 40
     assert forecasts["then:Review"].mean() < 0.02
+    assert forecasts.query("state == 'New'")["next_law_probability"].min() > 0.9
 
 
 def test_a_case_that_is_over_stays_though_others_moved_on_from_there(client, whole, imported):

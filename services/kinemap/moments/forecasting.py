@@ -76,7 +76,7 @@ def next_actions(space: MomentSpace, sample: Sample) -> Floats:
     """Questions × laws. What a row lacks of 1 is the chance that no action follows."""
     log, moments = space.log, space.precedents.moments.take(sample.position)
     row = log.next_action[moments.row]
-    return time_to(log, moments, row, sample.weight).shares(log.law[row], max(len(log.laws), 1))
+    return time_to(log, moments, row, sample.weight, log.actions_end).shares(log.law[row], max(len(log.laws), 1))
 
 
 class Forecaster:
@@ -100,7 +100,9 @@ class Forecaster:
         return trust * states_after(self._space, sample, horizon) + (1 - trust) * self._pivot_states(state, horizon)
 
     def next_actions(self, state: int, sample: Sample) -> Floats:
-        trust = self._tuning.action_trust
+        # Precedents from after the end of the action log say nothing, and leave their weight to the pivot table.
+        is_seen = self._space.precedents.time[sample.position] <= self._space.log.actions_end
+        trust: Floats = self._tuning.action_trust * np.average(is_seen, 1, sample.weight, keepdims=True)
         return trust * next_actions(self._space, sample) + (1 - trust) * self._pivot_actions(state)
 
     def time_until(self, state: int, sample: Sample, target: int) -> Masses:

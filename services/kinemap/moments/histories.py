@@ -79,6 +79,11 @@ class Histories:
         return float(self.seen_until[0])
 
     @cached_property
+    def actions_end(self) -> float:
+        """Until when actions were logged, which may be before `now`."""
+        return np.inf if self.by_steps else float(self.time.max(initial=-np.inf, where=self.law != NONE))
+
+    @cached_property
     def span(self) -> float:
         """The length of the log, without a few early stragglers."""
         return self.now - float(np.quantile(self.time[self.offsets[:-1]], 0.02)) or 1.0

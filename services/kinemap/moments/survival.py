@@ -41,10 +41,10 @@ def kaplan_meier(duration: Floats, happened: Bools, weight: Floats) -> Masses:
     return Masses(order, duration[at], hazard)
 
 
-def time_to(log: Histories, moments: Moments, row: Ints, weight: Floats) -> Masses:
-    """From each moment to a later row of its case, which is NONE if it has not come."""
-    happened = row != NONE
-    return kaplan_meier(np.where(happened, log.time[row] - moments.time, log.follow_up(moments)), happened, weight)
+def time_to(log: Histories, moments: Moments, row: Ints, weight: Floats, end: float = np.inf) -> Masses:
+    """From each moment to a later row of its case, which is NONE if it has not come. None would show after `end`."""
+    happened, follow_up = row != NONE, np.minimum(log.follow_up(moments), end - moments.time)
+    return kaplan_meier(np.where(happened, log.time[row] - moments.time, follow_up), happened, weight)
 
 
 def paths(log: Histories, moments: Moments, horizon: float) -> Ints:

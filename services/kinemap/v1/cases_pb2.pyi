@@ -547,7 +547,7 @@ class Precedent(_message.Message):
 
     @_builtins.property
     def in_common(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What the two share besides their state, such as `team = Network` or `last action assign`."""
+        """What the two share besides their state, such as `team = Network` or `last action assign`. Rarer values first."""
 
     def __init__(
         self,
@@ -772,7 +772,7 @@ class Forecast(_message.Message):
     state: _builtins.str
     """Its state now."""
     over: _builtins.bool
-    """Whether it is over."""
+    """Whether it is over. Then it is forecast to stay as it is."""
     next_law: _builtins.str
     """Its likeliest next action. Empty if no precedent had one."""
     next_law_probability: _builtins.float

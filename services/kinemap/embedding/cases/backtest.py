@@ -153,7 +153,8 @@ def _action_score(
     near = np.vstack([next_actions(earlier, sample) for sample in samples])
     usual = np.vstack([next_actions(earlier, table) for table in tables]).repeat([len(s.weight) for s in samples], 0)
     row = space.log.next_action[asked.moments.row]
-    truth = np.where(row != NONE, space.log.law[row], np.where(space.is_over[asked.case], near.shape[1], NONE))
+    is_done = (space.is_over & (space.log.time[space.log.last] <= space.log.actions_end))[asked.case]
+    truth = np.where(row != NONE, space.log.law[row], np.where(is_done, near.shape[1], NONE))
     near, usual = (np.column_stack([shares, 1 - shares.sum(1)]) for shares in (near, usual))
     trial = Trial(near, usual, truth)
     return _score(trial, _weights([trial], asked.fold)[0], asked, near.argmax(1))
