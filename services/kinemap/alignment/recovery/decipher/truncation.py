@@ -83,5 +83,5 @@ def _first_cases_differ(log: Log) -> bool:
 
 def _has_open_cases(log: Log) -> bool:
     traces = Traces.of_log(head(log))
-    end = traces.period[1]
-    return not np.isnan(end) and bool(1 - has_ended(traces, end).mean() > OPEN_CASES)
+    end, any_event = traces.period[1], np.arange(len(traces.time))
+    return not np.isnan(end) and bool(1 - has_ended(traces, end, any_event).mean() > OPEN_CASES)
