@@ -51,6 +51,7 @@ x-dask: &dask
   environment:
     <<: *environment
     DASK_TEMPORARY_DIRECTORY: /var/lib/kinemap/dask
+    DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED: "False" # its threads only wait for their children
     DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL: 60s # of silence; Dask's own is 5 minutes
   healthcheck:
     <<: *probing

@@ -1,6 +1,7 @@
 """Dask's scheduler and workers, started as docker-compose.yml starts them, with mutual TLS."""
 
 import json
+import os
 from urllib.request import urlopen
 
 import psutil
@@ -12,7 +13,8 @@ class Cluster:
     def __init__(self, compose, variables):
         """`variables` name the store, and whatever else differs from the file."""
         self._compose = compose
-        self._given = {"PYTHONPATH": ROOT} | variables
+        blas = {name: value for name, value in os.environ.items() if name.startswith("OPENBLAS_")}  # to round alike
+        self._given = {"PYTHONPATH": ROOT} | blas | variables
         self.workers = []
         self.scheduler = compose.add("scheduler", **self._given)
         self.scheduler.wait_until_ready()

@@ -52,7 +52,7 @@ def test_inline_content_stays_out_of_the_stored_request(shared):
 
 
 def test_an_upload_past_the_limit_leaves_nothing(rig, monkeypatch):
-    monkeypatch.setattr(limits, "FILE_BYTES", 10)
+    monkeypatch.setattr(limits, "UPLOAD_BYTES", 10)
     with pytest.raises(LimitExceeded, match="size in bytes"):
         uploads.receive(rig.store, iter(lambda: b"endless", None))
     assert rig.files() == list(rig.store.settings.home.glob("scratch/*")) == []

@@ -34,6 +34,10 @@ MOST_FINDINGS = 10_000
 
 
 def align(request: pb.AlignRequest, job: Job) -> pb.AlignResult:
+    if request.window_events:
+        from kinemap.alignment.windows.jobs import align_in_windows
+
+        return align_in_windows(request, job)
     state_log, law_log = in_parallel(lambda run: job.input(run).load(LOG), (request.states, request.laws))
     logs = {"state": state_log, "law": law_log}
     states = vectors_for(state_log, job.input(request.state_space), "state")

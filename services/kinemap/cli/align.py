@@ -91,6 +91,9 @@ def align(
     clock_offset: Annotated[
         str | None, typer.Option(help="How far the law log's clock is ahead: seconds, 2h or -90m. Default: estimated.")
     ] = None,
+    window_events: Annotated[
+        int | None, typer.Option(min=0, help="Link in windows of so many events; 0 for never. Default: if need be.")
+    ] = None,
     trainer: Trainer = "",
     dimensions: Dimensions = None,
     window: Window = None,
@@ -142,6 +145,7 @@ def align(
             clock_offset=None if clock_offset is None else seconds_in(clock_offset, "--clock-offset"),
             known=known or (),
             use_names=use_names,
+            window_events=window_events,
             state_columns=state_columns,
             law_columns=law_columns,
             training=training_of(trainer, dimensions, window),

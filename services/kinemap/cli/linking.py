@@ -45,7 +45,7 @@ def export_events(
     table: ToTable = "",
     as_json: Json = False,
 ) -> None:
-    """Write the merged log, each change beside its action, as .csv, .jsonl, .parquet or .xes."""
+    """Write the merged log, each change beside its action, as .csv, .jsonl, .parquet, .xes or a FOLDER/ of Parquet."""
     to = destination(out, format, table, as_json)
     with connect() as client:
         found = client.get_run(run)

@@ -30,6 +30,7 @@ class PipelineCalls(AlignmentCalls, WorldCalls):
         ignore: Iterable[str] = (),
         known: Known = (),
         use_names: bool = False,
+        window_events: int | None = None,
         state_columns: LogColumns | None = None,
         law_columns: LogColumns | Sequence[LogColumns] | None = None,
         training: Training | None = None,
@@ -44,7 +45,8 @@ class PipelineCalls(AlignmentCalls, WorldCalls):
         is the seconds by which the law log's clock is ahead; by default it is estimated. `match` gives
         columns of the state log with those of an action log that they correspond to, and `ignore` columns not to
         compare. `known` gives rows and links that are certain or forbidden. `law_columns` may have an entry for each
-        action log.
+        action log. `window_events` links the logs in windows of time with so many events, or whole if it is 0; by
+        default their size decides.
         """
         state_run, law_run = self._run_named(states), self._run_named(laws)
         if laws is None and (state_run or is_sequences(states)):
@@ -56,7 +58,8 @@ class PipelineCalls(AlignmentCalls, WorldCalls):
         def source(given: LogSource | Fetched | Run, run: str, level: str, columns: LogColumns | None) -> pb.LogSource:
             if run or isinstance(given, Run):
                 return pb.LogSource(run=run)
-            return pb.LogSource(import_log=self._log_request(given, level, **(columns or {})))
+            request = self._log_request(given, level, for_windows=window_events != 0, **(columns or {}))
+            return pb.LogSource(import_log=request)
 
         each: Sequence[LogColumns | None] = (
             law_columns if isinstance(law_columns, Sequence) else [law_columns] * (1 + len(more_laws))
@@ -79,6 +82,7 @@ class PipelineCalls(AlignmentCalls, WorldCalls):
         pairs = match.items() if isinstance(match, Mapping) else match
         joining = AlignRequest(
             clock_offset=clock_offset,
+            window_events=window_events,
             one_table=laws is None,
             matches=[ColumnMatch(state_column=state, law_column=law) for state, law in pairs],
             ignored_columns=[ignore] if isinstance(ignore, str) else ignore,

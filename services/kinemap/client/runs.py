@@ -126,15 +126,16 @@ class RunCalls(Connection):
         """Removes the files that no run needs, and returns their number."""
         return self._runs.CollectGarbage(pb.CollectGarbageRequest(grace_seconds=grace_seconds, dry_run=dry_run)).files
 
-    def upload(self, path: AnyPath) -> File:
-        """Streams a file to the server, for one request to use."""
+    def upload(self, path: AnyPath, *, for_windows: bool = False) -> File:
+        """Streams a file to the server, for one request to use. A log `for_windows` may be larger than others."""
         path = user_path(path)
         try:
             stream = path.open("rb")
         except OSError as error:
             raise InvalidInput(f"cannot read {path}: {error.strerror}") from error
         with stream:
-            limits.at_most(f"the size of {path.name} in bytes", path.stat().st_size, limits.FILE_BYTES)
+            most = limits.UPLOAD_BYTES if for_windows else limits.FILE_BYTES
+            limits.at_most(f"the size of {path.name} in bytes", path.stat().st_size, most)
             return self._upload(path.name, iter(lambda: stream.read(CHUNK_BYTES), b""))
 
     def download(self, run: RunLike, artifact: str, path: AnyPath) -> None:

@@ -151,7 +151,7 @@ class WorldCalls(RunCalls):
         return self._stub(WorldServiceStub)
 
     def _log_request(
-        self, source: LogSource | Fetched, level: str = "", **columns: Unpack[LogColumns]
+        self, source: LogSource | Fetched, level: str = "", *, for_windows: bool = False, **columns: Unpack[LogColumns]
     ) -> pb.ImportLogRequest:
         """Reads and uploads any source, and records where it came from."""
         for key in "where", "keep":
@@ -164,7 +164,8 @@ class WorldCalls(RunCalls):
         else:
             with fetched(source, level) as found:
                 origin, format = signed(found.origin, self._home), found.format
-                files = [File(name=name, upload_id=self.upload(path).upload_id) for name, path in found.files]
+                sent = [(name, self.upload(path, for_windows=for_windows)) for name, path in found.files]
+                files = [File(name=name, upload_id=file.upload_id) for name, file in sent]
         request.MergeFrom(pb.ImportLogRequest(file=files[0], more_files=files[1:], origin=origin, format=format))
         return request
 

@@ -4,7 +4,10 @@ from kinemap.core.errors import InvalidInput, LimitExceeded
 
 FILE_BYTES = 4 << 30  # also after gunzip
 FILES = 10_000  # of one log
+UPLOAD_BYTES = 32 << 30  # of a log for windows. An upload to S3 has at most 10,000 parts, of 5 MiB here
 EVENTS = 200_000_000
+WINDOWED_EVENTS = 2_000_000_000
+WINDOW_EVENTS = 1000, 100_000_000
 VOCABULARY = 5_000_000
 TOKEN_CHARACTERS = 4096
 ACTION_LOGS = 16  # of one alignment

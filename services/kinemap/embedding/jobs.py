@@ -8,7 +8,7 @@ from kinemap.embedding.service import settings_of
 from kinemap.embedding.train import train
 from kinemap.formats.vectors.read import read_vectors
 from kinemap.jobs.job import Job
-from kinemap.store.products import LOG
+from kinemap.store.products import LOG, SAMPLE
 from kinemap.v1 import embedding_pb2 as pb
 from kinemap.v1.common_pb2 import Level
 
@@ -19,7 +19,8 @@ ONE_TOKEN = (
 
 
 def train_space(request: pb.TrainSpaceRequest, job: Job) -> pb.SpaceSummary:
-    log = job.input(request.log).load(LOG)
+    run = job.input(request.log)
+    log = run.load(SAMPLE if run.record.has(SAMPLE) else LOG)
     partition = train(log, settings_of(request.training), job.seed, job.progress)
     notes = [ONE_TOKEN] if len(log) == len(log.tokens) else []
     return _publish(job, {enum_word(Level.DESCRIPTOR, request.level) or "token": partition}, notes)

@@ -3,6 +3,7 @@
 import errno
 import gzip
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -44,6 +45,23 @@ def replacing(path: Path, *, mode: int | None = None) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A folder that appears at `path` once it is filled. One that is there already must be empty."""
+    target = Path(os.path.realpath(user_path(path)))
+    draft = target.parent / f".kinemap-{uuid.uuid4().hex}"
+    try:
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise InvalidInput(f"cannot write {path}: it exists and is not an empty folder; give a new one")
+        draft.mkdir()
+        yield draft
+        draft.replace(target)
+    except OSError as error:
+        raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import tempfile
 import unicodedata
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path, PurePath
@@ -49,13 +49,14 @@ def first_bytes(path: Path, count: int) -> bytes:
 
 
 @contextmanager
-def unpacked(path: Path, name: str) -> Iterator[Path]:
-    """The file itself, or a temporary gunzipped copy. Either is within the size limit."""
+def unpacked(path: Path, name: str, most: int = 0) -> Iterator[Path]:
+    """The file itself, or a temporary gunzipped copy. Either is within `most` bytes, or else the usual limit."""
+    most = most or limits.FILE_BYTES
     try:
         gzipped = first_bytes(path, len(GZIP_MAGIC)) == GZIP_MAGIC
     except OSError as error:
         raise InvalidInput(f"cannot read {name}: {error.strerror}") from None
-    limits.at_most(f"the size of {name} in bytes", path.stat().st_size, limits.FILE_BYTES)
+    limits.at_most(f"the size of {name} in bytes", path.stat().st_size, most)
     if not gzipped:
         yield path
         return
@@ -63,7 +64,7 @@ def unpacked(path: Path, name: str) -> Iterator[Path]:
         try:
             with gzip.open(path) as source, Path(folder, "unpacked").open("wb") as copy:
                 while block := source.read(BLOCK_BYTES):
-                    limits.at_most(f"the size of {name} after gunzip", copy.tell() + len(block), limits.FILE_BYTES)
+                    limits.at_most(f"the size of {name} after gunzip", copy.tell() + len(block), most)
                     copy.write(block)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise InvalidInput(f"{name} is a damaged or incomplete gzip file ({error}); copy it again") from None
@@ -73,6 +74,10 @@ def unpacked(path: Path, name: str) -> Iterator[Path]:
 
 
 def encoding_of(path: Path, name: str) -> str:
+    with suppress(UnicodeError), path.open(encoding="utf-8", newline="") as stream:
+        while stream.read(BLOCK_BYTES):  # the library would hold the whole file in memory
+            pass
+        return "utf-8"
     # Codes and short names are not prose, and judging them as prose misreads valid UTF-8. These arguments
     # leave nothing to judge, so the first encoding that fits every byte is taken.
     fit = from_path(path, steps=1, chunk_size=1, threshold=100, cp_isolation=ENCODINGS, preemptive_behaviour=False)

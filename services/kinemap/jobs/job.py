@@ -15,7 +15,10 @@ from kinemap.store.run import PREVIOUS, RunRecord, StoredRun
 from kinemap.v1.common_pb2 import File
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from kinemap.jobs.pieces import Pieces
+    from kinemap.jobs.shuffling import Route
 
 Files: TypeAlias = Mapping[str, Blob]  # by name
 Item = TypeVar("Item")
@@ -60,6 +63,18 @@ class Job:
         run must always give the same items. `work` is a function of a module, and spreads nothing itself.
         """
         return self._pieces.spread(step, work, items, progress)
+
+    def shuffle(
+        self, step: str, route: "Route[Item]", items: Sequence[Item], parts: int, progress: Progress
+    ) -> list[Files]:
+        """Sends each item's rows to the parts that `route` names, as `spread` would. `gathered` reads a part."""
+        return self._pieces.shuffle(step, route, items, parts, progress)
+
+    def gathered(self, part: Files) -> "pa.Table | None":
+        from kinemap.jobs.shuffling import FILE, rows_in
+
+        with self.stored(part).open(FILE) as path:
+            return rows_in(path)
 
     def stored(self, files: Files) -> StoredRun:
         """A piece's files, to read as an input's are."""

@@ -97,7 +97,11 @@ def linked_rows(state_side: Side, law_side: Side, links: Links) -> Iterator[Merg
         changed_at, acted_at = times_of(states, change), links.on_state_clock(action, times_of(laws, action))
         rows = MergedRows(
             state_case=state_case,
-            law_case=np.where(action == UNLINKED, picked(partner, state_case, UNLINKED), links.action_law_case[action]),
+            law_case=np.where(
+                action == UNLINKED,
+                picked(partner, state_case, UNLINKED),
+                picked(links.action_law_case, action, UNLINKED),
+            ),
             time=np.where(np.isnan(changed_at), acted_at, changed_at),
             law=picked(laws.tokens, action, NO_LAW),
             source=picked(states.tokens, np.where(is_change, before, met), NO_STATE),
@@ -196,6 +200,8 @@ def listed_pairs(links: Links) -> Ints:
 
 def picked(values: Ints | Floats | Bools, positions: Ints, missing: float) -> np.ndarray:
     """`values[positions]`, with `missing` where a position is UNLINKED."""
+    if not len(values):  # as in a window that one log lacks
+        return np.full(len(positions), missing, np.result_type(values, missing))
     found = values.take(positions).astype(np.result_type(values, missing), copy=False)
     found[positions == UNLINKED] = missing
     return found

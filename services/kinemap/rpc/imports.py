@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from kinemap.core import limits
 from kinemap.core.enums import enum_word
+from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.core.source import Source
-from kinemap.formats.logs.options import LogOptions
+from kinemap.formats.logs.options import LogOptions, Reading
 from kinemap.v1 import world_pb2 as pb
 from kinemap.v1.common_pb2 import Level
 
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 
 def log_options(request: pb.ImportLogRequest) -> LogOptions:
     limits.at_most("the number of files in a log", 1 + len(request.more_files), limits.FILES)
+    if request.bucket_events:
+        limits.within("window_events, or bucket_events,", request.bucket_events, *limits.WINDOW_EVENTS)
+        if request.gap:
+            raise InvalidInput("a log in buckets takes no gap; leave one of them out")
     return LogOptions(
         format=request.format,
         case=request.case,
@@ -51,10 +56,14 @@ def read_uploads(request: pb.ImportLogRequest, job: "Job", cells: Path) -> tuple
     else:
         for path, name in files():
             log, report, source = read_log_and_source(path, name, options, cells)
+    return log, source, reported(log, report)
+
+
+def reported(log: Log, report: Reading) -> pb.LogSummary:
     skipped = [pb.Skipped(reason=reason, count=count) for reason, count in report.skipped.items()]
     summary = summary_of(log)
     summary.MergeFrom(pb.LogSummary(format=report.format, columns=report.columns, skipped=skipped, notes=report.notes))
-    return log, source, summary
+    return summary
 
 
 def summary_of(log: Log) -> pb.LogSummary:

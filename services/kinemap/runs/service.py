@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 import grpc
 
@@ -12,6 +13,7 @@ from kinemap.rpc.wire import chunks, run_message
 from kinemap.runs.listing import list_page, with_stage_progress
 from kinemap.runs.pipeline import plan
 from kinemap.runs.watching import Watcher
+from kinemap.runs.windows import choose_windows
 from kinemap.store import lifecycle, reading, removal, repeats, uploads
 from kinemap.store.run import UNFINISHED
 from kinemap.v1 import runs_pb2 as pb
@@ -36,6 +38,8 @@ class RunServicer(rpc.RunServiceServicer):
         return pb.UploadFileResponse(upload_id=upload_id)
 
     def RunPipeline(self, request: pb.RunPipelineRequest, context: grpc.ServicerContext) -> pb.RunPipelineResponse:
+        with self._store.database.connect() as connection:
+            choose_windows(request, self._store.settings, partial(uploads.size_of, connection))
         return pb.RunPipelineResponse(run=self._backend.submit(*plan(request)))
 
     def SubmitRun(self, request: pb.SubmitRunRequest, context: grpc.ServicerContext) -> pb.SubmitRunResponse:

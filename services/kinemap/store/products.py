@@ -17,11 +17,13 @@ from kinemap.core.world import World
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
+    from google.protobuf.message import Message
 
 ARTIFACT_VERSION = 3
 
 Value = TypeVar("Value")
 Record = TypeVar("Record", bound="DataclassInstance")
+Reply = TypeVar("Reply", bound="Message")
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,13 @@ def flat_product(name: str, record: type[Record]) -> Product[Record]:
     return Product(name, lambda value: {name: getattr(value, name) for name in names}, lambda parts: record(**parts))
 
 
+def message_product(name: str, kind: type[Reply]) -> Product[Reply]:
+    def flatten(message: Reply) -> dict[str, Any]:
+        return {"message": np.frombuffer(message.SerializeToString(deterministic=True), np.uint8)}
+
+    return Product(name, flatten, lambda parts: kind.FromString(parts["message"].tobytes()))
+
+
 def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else list(value)
 
@@ -86,6 +95,7 @@ def _rebuild_source(parts: dict[str, Any]) -> Source:
 
 WORLD = flat_product("world", World)
 LOG = flat_product("log", Log)
+SAMPLE = flat_product("sample", Log)  # of a log that is in buckets, to train on
 SOURCE = replace(flat_product("source", Source), rebuild=_rebuild_source)
 SPACE: Product[Space] = Product("space", _flatten_space, _rebuild_space)
 DICTIONARY = replace(flat_product("dictionary", Dictionary), rebuild=_rebuild_dictionary)

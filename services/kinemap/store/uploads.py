@@ -27,7 +27,7 @@ def receive(store: Store, chunks: Iterable[bytes], request_id: str = "") -> str:
     with scratch(store.settings) as folder:
         with (folder / "upload").open("wb") as file:
             for chunk in chunks:
-                limits.at_most("the upload's size in bytes", file.tell() + len(chunk), limits.FILE_BYTES)
+                limits.at_most("the upload's size in bytes", file.tell() + len(chunk), limits.UPLOAD_BYTES)
                 file.write(chunk)
         with store.database.connect() as connection:  # so an outage of the database leaves no file either
             if _is_known(connection, upload_id):
@@ -45,6 +45,12 @@ def claim(connection: sa.Connection, upload_id: str, run_id: str) -> None:
     free = sa.update(uploads).where(uploads.c.id == upload_id, uploads.c.run_id.is_(None))
     if not upload_id.isprintable() or not connection.execute(free.values(run_id=run_id)).rowcount:
         raise NotFound(f"upload_id {upload_id!r} is unknown, or another run has used it; upload the file again")
+
+
+def size_of(connection: sa.Connection, upload_id: str) -> int:
+    """0 for one that is unknown."""
+    known = sa.select(uploads.c.size).where(uploads.c.id == upload_id)
+    return (upload_id.isprintable() and connection.scalar(known)) or 0
 
 
 def of_run(connection: sa.Connection, run_id: str) -> dict[str, Blob]:

@@ -87,6 +87,7 @@ class AlignRequest(_message.Message):
     MATCHES_FIELD_NUMBER: _builtins.int
     IGNORED_COLUMNS_FIELD_NUMBER: _builtins.int
     KNOWN_LINKS_FIELD_NUMBER: _builtins.int
+    WINDOW_EVENTS_FIELD_NUMBER: _builtins.int
     states: _builtins.str
     """Names the run that holds the state log. Required."""
     laws: _builtins.str
@@ -106,6 +107,10 @@ class AlignRequest(_message.Message):
     one_table: _builtins.bool
     """Both logs were imported from one table, so a state and a law in the same row belong together. Default: they are
     separate files.
+    """
+    window_events: _builtins.int
+    """Only in RunPipeline. Links the logs in windows of time with about so many events each, from 1,000 to 100 million,
+    or whole with 0. Default: in windows if the files seem too large for a job's memory.
     """
     @_builtins.property
     def options(self) -> _common_pb2.RunOptions:
@@ -160,14 +165,20 @@ class AlignRequest(_message.Message):
         matches: _abc.Iterable[_linking_pb2.ColumnMatch] | None = ...,
         ignored_columns: _abc.Iterable[_builtins.str] | None = ...,
         known_links: _abc.Iterable[_linking_pb2.KnownLink] | None = ...,
+        window_events: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset", "clock_offset", b"clock_offset", "known_file", b"known_file", "map_settings", b"map_settings", "options", b"options", "paper", b"paper"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset", "_window_events", b"_window_events", "clock_offset", b"clock_offset", "known_file", b"known_file", "map_settings", b"map_settings", "options", b"options", "paper", b"paper", "window_events", b"window_events"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset", "clock_offset", b"clock_offset", "ignored_columns", b"ignored_columns", "known", b"known", "known_file", b"known_file", "known_links", b"known_links", "law_space", b"law_space", "laws", b"laws", "map_settings", b"map_settings", "matches", b"matches", "method", b"method", "one_table", b"one_table", "options", b"options", "paper", b"paper", "state_space", b"state_space", "states", b"states", "use_names", b"use_names"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset", "_window_events", b"_window_events", "clock_offset", b"clock_offset", "ignored_columns", b"ignored_columns", "known", b"known", "known_file", b"known_file", "known_links", b"known_links", "law_space", b"law_space", "laws", b"laws", "map_settings", b"map_settings", "matches", b"matches", "method", b"method", "one_table", b"one_table", "options", b"options", "paper", b"paper", "state_space", b"state_space", "states", b"states", "use_names", b"use_names", "window_events", b"window_events"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__clock_offset: _TypeAlias = _typing.Literal["clock_offset"]  # noqa: Y015
     _WhichOneofArgType__clock_offset: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset"]  # noqa: Y015
+    _WhichOneofReturnType__window_events: _TypeAlias = _typing.Literal["window_events"]  # noqa: Y015
+    _WhichOneofArgType__window_events: _TypeAlias = _typing.Literal["_window_events", b"_window_events"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__clock_offset) -> _WhichOneofReturnType__clock_offset | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__window_events) -> _WhichOneofReturnType__window_events | None: ...
 
 Global___AlignRequest: _TypeAlias = AlignRequest  # noqa: Y015
 
@@ -383,6 +394,7 @@ class AlignResult(_message.Message):
     AUTOMATIC_CHANGES_FIELD_NUMBER: _builtins.int
     LINKED_LOGS_FIELD_NUMBER: _builtins.int
     UPDATE_FIELD_NUMBER: _builtins.int
+    WINDOWS_FIELD_NUMBER: _builtins.int
     method: Global___AlignMethod.ValueType
     """The method that gave the dictionary."""
     states: _builtins.int
@@ -413,6 +425,10 @@ class AlignResult(_message.Message):
     """The seconds a day that the law log's clock gains, apart from its steps."""
     automatic_changes: _builtins.int
     """The number of changes in linked cases that no logged action caused."""
+    windows: _builtins.int
+    """The number of windows, if the logs were linked in windows. The run then has the merged log as the artifacts
+    `events-00000.parquet` and so on, and the links between cases as `cases-00000.parquet` and so on.
+    """
     @_builtins.property
     def paper_scores(self) -> _containers.RepeatedCompositeFieldContainer[_reproduction_pb2.PaperScore]:
         """For ALIGN_METHOD_PAPER: its scores, then each control's."""
@@ -451,10 +467,11 @@ class AlignResult(_message.Message):
         automatic_changes: _builtins.int = ...,
         linked_logs: _abc.Iterable[_linking_pb2.LinkedLog] | None = ...,
         update: _updates_pb2.UpdateSummary | None = ...,
+        windows: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset", "clock_offset", b"clock_offset", "update", b"update"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset", "automatic_changes", b"automatic_changes", "clock_drift", b"clock_drift", "clock_offset", b"clock_offset", "clock_steps", b"clock_steps", "confident_links", b"confident_links", "confident_share", b"confident_share", "dimensions", b"dimensions", "law_cases", b"law_cases", "laws", b"laws", "link_basis", b"link_basis", "linked_cases", b"linked_cases", "linked_logs", b"linked_logs", "matched_laws", b"matched_laws", "method", b"method", "paper_scores", b"paper_scores", "rows", b"rows", "state_cases", b"state_cases", "states", b"states", "update", b"update"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset", "automatic_changes", b"automatic_changes", "clock_drift", b"clock_drift", "clock_offset", b"clock_offset", "clock_steps", b"clock_steps", "confident_links", b"confident_links", "confident_share", b"confident_share", "dimensions", b"dimensions", "law_cases", b"law_cases", "laws", b"laws", "link_basis", b"link_basis", "linked_cases", b"linked_cases", "linked_logs", b"linked_logs", "matched_laws", b"matched_laws", "method", b"method", "paper_scores", b"paper_scores", "rows", b"rows", "state_cases", b"state_cases", "states", b"states", "update", b"update", "windows", b"windows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__clock_offset: _TypeAlias = _typing.Literal["clock_offset"]  # noqa: Y015
     _WhichOneofArgType__clock_offset: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset"]  # noqa: Y015

@@ -702,6 +702,7 @@ class ImportLogRequest(_message.Message):
     KEEP_FIELD_NUMBER: _builtins.int
     MORE_FILES_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    BUCKET_EVENTS_FIELD_NUMBER: _builtins.int
     level: _common_pb2.Level.ValueType
     """Settles a file that has both a status and an activity column."""
     format: _builtins.str
@@ -722,13 +723,17 @@ class ImportLogRequest(_message.Message):
     """A pause of more seconds than this starts a new sequence. Default: 0, for never."""
     encoding: _builtins.str
     """The text's encoding, such as `shift_jis`. Default: UTF-8, UTF-16, UTF-32 or Windows-1252, whichever fits."""
+    bucket_events: _builtins.int
+    """RunPipeline sets this, for an alignment in windows. The log is stored in buckets of about so many events, which
+    only that alignment can read. Default: 0, to store it whole.
+    """
     @_builtins.property
     def options(self) -> _common_pb2.RunOptions:
         """The run's name and request id."""
 
     @_builtins.property
     def file(self) -> _common_pb2.File:
-        """The log, gzipped or not. Required. Limit: 4 GiB, also after gunzip."""
+        """The log, gzipped or not. Required. Limit: 4 GiB, also after gunzip; 32 GiB with `bucket_events`."""
 
     @_builtins.property
     def where(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -767,10 +772,11 @@ class ImportLogRequest(_message.Message):
         keep: _abc.Iterable[_builtins.str] | None = ...,
         more_files: _abc.Iterable[_common_pb2.File] | None = ...,
         origin: Global___LogOrigin | None = ...,
+        bucket_events: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "options", b"options", "origin", b"origin"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "encoding", b"encoding", "event", b"event", "file", b"file", "format", b"format", "gap", b"gap", "keep", b"keep", "level", b"level", "more_files", b"more_files", "options", b"options", "origin", b"origin", "separator", b"separator", "sheet", b"sheet", "time", b"time", "time_format", b"time_format", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bucket_events", b"bucket_events", "case", b"case", "encoding", b"encoding", "event", b"event", "file", b"file", "format", b"format", "gap", b"gap", "keep", b"keep", "level", b"level", "more_files", b"more_files", "options", b"options", "origin", b"origin", "separator", b"separator", "sheet", b"sheet", "time", b"time", "time_format", b"time_format", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

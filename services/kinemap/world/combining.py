@@ -17,7 +17,7 @@ from kinemap.jobs.job import Job
 from kinemap.merged.aligned import side_of
 from kinemap.merged.ids import case_ids
 from kinemap.merged.rows import Side
-from kinemap.store.products import SOURCE
+from kinemap.store.products import SAMPLE, SOURCE
 from kinemap.store.run import StoredRun
 from kinemap.v1 import world_pb2 as pb
 from kinemap.world.jobs import publish_log
@@ -25,6 +25,9 @@ from kinemap.world.jobs import publish_log
 
 def combine_logs(request: pb.CombineLogsRequest, job: Job) -> pb.LogSummary:
     runs = [job.input(run) for run in request.logs]
+    if all(run.record.has(SAMPLE) for run in runs):  # in buckets, which the alignment reads where they are
+        job.save(SAMPLE, sample := combined_log([run.load(SAMPLE) for run in runs]))
+        return pb.LogSummary(vocabulary=len(sample.vocabulary), timestamps=True)
     sides = [side_of(run) for run in runs]
     limits.at_most(
         "the number of events in the action logs", sum(len(side.log.tokens) for side in sides), limits.EVENTS

@@ -43,6 +43,10 @@ def simulate_log(request: pb.SimulateLogRequest, job: Job) -> pb.LogSummary:
 def import_log(request: pb.ImportLogRequest, job: Job) -> pb.LogSummary:
     from kinemap.formats.table.kept import CELLS_FILE
 
+    if request.bucket_events:
+        from kinemap.world.buckets.jobs import import_in_buckets
+
+        return import_in_buckets(request, job)
     log, source, summary = read_uploads(request, job, job.folder / CELLS_FILE)
     if source:
         job.save(SOURCE, source)

@@ -17,6 +17,7 @@ from kinemap.core.links import UNLINKED, Links
 from kinemap.core.log import Log
 from kinemap.core.parallel import together
 from kinemap.core.survival import OPEN, Stays, extent, stay_lengths
+from kinemap.merged.rows import picked
 
 SUREST = 0.9999  # 1 is kept for what the user says
 
@@ -147,7 +148,9 @@ def _rows_at(rows: Dictionary, law: Ints, source: Ints, target: Ints) -> Floats:
 
 def _states_met(states: Log, laws: Log, links: Links, idle: Ints, hints: Hints) -> Ints:
     after = links.action_after[idle]
-    met = np.where((after == UNLINKED) | np.isnan(links.action_confidence[idle]), NO_STATE, states.tokens[after])
+    met = np.where(
+        (after == UNLINKED) | np.isnan(links.action_confidence[idle]), NO_STATE, picked(states.tokens, after, NO_STATE)
+    )
     if hints.forbidden or hints.complete:
         met[~hints.allow(states.vocabulary, laws.vocabulary, laws.tokens[links.placed[idle]], met, met)] = NO_STATE
     return met

@@ -24,11 +24,12 @@ from kinemap.alignment.linking.placements import Placements, placements_of
 from kinemap.alignment.linking.result import case_links, links_of, value_table
 from kinemap.alignment.linking.table import by_ids, by_rows, join_rows
 from kinemap.alignment.linking.verdict import Doubts, judged
-from kinemap.alignment.recovery.types import Hints, Recovery
+from kinemap.alignment.recovery.types import Hints, Recovery, hints_of
+from kinemap.core.arrays import Ints
 from kinemap.core.links import KnownLink
 from kinemap.core.log import Log
 from kinemap.core.parallel import together
-from kinemap.core.progress import Progress, portion
+from kinemap.core.progress import Progress, portion, silent
 from kinemap.merged.ids import case_ids
 
 FIRST = Earlier()
@@ -52,6 +53,16 @@ def link(
     """
     progress(0, "looking for shared cases")
     return _Linking(states, laws, joining, hints, np.random.default_rng(seed), earlier).outcome(insist, progress)
+
+
+def likely_pairs(states: Log, laws: Log, joining: Joining, earlier: Earlier, seed: int, least: float) -> list[Ints]:
+    """The first event of the case, and the first of the unit, of each edge with so much confidence under the models."""
+    linking, pairs = _Linking(states, laws, joining, hints_of((), False), np.random.default_rng(seed), earlier), []
+    for linked in (one for one in linking._cases(silent) if isinstance(one, Linked)):
+        units, edges = linked.sides.units, linked.edges
+        case, unit = edges.case[edges.confidence >= least], edges.unit[edges.confidence >= least]
+        pairs.append([states.offsets[linking.changes.log_case[case]], units.log_event[units.offsets[unit]]])
+    return list(np.hstack([np.empty((2, 0), np.int64), *pairs]))
 
 
 class _Linking:
@@ -114,7 +125,7 @@ class _Linking:
             one.sides.forget_times()
         causes = self._causes(linked, portion(progress, 0.6, 0.85))
         progress(0.85, "counting")
-        links = links_of(cases, *causes, self.changes, linked, laws)
+        links = links_of(cases, *causes, self.changes, linked, laws, self.earlier.span)
         if not any(one.origin for one in linked):
             states, laws = replace(states, times=None), replace(laws, times=None)
         dictionary, machine, links = counted(states, laws, links, self.hints)

@@ -70,3 +70,4 @@ class Earlier(NamedTuple):
     known: Sequence[KnownLink] = ()  # some may be about cases that are not given
     models: Sequence[Trained | None] = ()  # as in Learned. Without any, they are fitted
     until: Sequence[float] = ()  # by action log: the time on the state log's clock up to which its own is known
+    span: tuple[float, float] | None = None  # of all actions on that clock, if only some are given

@@ -154,9 +154,15 @@ def _anchors(linked: Linked, shown: Ints, changes: Events, states: Log) -> tuple
 
 
 def links_of(
-    cases: CaseLinks, placements: Placements, effects: Effects, changes: Events, found: Sequence[Linked], laws: Log
+    cases: CaseLinks,
+    placements: Placements,
+    effects: Effects,
+    changes: Events,
+    found: Sequence[Linked],
+    laws: Log,
+    whole: tuple[float, float] | None,
 ) -> Links:
-    """Counts the doubt about each link in the confidence of its events."""
+    """Counts the doubt about each link in the confidence of its events. `whole` is as `Earlier.span`."""
     of_links, cause = placements.link_confidence, effects.cause
     # A change is automatic only if its case has the units that it is merged with, and no other.
     is_whole, is_linked = np.ones(len(changes)), np.zeros(len(changes))
@@ -176,7 +182,7 @@ def links_of(
         cause_confidence[changes.log_event[(is_linked == 0)[changes.case] & ~changes.opens]] = 1
     elif timed := [(linked.origin.clock, linked.sides.units) for linked in found if linked.origin]:
         span = np.concatenate([clock.on_state_clock(np.array(units.span)) for clock, units in timed])
-        unwatched = changes.log_event[_cut_off(changes.time, span.min(), span.max())]
+        unwatched = changes.log_event[_cut_off(changes.time, *whole or (span.min(), span.max()))]
         cause_confidence[unwatched[cause[unwatched] == UNLINKED]] = np.nan
         actions = placements.timelines[0].actions
         unfollowed = actions.log_event[_cut_off(actions.time, *changes.span)]

@@ -13,6 +13,7 @@ from kinemap.formats.logs import write_xes as xes
 from kinemap.formats.table.write import SUFFIXES, table_bytes
 from kinemap.merged import tables
 from kinemap.merged.aligned import AlignedLogs
+from kinemap.merged.partitions import CASES, EVENTS, stored_rows
 from kinemap.merged.reading import MergedLog
 from kinemap.rpc.exports import in_chunks, suffix_among
 from kinemap.store.links import VALUE_TABLE
@@ -26,16 +27,20 @@ def events_file(store: Store, request: pb.ExportEventsRequest) -> Iterator[bytes
     suffix = suffix_among(request.file_name, [*SUFFIXES, ".xes"])
     limits.within("min_confidence", request.min_confidence, 0, 1)
     logs = _logs(store, request.run)
-    merged = MergedLog(logs, partial(_decode, logs.run), request.min_confidence)
-    batches = read_ahead(merged.batches())
+    if request.min_confidence or not (stored := stored_rows(logs.run, EVENTS)):
+        merged = MergedLog(logs, partial(_decode, logs.run), request.min_confidence)
+        stored = merged.schema, merged.batches()
+    schema, batches = stored[0], read_ahead(stored[1])
     if suffix == ".xes":
         return in_chunks(xes.xes_bytes(map(_for_xes, batches)))
-    return in_chunks(table_bytes(merged.schema, batches, suffix))
+    return in_chunks(table_bytes(schema, batches, suffix))
 
 
 def cases_file(store: Store, request: pb.ExportCasesRequest) -> Iterator[bytes]:
     suffix = suffix_among(request.file_name, SUFFIXES)
     logs = _logs(store, request.run)
+    if stored := stored_rows(logs.run, CASES):
+        return in_chunks(table_bytes(*stored, suffix))
     rows = [tables.cases_table(logs.states.log, logs.laws, logs.links)] if logs.links else []
     return in_chunks(table_bytes(tables.CASES, rows, suffix))
 

@@ -64,7 +64,10 @@ def misfit(laws: Side, links: Links, number: int, period: tuple[float, float], u
     if laws.log.times is not None:
         began = links.on_state_clock(first, laws.log.times[first])
         first = first[~((began <= period[0]) | (began > period[1]))]
-    merged, expected = int(np.count_nonzero(links.action_case[first] != UNLINKED)), LEAST_FIT * usual * len(first)
-    return (
-        (merged, len(first)) if merged < expected - STANDS_OUT * np.sqrt(expected * (1 - LEAST_FIT * usual)) else None
-    )
+    merged = int(np.count_nonzero(links.action_case[first] != UNLINKED))
+    return (merged, len(first)) if is_far_below(merged, len(first), usual) else None
+
+
+def is_far_below(merged: int, units: int, usual: float) -> bool:
+    expected = LEAST_FIT * usual * units
+    return bool(merged < expected - STANDS_OUT * np.sqrt(expected * (1 - LEAST_FIT * usual)))

@@ -20,6 +20,7 @@ from kinemap.core.log import Log
 from kinemap.core.parallel import together
 from kinemap.jobs.job import Job
 from kinemap.merged.aligned import AlignedLogs
+from kinemap.merged.partitions import is_partition
 from kinemap.merged.segments.flattening import no_links, segment_of
 from kinemap.merged.segments.history import History
 from kinemap.merged.segments.layout import Layout
@@ -87,6 +88,7 @@ class Past:
     def hand_on(self, history: History) -> None:
         """Stores the history, and shares each file of the run before that still holds."""
         self.drop(self.history.files - history.files)
+        self.drop(list(filter(is_partition, self.run.record.artifacts)))  # of a merged log that has now changed
         history.write(self._job.folder)
         for artifact, blob in self.run.record.artifacts.items():
             if artifact not in self._dropped and not (self._job.folder / artifact).exists():

@@ -25,7 +25,7 @@ from kinemap.v1.common_pb2 import LEVEL_LAW, LEVEL_STATE
 from kinemap.v1.updates_pb2 import UpdatedLog
 from kinemap.v1.world_pb2 import CombineLogsRequest, ImportLogRequest, LogSummary
 
-OF_ONE_EXPORT = "options", "file", "more_files"
+OF_ONE_EXPORT = "options", "file", "more_files", "bucket_events"
 
 
 def first_readings(alignment: StoredRun, find: Callable[[str], StoredRun]) -> list[UpdatedLog]:

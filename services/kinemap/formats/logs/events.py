@@ -26,6 +26,12 @@ from kinemap.formats.text import listed, shown
 
 TIMED = "time", "start", "order"
 NARROW = {ord("！") + offset: ord("!") + offset for offset in range(94)}  # an id in full-width digits is the same id
+FILLED_DOWN = "each case id is written once, so rows without one were given the id above them"
+NO_CASE_ROWS = "rows with no case"
+
+
+def case_ids(cells: Column) -> Column:
+    return cells.cleaned(lambda cell: cleaned(cell.translate(NARROW)))
 
 
 class Events:
@@ -43,7 +49,7 @@ class Events:
         self.export_ranks: Ints | None = None  # by row, once `drop_repeats` has put several exports in order
         named = {role: self.texts.pop(role) for role in table.roles if role not in TIMED}
         names = dict(zip(named, in_parallel(Column.joined, named.values()), strict=True))
-        self.case = names.pop("case").cleaned(lambda cell: cleaned(cell.translate(NARROW))) if "case" in names else None
+        self.case = case_ids(names.pop("case")) if "case" in names else None
         self.names = {role: column.cleaned() for role, column in names.items()}
         self.zones = self.names.pop("zone", None)
         self.is_event = np.ones(len(self._lines), bool)
@@ -118,7 +124,7 @@ class Events:
         if self._reading.format not in UNTYPED:
             return
         if (named != keep).any() and named[keep.argmax()] and np.bincount(case.codes[named]).max() == 1:
-            self._reading.note("each case id is written once, so rows without one were given the id above them")
+            self._reading.note(FILLED_DOWN)
             self.case = case.take(latest(named))
 
     def _drop_unwanted(self) -> None:
@@ -136,7 +142,7 @@ class Events:
             rows = status_rows(self.names, self.is_event, as_actions, self._reading)
             self._drop(*("changes of the status", rows) if as_actions else ("changes of other fields", ~rows))
         if self.case:
-            self._drop("rows with no case", self.case.holds(""))
+            self._drop(NO_CASE_ROWS, self.case.holds(""))
         self._drop(f"rows with nothing in {title}", event.holds(""))
         if steps := self.names.get("lifecycle"):
             self._drop("lifecycle steps other than complete", unfinished(steps, event, self.case, self.is_event))

@@ -1,7 +1,7 @@
 """Reading a log in any of the formats that people keep them in."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -46,21 +46,20 @@ def read_log_and_source(
     """A table also has a source. The columns that are to be kept are written to the file `cells`."""
     reading = Reading(name, options)
     with unpacked(path, name) as plain:
-        return _checked_log(_content(plain, reading), reading, cells)
+        return checked_log(content_of(plain, reading), reading, cells)
 
 
 def read_exports(
     files: Iterable[tuple[Path, str]], name: str, options: LogOptions, cells: Path | None = None
 ) -> tuple[Log, Reading, Source | None]:
     """Several files, each with its name, as one log. A path is read whole before the next is asked for."""
-    reading, rows = Reading(name, options), 0
+    readings, empty, rows = list[Reading](), 0, 0
     tables: list[tuple[str, Table]] = []
     logs: list[tuple[str, Log]] = []
-    formats, noted = set[str](), dict[str, list[str]]()
     for path, file in files:
         own = Reading(file, options, is_one_of_several=True)
         if (content := _whole(path, own)) is None:
-            reading.skip("files with no rows", 1)
+            empty += 1
             continue
         if isinstance(content, Table):
             tables.append((file, content))
@@ -69,37 +68,49 @@ def read_exports(
             logs.append((file, content))
             rows += len(content.tokens)
         limits.at_most(f"the number of events in {name}", rows, limits.EVENTS)
-        if not formats:
-            reading.options = own.options
-        formats.add(own.format)
-        reading.skipped += own.skipped
-        for note in own.notes:
-            noted.setdefault(note, []).append(file)
-    if not formats:
-        raise NoEvents(f"{name} holds no events")
+        readings.append(own)
+    reading = joint_reading(name, readings, empty)
     if tables and logs:
         problem = f"{tables[0][0]} is a table, and {logs[0][0]} is not"
         raise InvalidInput(f"{name}: {problem}; choose the log's files with a glob such as '*.csv'")
-    reading.notes += [f"in {listed(noting)}, {note}" for note, noting in noted.items()]
-    reading.format = min(formats, key=lambda format: (format not in UNTYPED, format))  # then `NULL` is a blank
     whole = stacked(tables) if tables else joined_sequences([log for _, log in logs], reading)
-    result = _checked_log(whole, reading, cells)
-    reading.format = ", ".join(sorted(formats))
+    result = checked_log(whole, reading, cells)
+    reading.format = ", ".join(sorted({own.format for own in readings}))
     return result
+
+
+def joint_reading(name: str, each: Sequence[Reading], empty: int) -> Reading:
+    """From those of a log's files that have rows, and the number of the others."""
+    if not each:
+        raise NoEvents(f"{name} holds no events")
+    reading, noted = Reading(name, each[0].options), dict[str, list[str]]()
+    reading.skip("files with no rows", empty)
+    for own in each:
+        reading.skipped += own.skipped
+        for note in own.notes:
+            noted.setdefault(note, []).append(own.name)
+    reading.notes += [f"in {listed(noting)}, {note}" for note, noting in noted.items()]
+    formats = (own.format for own in each)
+    reading.format = min(formats, key=lambda format: (format not in UNTYPED, format))  # then `NULL` is a blank
+    return reading
+
+
+def is_empty(path: Path) -> bool:
+    return path.stat().st_size < 16 and path.read_bytes().strip() in (b"", b"[]")
 
 
 def _whole(path: Path, reading: Reading) -> Log | Table | None:
     """None for a file with no rows, such as the export of a quiet day."""
     with unpacked(path, reading.name) as plain:
-        if plain.stat().st_size < 16 and plain.read_bytes().strip() in (b"", b"[]"):
+        if is_empty(plain):
             return None
-        if not isinstance(content := _content(plain, reading), Table):
+        if not isinstance(content := content_of(plain, reading), Table):
             return content
         batches = [batch for batch in content.data(reading.skip) if len(batch.lines)] if content.header else []
     return content._replace(batches=batches) if batches else None
 
 
-def _checked_log(log: Log | Table, reading: Reading, cells: Path | None) -> tuple[Log, Reading, Source | None]:
+def checked_log(log: Log | Table, reading: Reading, cells: Path | None) -> tuple[Log, Reading, Source | None]:
     name, options, source = reading.name, reading.options, None
     if isinstance(log, Table):
         log, source = _table_log(log, reading, cells)
@@ -116,7 +127,7 @@ def _checked_log(log: Log | Table, reading: Reading, cells: Path | None) -> tupl
     return log, reading, source
 
 
-def _content(path: Path, reading: Reading) -> Log | Table:
+def content_of(path: Path, reading: Reading) -> Log | Table:
     name, options, start = reading.name, reading.options, first_bytes(path, 256)
     if start.startswith(b"SQLite format 3"):
         raise InvalidInput(f"{name} is an SQLite database, as OCEL 2.0 may be, {CONVERT}{AS_URL}")

@@ -6,8 +6,8 @@ A task returns its failure, because Dask would log an exception and show it on t
 import asyncio
 import logging
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,12 +21,18 @@ from kinemap.jobs.attempts import RETRY_SECONDS, Attempts, is_attempt
 from kinemap.jobs.cluster.admission import KEY
 from kinemap.jobs.forkserver import ForkServer
 from kinemap.jobs.order import Failure, Order, Piece, failure_of
+from kinemap.jobs.patience import PatientObjects
+from kinemap.jobs.pieces import Pieces
 from kinemap.store import reading
+from kinemap.store.objects import scratch
 from kinemap.store.run import DISPATCHED, Outcome, RunRecord, State
 from kinemap.store.store import Store
 from kinemap.store.tables import deleted_runs, runs
 
 WAITING = "waiting for a worker of the cluster"
+# What jobs and pieces import only once they need it. A job's process holds Dask too, which a piece has no use for.
+FOR_JOBS = ["kinemap.jobs.cluster.shuffle"]
+FOR_PIECES = ["kinemap.jobs.shuffling", "pandas", "pyarrow.parquet", "scipy.sparse.csgraph", "numba.np.arraymath"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Task:
 def attempt(task: Task, modules: Sequence[str]) -> Failure | None:
     """Publishes its own ending. A failure comes back only if the attempt could not begin."""
     host = _host()
-    host.forks.preload([task.work.partition(":")[0], *modules])
+    host.forks.preload([task.work.partition(":")[0], *modules, *FOR_JOBS])
     order = host.order_for(task, begin=True)
     if not isinstance(order, Order):
         return order
@@ -54,9 +60,22 @@ def attempt(task: Task, modules: Sequence[str]) -> Failure | None:
 
 def piece(task: Task, which: Piece) -> Outcome | Failure | None:
     host = _host()
-    host.forks.preload([task.work.partition(":")[0]])
+    host.piece_forks.preload([*FOR_PIECES, task.work.partition(":")[0]])
     order = host.order_for(task, begin=False)
-    return host.attempts.compute_piece(replace(order, piece=which), host.forks) if isinstance(order, Order) else order
+    if not isinstance(order, Order):
+        return order
+    return host.attempts.compute_piece(replace(order, piece=which), host.piece_forks)
+
+
+@contextmanager
+def pieces_of(task: Task) -> Iterator[Pieces]:
+    """For the light work of a shuffle, which needs no process of its own."""
+    host = _host()
+    order = host.order_for(task, begin=False)
+    if not isinstance(order, Order):
+        raise order.error if order else Unavailable("the attempt has ended")
+    with scratch(host.store.settings) as folder:
+        yield Pieces(order, PatientObjects(replace(order.location, scratch=folder), lambda _: None))
 
 
 def join(worker: Any) -> None:
@@ -71,13 +90,13 @@ def _host() -> "Host":
 
 
 class Host:
-    """A Dask worker's store and fork server, kept as a plugin so that Dask calls `teardown`."""
+    """A Dask worker's store and fork servers, kept as a plugin so that Dask calls `teardown`."""
 
     store: Store
     attempts: Attempts
 
     def __init__(self, settings: Settings, name: str) -> None:
-        self.forks = ForkServer()
+        self.forks, self.piece_forks = ForkServer(), ForkServer()
         self.under_way: dict[Task, RunRecord] = {}
         self._settings = settings
         self._name = name
@@ -114,6 +133,7 @@ class Host:
                 self.attempts.hand_back(sa.or_(sa.false(), *unfinished))
             self.attempts.abandon.set()
         self.forks.close()
+        self.piece_forks.close()
 
     def _open(self) -> None:
         with self._lock:

@@ -43,7 +43,7 @@ class Layout:
         """The two logs then number their rows alike."""
         return any(log.basis == "rows" for log in self.logs)
 
-    def linked_by(self, links: Links) -> Self:
+    def linked_by(self, links: "Links | Layout") -> Self:
         """With what newer links say of the logs. Older links may remain, so what they rest on does too."""
         comparisons, logs = extended(self.comparisons, links.comparisons), []
         for new, old in zip_longest(links.logs, self.logs):
