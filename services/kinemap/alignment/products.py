@@ -51,15 +51,19 @@ def _rebuild_maps(parts: dict[str, Any]) -> Mapping[str, VectorMap]:
     return {name: VectorMap(*(parts[f"{name}_{part}"] for part in MAP_PARTS)) for name in parts["maps"]}
 
 
+def _flatten_settings(request: AlignRequest) -> dict[str, Any]:
+    """Without the ids of runs and requests, so that the same work gives the same bytes."""
+    kept = AlignRequest.FromString(request.SerializeToString())
+    for field in "options", "states", "laws", "state_space", "law_space":
+        kept.ClearField(field)
+    return {"request": np.frombuffer(kept.SerializeToString(), np.uint8)}
+
+
 MAPS: Product[Mapping[str, VectorMap]] = Product("maps", _flatten_maps, _rebuild_maps)
 MATCHES = flat_product("matches", MatchTable)
 PRECEDENTS = {level: flat_product(f"{level}_precedent", Precedent) for level in ("state", "law")}
 # What an update or a further review needs: the request with every answer so far, and the vectors before their map.
-SETTINGS = Product(
-    "settings",
-    lambda request: {"request": np.frombuffer(request.SerializeToString(), np.uint8)},
-    lambda parts: AlignRequest.FromString(parts["request"].tobytes()),
-)
+SETTINGS = Product("settings", _flatten_settings, lambda parts: AlignRequest.FromString(parts["request"].tobytes()))
 TRAINED_VECTORS = replace(SPACE, name="trained_vectors")
 FINDINGS = flat_product("findings", FindingTable)
 # For each world of a batch: the figures of each method and control, by name.
