@@ -126,3 +126,12 @@ def test_a_damaged_arrow_file_is_refused(tmp_path):
 def test_a_refusal_names_the_file(tmp_path, name, content, message):
     with pytest.raises(InvalidInput, match=message):
         read(tmp_path, {"a.csv": history(), name: content})
+
+
+@pytest.mark.parametrize("other", [lambda seconds: seconds, lambda seconds: seconds / 86_400 + 25_569])
+@pytest.mark.parametrize("cut", [30, 90])
+def test_files_whose_times_have_different_units_are_refused(tmp_path, other, cut):
+    whole = history()[["case", "status"]].assign(time=1_704_067_200 + 3600 * np.arange(120))
+    first, second = whole[:cut].assign(time=other(whole["time"])), whole[cut:].assign(time=whole["time"] * 1000)
+    with pytest.raises(InvalidInput, match=r"\.csv, line 2, column 'time'"):
+        read(tmp_path, {"a.csv": first, "b.csv": second})

@@ -97,7 +97,8 @@ def assert_counted(client, run):
     rows, events = (own.astype(dict.fromkeys(key, object)).fillna(dict.fromkeys(key, "")) for own in (rows, events))
     rows, groups = rows[rows["count"] > 0].set_index(key).sort_index(), events.groupby(key)
     assert rows["count"].to_dict() == groups.size().to_dict()
-    pd.testing.assert_series_equal(rows["lag"], groups["lag"].median(), rtol=0.03, atol=1e-3, check_index=False)
+    if "lag" in rows:
+        pd.testing.assert_series_equal(rows["lag"], groups["lag"].median(), rtol=0.03, atol=1e-3, check_index=False)
     surest = groups["confidence"].max().fillna(0)
     assert ((rows["confidence"] - surest).abs() < 0.03)[rows["confidence"] < 1].all()
     links = client.cases_frame(run)

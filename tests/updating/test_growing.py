@@ -85,8 +85,10 @@ def test_overlapping_exports_that_cut_through_cases_end_as_the_whole(client, exp
 
 def test_a_long_history_is_shared_and_its_dictionary_is_still_that_of_the_whole(client, exports, name):
     logs = tickets(12_000, days=300, wait=4 * HOUR)
+    logs[1].append(stray := {"case": "", "at": DAY, "action": "comment", "truth": "", "ref": "stray"})
     client.align(*exports.of(logs, (-1, 296)), ignore=UNCOMPARED, name=name)
     first = client.update(name, *exports.of(logs, (295, 298)))
+    assert result(client.update(name, None, exports.write([stray]))).update.logs[1].known_rows == 1
     run = client.update(name, *exports.of(logs, (297, 999)))
     whole = client.align(*exports.of(logs), ignore=UNCOMPARED)
     assert_alike(client, run, whole, 0.999)

@@ -46,16 +46,16 @@ def update(
 ) -> None:
     """Add later exports to an alignment. They may overlap, cut through cases, or come late."""
     from kinemap.client.runs import result_of
-    from kinemap.v1.alignment_pb2 import AlignResult
+    from kinemap.v1.alignment_pb2 import AlignResult, UpdateRequest
 
     sources = with_queries(exports or [], query) if exports or query else []
     columns = per_log(max(len(sources), 2), {"case": case, "event": event, "time": time, "time_format": time_format})
     with connect() as client:
         run = client.update(alignment, *sources, refit=refit, known=known or (), columns=columns)
         summary = result_of(run, AlignResult).update
-        for log in summary.logs:
+        for log, given in zip(summary.logs, UpdateRequest.FromString(run.request.value).logs, strict=False):
             if log.new_rows or log.known_rows or log.notes:
-                counts = f"{log.reading.origin.name or log.name}: {counted(log.new_rows, 'new row')}."
+                counts = f"{given.origin.name or log.name}: {counted(log.new_rows, 'new row')}."
                 note(" ".join([counts, *(f"{text[0].upper()}{text[1:]}." for text in log.notes)]))
         if not as_json:
             _print_changes(summary)

@@ -9,7 +9,7 @@ from kinemap.core.enums import enum_word
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.core.source import Source
-from kinemap.formats.logs.options import LogOptions, Reading
+from kinemap.formats.logs.options import LogOptions, Reading, Settled
 from kinemap.v1 import world_pb2 as pb
 from kinemap.v1.common_pb2 import Level
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from kinemap.jobs.job import Job
 
 
-def log_options(request: pb.ImportLogRequest) -> LogOptions:
+def log_options(request: pb.ImportLogRequest, settled: Settled | None = None) -> LogOptions:
     limits.at_most("the number of files in a log", 1 + len(request.more_files), limits.FILES)
     if request.bucket_events:
         limits.within("window_events, or bucket_events,", request.bucket_events, *limits.WINDOW_EVENTS)
@@ -36,10 +36,13 @@ def log_options(request: pb.ImportLogRequest) -> LogOptions:
         encoding=request.encoding,
         where=tuple(request.where),
         keep=tuple(request.keep),
+        settled=settled,
     )
 
 
-def read_uploads(request: pb.ImportLogRequest, job: "Job", cells: Path) -> tuple[Log, Source | None, pb.LogSummary]:
+def read_uploads(
+    request: pb.ImportLogRequest, job: "Job", cells: Path, settled: Settled | None = None
+) -> tuple[Log, Source | None, pb.LogSummary]:
     """The columns that are to be kept are written to the file `cells`."""
     from kinemap.formats.logs.read import read_exports, read_log_and_source
 
@@ -49,7 +52,7 @@ def read_uploads(request: pb.ImportLogRequest, job: "Job", cells: Path) -> tuple
             with job.open(file) as path:
                 yield path, file.name
 
-    options = log_options(request)
+    options = log_options(request, settled)
     if request.more_files:
         log, report, source = read_exports(files(), request.origin.name or request.file.name, options, cells)
         report.notes.insert(0, f"{len(request.more_files) + 1:,} files were read as one log")

@@ -5,10 +5,12 @@ run can be deleted, and a file goes with the last run that lists it.
 """
 
 import sqlalchemy as sa
+from google.protobuf.any_pb2 import Any
 
 from kinemap.store import reading
 from kinemap.store.run import PREVIOUS, UNFINISHED, UPDATE, RunRecord, State
-from kinemap.store.tables import run_inputs, runs
+from kinemap.store.tables import names, run_inputs, runs
+from kinemap.v1.alignment_pb2 import AlignResult
 from kinemap.v1.common_pb2 import RunOptions
 
 _IS_PREVIOUS = run_inputs.c.field == PREVIOUS
@@ -43,6 +45,20 @@ def bypass(connection: sa.Connection, failed: set[str]) -> None:
         elif reading.find(connection, before).state in UNFINISHED:
             connection.execute(sa.update(run_inputs).where(waiting).values(input_id=before))
     release(connection, failed)
+
+
+def hand_back_names(connection: sa.Connection, doomed: set[str]) -> set[str]:
+    """Deleting the update that holds a name undoes it: the run that it continued gets the name. Returns those runs."""
+    heirs = set[str]()
+    holders = sa.select(runs.c.id, runs.c.name).join(names).where(runs.c.kind == UPDATE)
+    for run_id, name in connection.execute(holders).all():
+        if run_id in doomed:
+            result = connection.scalar(sa.select(runs.c.result).where(runs.c.id == run_id))
+            before = AlignResult.FromString(Any.FromString(result).value).update.previous
+            if before not in doomed and reading.select(connection, runs.c.id == before, runs.c.name == name):
+                connection.execute(sa.update(names).where(names.c.name == name).values(run_id=before))
+                heirs.add(before)
+    return heirs
 
 
 def files_of_updates(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> set[str]:

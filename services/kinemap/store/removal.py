@@ -21,11 +21,12 @@ BATCH = 10_000  # ids in one statement, which both databases limit
 
 def delete_runs(store: Store, request: DeleteRunRequest) -> list[str]:
     """Returns their ids. Rows go first, so a crash leaves only orphan files, which a repeat of the request removes."""
-    spent: list[str] = []
+    spent, renamed = list[str](), set[str]()
     with store.database.exclusive() as connection:
 
         def delete_rows() -> list[str]:
             doomed = _doomed(connection, request.run, cascade=request.cascade)
+            renamed.update(lineage.hand_back_names(connection, doomed))
             for batch in _batches(doomed):
                 spent.extend(lineage.files_of_updates(connection, runs.c.id.in_(batch)))
                 spent.extend(uploads.release(connection, upload_rows.c.run_id.in_(batch)))
@@ -37,7 +38,7 @@ def delete_runs(store: Store, request: DeleteRunRequest) -> list[str]:
 
         deleted = repeats.once(store.database, connection, request, delete_rows)
         shared = lineage.files_of_updates(connection)
-    store.resolver.forget(set(deleted))
+    store.resolver.forget({*deleted, *renamed})
     try:
         store.objects.delete(set(spent) - shared)
         for run_id in deleted:

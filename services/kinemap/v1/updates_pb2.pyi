@@ -129,7 +129,7 @@ class UpdatedLog(_message.Message):
     """The number of rows of the export that were there already."""
     @_builtins.property
     def reading(self) -> _world_pb2.ImportLogRequest:
-        """How its exports are read, and the origin of the latest. It holds no file."""
+        """How its exports are read, and the origin to read again. Of a file it holds only the name."""
 
     @_builtins.property
     def columns(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:

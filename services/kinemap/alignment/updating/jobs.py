@@ -20,8 +20,9 @@ from kinemap.alignment.requests import map_settings_of
 from kinemap.alignment.spaces.common_space import common_space
 from kinemap.alignment.updating import outcome, scope
 from kinemap.alignment.updating.past import CLOCKS, Past, tally_of
-from kinemap.alignment.updating.reading import read_export
+from kinemap.alignment.updating.reading import read_export, settled_by
 from kinemap.alignment.updating.relinking import Relinked, grown, new_rows, reach_of, relinked, times_of
+from kinemap.alignment.updating.rows import require_own
 from kinemap.alignment.updating.tally import Tally
 from kinemap.alignment.updating.vectors import folded_in
 from kinemap.core.arrays import Floats, Ints
@@ -85,10 +86,20 @@ class _Update:
             names = ", ".join(file.name for file in files)
             raise InvalidInput(f"give an export for each of its logs ({names}), in that order, and '' for none")
         numbers = [number for number, one in enumerate(given) if one.HasField("file")]
-        tables = in_parallel(lambda at: read_export(given[at], logs[at], files[at], at, self.job), numbers)
+        self.reader.latest()
+        latest = self.reader.loaded
+
+        def export_of(at: int) -> pa.Table | None:
+            settled = settled_by(latest.of_log(at), logs[at], files[at])
+            export = read_export(given[at], logs[at], files[at], at, self.job, settled)
+            if export is not None and not self.request.refit:
+                require_own(export, given[at].origin.name or given[at].file.name, at, self.history)
+            return export
+
+        tables = in_parallel(export_of, numbers)
         exports = {number: table for number, table in zip(numbers, tables, strict=True) if table is not None}
         self.job.progress(0.2, "looking for rows that are there already")
-        new = new_rows(exports, self.reader) if exports else {}
+        new = new_rows(exports, self.reader, lambda number, note: logs[number].notes.append(note)) if exports else {}
         for number, export in exports.items():
             read, added = (len(np.unique(values(rows, "row"))) for rows in (export, new.get(number, export[:0])))
             logs[number].new_rows, logs[number].known_rows = added, read - added

@@ -7,17 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kinemap.core.errors import InvalidInput, NoEvents
 from kinemap.core.log import Log
 from kinemap.core.source import Part, Source
-from kinemap.formats.cells import heading
-from kinemap.formats.logs.options import DATE_ORDERS, NO_COLUMN
+from kinemap.formats.cells import cleaned, heading
+from kinemap.formats.logs.options import DATE_ORDERS, NO_COLUMN, Settled
 from kinemap.formats.table.kept import read_cells
 from kinemap.jobs.job import Job
 from kinemap.merged.rows import Side
 from kinemap.merged.segments.flattening import rows_of
-from kinemap.merged.segments.tables import decoded
+from kinemap.merged.segments.tables import CELL, decoded, filtered, has_event, values
 from kinemap.rpc.imports import read_uploads
 from kinemap.rpc.wire import unpack
 from kinemap.store.run import StoredRun
@@ -26,10 +27,13 @@ from kinemap.v1.updates_pb2 import UpdatedLog
 from kinemap.v1.world_pb2 import CombineLogsRequest, ImportLogRequest, LogSummary
 
 OF_ONE_EXPORT = "options", "file", "more_files", "bucket_events"
+# The time formats that a short export may not show, by the note that the first export's import made of them.
+NOTED_FORMATS = {f"dates were read {order}": order for order in DATE_ORDERS}
+NOTED_FORMATS["times are too small to be dates, and were read as seconds from an unknown start"] = "seconds"
 
 
 def first_readings(alignment: StoredRun, find: Callable[[str], StoredRun]) -> list[UpdatedLog]:
-    """How each of its logs was imported. The order of day and month is kept, as a short export may not show it."""
+    """How each of its logs was imported."""
     states, laws = (find(alignment.record.inputs[field]).record for field in ("states", "laws"))
     combined = unpack(laws.request, CombineLogsRequest).logs if laws.kind == "combine-logs" else [laws.id]
     logs = list[UpdatedLog]()
@@ -37,28 +41,50 @@ def first_readings(alignment: StoredRun, find: Callable[[str], StoredRun]) -> li
         reading = unpack(record.request, ImportLogRequest) if record.kind == "import-log" else ImportLogRequest()
         reading.level = reading.level or (LEVEL_LAW if logs else LEVEL_STATE)
         summary = unpack(record.result, LogSummary)
-        orders = [order for order in DATE_ORDERS if f"dates were read {order}" in summary.notes]
-        reading.time_format = reading.time_format or "".join(orders)
+        reading.time_format = reading.time_format or "".join(NOTED_FORMATS.get(note, "") for note in summary.notes)
         logs.append(UpdatedLog(reading=_without_files(reading), columns=summary.columns))
     return logs
 
 
-def read_export(given: ImportLogRequest, log: UpdatedLog, file: Part, number: int, job: Job) -> pa.Table | None:
+def settled_by(rows: pa.Table, log: UpdatedLog, file: Part) -> Settled:
+    """From some of the log's stored rows."""
+    events = filtered(rows, has_event(rows) & ~values(rows, "is_old", bool))
+
+    def cells(role: str) -> pa.ChunkedArray:
+        name = CELL + "".join(file.roles.get(role, ()))
+        return events[name] if name in events.column_names else pa.chunked_array([pa.nulls(len(events), pa.string())])
+
+    fields = {cleaned(field) for field in cells("field").unique().to_pylist() if field}
+    steps = {
+        (activity, step.as_py())
+        for step in cells("lifecycle").drop_null().unique()
+        for activity in events["token"].filter(pc.equal(cells("lifecycle"), step)).unique().to_pylist()
+    }
+    return Settled(dict(log.columns), fields, steps, bool(pc.min(pc.binary_length(cells("case"))).as_py()))
+
+
+def read_export(
+    given: ImportLogRequest, log: UpdatedLog, file: Part, number: int, job: Job, settled: Settled | None = None
+) -> pa.Table | None:
     """Its rows, if it has any. `log` gets its origin, its notes and any option that `given` sets."""
-    log.reading.ClearField("origin")
     if log.reading.format == "arrow":  # which the client chose, for a query or a frame
         log.reading.ClearField("format")
     request = ImportLogRequest()
     request.CopyFrom(log.reading)
+    request.ClearField("origin")
     for field, _ in given.ListFields():
         request.ClearField(field.name)  # type: ignore[arg-type]
     request.MergeFrom(given)
-    log.reading.CopyFrom(_without_files(request))
+    reading = _without_files(request)
+    if _grows(log.reading) and not _grows(given):  # or else one late file would end a nightly job's reading
+        reading.origin.CopyFrom(log.reading.origin)
+        reading.file.name = log.reading.file.name
+    log.reading.CopyFrom(reading)
     if not file.has_ids or file.case_guesses:
         request.case = given.case or "".join(file.case_guesses[:1]) or NO_COLUMN
     cells = Path(tempfile.mkdtemp(), "cells")
     try:
-        events, source, summary = _by_the_same_columns(request, log, job, cells)
+        events, source, summary = _by_the_same_columns(request, log, job, cells, settled)
     except NoEvents as nothing:
         log.notes.append(str(nothing))
         return None
@@ -74,19 +100,27 @@ def read_export(given: ImportLogRequest, log: UpdatedLog, file: Part, number: in
 
 
 def _by_the_same_columns(
-    request: ImportLogRequest, log: UpdatedLog, job: Job, cells: Path
+    request: ImportLogRequest, log: UpdatedLog, job: Job, cells: Path, settled: Settled | None
 ) -> tuple[Log, Source | None, LogSummary]:
     """Naming a column turns off what is read beside it, such as a zone, so it is named only if another is chosen."""
     first = {role: log.columns.get(role, "") for role in ("case", "event", "time") if not getattr(request, role)}
     with suppress(InvalidInput):
-        found = read_uploads(request, job, cells)
+        found = read_uploads(request, job, cells, settled)
         differing = {role for role in first if heading(found[2].columns.get(role, "")) != heading(first[role])}
         if not (differing and log.columns):
             return found
         first = {role: first[role] for role in differing}
+    if first.get("time") and "zone" in log.columns:
+        first["time"] += f"+{log.columns['zone']}"
     for role, column in first.items() if log.columns else ():
         setattr(request, role, column or NO_COLUMN)
-    return read_uploads(request, job, cells)
+    return read_uploads(request, job, cells, settled)
+
+
+def _grows(request: ImportLogRequest) -> bool:
+    """Whether its source is a query, a folder or a glob."""
+    origin = request.origin
+    return bool(origin.url) or (len(origin.paths) == 1 and origin.name != request.file.name)
 
 
 def _without_files(request: ImportLogRequest) -> ImportLogRequest:
@@ -94,4 +128,5 @@ def _without_files(request: ImportLogRequest) -> ImportLogRequest:
     copy.CopyFrom(request)
     for field in OF_ONE_EXPORT:
         copy.ClearField(field)  # type: ignore[arg-type]
+    copy.file.name = request.file.name
     return copy

@@ -1,7 +1,8 @@
 """Links the new rows, with the earlier cases that they touch and enough others to learn causes and rates from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,17 @@ from kinemap.merged.segments.flattening import no_links, segment_of
 from kinemap.merged.segments.history import on_state_clock
 from kinemap.merged.segments.layout import Layout, extended
 from kinemap.merged.segments.resolving import sides_of
-from kinemap.merged.segments.tables import CELL, STATE_LOG, Segment, filtered, has_event, stacked, values, with_columns
+from kinemap.merged.segments.tables import (
+    CELL,
+    STATE_LOG,
+    Segment,
+    filtered,
+    has_event,
+    is_filled,
+    stacked,
+    values,
+    with_columns,
+)
 from kinemap.v1.alignment_pb2 import ALIGN_METHOD_LINKING, AlignRequest
 
 CLOCK_DOUBT = 2 * DAY  # by which a row may have been stored under another offset than its clock now has
@@ -39,21 +50,24 @@ class Relinked(NamedTuple):
     logs: tuple[Log, Log]
 
 
-def new_rows(exports: dict[int, pa.Table], reader: scope.Reader) -> dict[int, pa.Table]:
+def new_rows(
+    exports: dict[int, pa.Table], reader: scope.Reader, note: Callable[[int, str], None] = lambda number, text: None
+) -> dict[int, pa.Table]:
     """By log: the rows of its export that the history lacks, with their offsets if they are actions."""
     history, layout = reader.history, reader.history.layout
     for number in exports.keys() - {STATE_LOG}:
         ahead = layout.logs[number - 1].ahead_at(values(exports[number], "time", float))
         exports[number] = with_columns(exports[number], ahead=np.nan_to_num(ahead))
-    caseless = [rows for number, rows in exports.items() if not layout.files[number].has_ids]
+    caseless = [filtered(rows, ~is_filled(rows["case"].combine_chunks())) for rows in exports.values()]
+    if any(np.isnan(values(rows, "time", float)).any() for rows in caseless):  # nothing says where their copies are
+        reader.load(range(len(history.segments)))
     reader.load(reader.holding(scope.ids_in(list(exports.values()))))
     reader.load(history.during(times_of(caseless), CLOCK_DOUBT))
     reader.latest()
     loaded, new = reader.loaded, {}
     for number, export in exports.items():
-        earlier = loaded.rows[number != STATE_LOG]
-        earlier = filtered(earlier, values(earlier, "log") == number)
-        new[number] = filtered(export, are_new(export, earlier, layout.files[number]))
+        is_new = are_new(export, loaded.of_log(number), layout.files[number], partial(note, number))
+        new[number] = filtered(export, is_new)
 
     def numbers(own: int) -> Ints:
         sharing = new.values() if layout.is_one_table else [new[own]]
@@ -102,7 +116,7 @@ def relinked(
 ) -> Relinked:
     """`settings` has the answers that are new, and `earlier` those given before."""
     added = [[rows for number, rows in new.items() if (number != STATE_LOG) == side] for side in (False, True)]
-    tables = [in_order(stacked([rows, *more])) for rows, more in zip(old.rows, added, strict=True)]
+    tables = [in_order(stacked([rows, *more]), layout.files) for rows, more in zip(old.rows, added, strict=True)]
     found = sides_of(tables, layout)
     states, laws = sides = [one.side for one in found]
     cells = [one.cells(table, one.side.source.columns) for one, table in zip(found, tables, strict=True)]

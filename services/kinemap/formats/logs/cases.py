@@ -28,6 +28,8 @@ MOSTLY = 9  # steps one way for each step the other way; a few go astray where c
 
 def log_of(events: Events, table: Headings) -> tuple[Log, Source]:
     """Cases are in order of first appearance."""
+    if not events.is_event.any():
+        return _without_events(events, table)
     reading, (seconds, ticks) = table.reading, times_of(events, table)
     events.drop_repeats(seconds, ticks)
     keep, tokens = events.is_event, events.names["event"]
@@ -53,6 +55,18 @@ def log_of(events: Events, table: Headings) -> tuple[Log, Source]:
     other_time = np.full(len(other), np.nan) if seconds is None else seconds[other]
     other_case, other_ids = _other_cases(events.case and events.case.take(other), other_time, whole, log)
     return log, Source(len(keep), [], rows, other, other_case, other_time, other_ids)
+
+
+def _without_events(events: Events, table: Headings) -> tuple[Log, Source]:
+    """A later export may hold only other rows, such as the starts of activities."""
+    events.is_event |= events.is_data  # so that their times are read
+    seconds, ticks = times_of(events, table)
+    events.drop_repeats(seconds, ticks)
+    other, none = np.flatnonzero(events.is_data), np.zeros(0, np.int32)
+    times = seconds[other] if seconds is not None and "time" in table.roles else np.full(len(other), np.nan)
+    log = Log(none, np.zeros(1, np.int64), [], [] if events.case else None)
+    cases, ids = _other_cases(events.case and events.case.take(other), times, log, log)
+    return log, Source(len(events.is_data), [], none, other, cases, times, ids)
 
 
 def _note_doubtful_cases(log: Log, reading: Reading) -> None:

@@ -112,7 +112,7 @@ def level_named_by(title: str) -> str:
 
 
 def _lifecycle(table: Headings, event: list[int]) -> list[int]:
-    columns = table.named(LIFECYCLE, event)
+    columns = table.settled("lifecycle") or table.named(LIFECYCLE, event)
     if table.named(LAW) or (event and not table.words[event[0]].endswith(STATE)):  # some call it `status`
         others = table.named(["status", "transition", "type", "eventtype"], event or table.named(LAW)[:1])
         steps = {column: set(map(heading, table.cells(column))) - {""} for column in others}

@@ -46,7 +46,7 @@ def times_of(events: Events, table: Headings) -> tuple[Floats | None, Floats | N
         return None, None
     if missing:
         reading.note(f"{missing:,} events have no time; each follows the event before it in its case")
-    if times.is_24_hour and lacks_afternoons(seconds, cases):
+    if times.is_24_hour and not reading.options.settled and lacks_afternoons(seconds, cases):
         raise InvalidInput(
             f"{reading.name}: column {title} has only the hours 1 to 12, as on a 12-hour clock without AM and PM. "
             f"Export it with a 24-hour clock, give a --time-format with %H if it has one, {FILE_ORDER}"

@@ -38,7 +38,7 @@ class Events:
     """The chosen columns of every row of data, in file order."""
 
     def __init__(self, batches: Iterable[Batch], table: Headings) -> None:
-        self._table, self._reading = table, table.reading
+        self._table, self._reading, self._settled = table, table.reading, table.options.settled
         self.texts: dict[str, list[pa.Array]] = defaultdict(list)  # by role; emptied as they are read, to free memory
         self._has_ids = repeats.has_row_ids(table)
         self._hashes: list[Ints] = []  # of the cells that are not held in another way
@@ -121,7 +121,7 @@ class Events:
             self._drop("rows of totals", numbers == last)
         self._drop("rows of totals", case.holds("Subtotal"))
         named = keep & ~case.holds("")  # merged cells and pivot tables give a case's id on its first row only
-        if self._reading.format not in UNTYPED:
+        if self._reading.format not in UNTYPED or (self._settled and self._settled.has_every_id):
             return
         if (named != keep).any() and named[keep.argmax()] and np.bincount(case.codes[named]).max() == 1:
             self._reading.note(FILLED_DOWN)
@@ -145,13 +145,15 @@ class Events:
             self._drop(NO_CASE_ROWS, self.case.holds(""))
         self._drop(f"rows with nothing in {title}", event.holds(""))
         if steps := self.names.get("lifecycle"):
-            self._drop("lifecycle steps other than complete", unfinished(steps, event, self.case, self.is_event))
-        if not self.is_event.any():
+            others = unfinished(steps, event, self.case, self.is_event, self._settled.steps if self._settled else ())
+            self._drop("lifecycle steps other than complete", others)
+        if not (self.is_data if self._settled else self.is_event).any():
             dropped = "".join(f"; skipped {count:,} {reason}" for reason, count in self._reading.skipped.items())
             raise NoEvents(f"{table.name} holds no events in column {title}{dropped}")
 
     def _holding(self, role: str, values: set[str]) -> Bools:
-        if not (rows := self.names[role].where(lambda cell: cell.casefold() in values)).any():
+        rows = self.names[role].where(lambda cell: cell.casefold() in values)
+        if not rows.any() and not (self._settled and self._table.status and role == "field"):
             problem = f"no row has {listed(sorted(values))} in the column that --where names"
             raise NoEvents(f"{self._table.name}: {problem}; it holds {listed(self.names[role].values)}")
         if role != "field" or len(values) > 1:

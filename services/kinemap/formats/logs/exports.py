@@ -55,9 +55,13 @@ def shared_rows(
 
     copies, kept, differing = copies_among(events, exports, rows, columns())
     if kept:
-        problem = f"{kept:,} rows have the time and event of a row in another file, and were kept"
-        table.reading.note(f"{problem} because they differ in {listed(differing) or 'other columns'}")
+        table.reading.note(kept_apart(kept, differing))
     return copies
+
+
+def kept_apart(rows: int, differing: Sequence[str]) -> str:
+    problem = f"{rows:,} rows have the time and event of a row in another file, and were kept"
+    return f"{problem} because they differ in {listed(differing) or 'other columns'}"
 
 
 def copies_among(

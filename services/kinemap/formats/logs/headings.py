@@ -91,6 +91,11 @@ class Headings:
         loose = [column for column, word in enumerate(self._whole) if word == heading(wanted)]
         return loose or paths or self.named([heading(wanted)])
 
+    def settled(self, role: str) -> list[int]:
+        """The column that had this role in the log's earlier exports."""
+        title = self.options.settled and self.options.settled.columns.get(role)
+        return self.matching(title)[:1] if title else []
+
     def given(self, flag: str, wanted: str) -> list[int]:
         if not wanted or (wanted == NO_COLUMN and flag in ("--case", "--time")):
             return []

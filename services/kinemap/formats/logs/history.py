@@ -34,6 +34,8 @@ def find_change(table: Headings, event: list[int], level: str) -> Change | None:
     if new is None or leaves[new] not in NEW or len(event) > 1 or (event and level == "law"):
         return None
     old = position(leaves, [OLD[NEW.index(leaves[new])], *OLD])
+    if settled := table.settled("field"):
+        return Change(settled[0], old, new)
     named = _by_name(leaves, FIELD)
     if not named and old is not None:
         named = [column for column in naming_fields(table) if leaves[column] not in NEW + OLD]
@@ -49,7 +51,7 @@ def find_change(table: Headings, event: list[int], level: str) -> Change | None:
 
 def field_by_values(table: Headings, change: Change) -> Change:
     """If the likeliest column names no status: the one under whose values the old and new values chain best."""
-    if change.old is None or _has_status(table, change.field):
+    if change.old is None or table.settled("field") or _has_status(table, change.field):
         return change
     leaves, values = _leaves(table), (table.cells(change.old), table.cells(change.new))
     others = [
@@ -112,6 +114,10 @@ def _status_fields(fields: Sequence[str]) -> list[str]:
 def status_rows(names: dict[str, Column], keep: Bools, as_actions: bool, reading: Reading) -> Bools:
     field = names["field"]
     title, fields = reading.columns["field"], [value for value in field.take(keep).values if value]
+    if (settled := reading.options.settled) and settled.fields:
+        if not as_actions:
+            return field.holds(*settled.fields)
+        fields = [value for value in fields if value not in settled.fields]
     if len(found := _status_fields(fields) or fields * (len(fields) == 1 and not as_actions)) == 1:
         spellings = one_field(names, [name for name in fields if heading(name) == heading(found[0])], (), reading)
         status = shown(spellings[0])

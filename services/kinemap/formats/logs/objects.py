@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from kinemap.core.errors import InvalidInput
+from kinemap.core.errors import InvalidInput, NoEvents
 from kinemap.core.log import Log
 from kinemap.formats.cells import heading
 from kinemap.formats.logs.columns import STATE, choose_columns, column_rank, header_roles
@@ -44,6 +44,8 @@ def json_content(text: Text, reading: Reading) -> Log | Table:
         records = ((line, record) for line, page in chain(first, values) for record in unkeyed(page, path))
         return _object_table(records, reading, "line")
     arrays = [value for value in document.values() if isinstance(value, list) and value]
+    if len(first) == 1 and not (is_event or arrays) and [] in document.values() and _is_flat(document):
+        raise NoEvents(f"{text.name} holds no events")  # as in {"result": []}
     if len(first) == len(arrays) == 1 and named != "jsonl":
         # In {"events": [...], "count": 2} the rest is an envelope, unless it names the case.
         names = [heading(case)] if case else [*header_roles(reading.options)[0], "key"]
@@ -52,6 +54,10 @@ def json_content(text: Text, reading: Reading) -> Log | Table:
             return _items(arrays[0], reading)
     reading.format = "jsonl" if first[1:] else named or "json"
     return _object_table(chain(first, values), reading, "line")
+
+
+def _is_flat(document: dict[str, Any]) -> bool:
+    return not any(isinstance(value, dict) for value in document.values())
 
 
 def _listed(value: Any) -> list[Any]:

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from kinemap.core.errors import InvalidInput
 from kinemap.formats.text import one_of, shown
@@ -17,9 +18,18 @@ NO_COLUMN = "none"
 CONVERT = "which is not read; convert it to XES, CSV or OCEL 2.0 JSON"
 
 
+class Settled(NamedTuple):
+    """What a log's earlier exports showed, which a short one may not. Cells that were not kept show nothing."""
+
+    columns: Mapping[str, str]  # as in Reading
+    fields: Collection[str]  # of a field history: those whose changes were events
+    steps: Collection[tuple[str, str]]  # the activities and lifecycle steps that were events
+    has_every_id: bool  # no event took its case from the row above
+
+
 @dataclass(frozen=True)
 class LogOptions:
-    """Each field is a flag of `kinemap import log`. What is left empty is decided from the file.
+    """Each field but the last is a flag of `kinemap import log`. What is left empty is decided from the file.
 
     A column is given by its name, by its number from 1, or as `A+B` for two joined. `case` and `time` may be `none`.
     """
@@ -36,6 +46,7 @@ class LogOptions:
     encoding: str = ""  # the name of a Python codec
     where: Sequence[str] = ()  # COLUMN=VALUE. A row must have one of the values given for each column
     keep: Sequence[str] = ()  # the columns to store beside the log, or `none`; by default all
+    settled: Settled | None = None  # if the file continues a log
 
     def __post_init__(self) -> None:
         one_of("--format", self.format, FORMATS)

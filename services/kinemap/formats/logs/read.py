@@ -102,9 +102,11 @@ def is_empty(path: Path) -> bool:
 def _whole(path: Path, reading: Reading) -> Log | Table | None:
     """None for a file with no rows, such as the export of a quiet day."""
     with unpacked(path, reading.name) as plain:
-        if is_empty(plain):
+        try:
+            content = None if is_empty(plain) else content_of(plain, reading)
+        except NoEvents:
             return None
-        if not isinstance(content := content_of(plain, reading), Table):
+        if not isinstance(content, Table):
             return content
         batches = [batch for batch in content.data(reading.skip) if len(batch.lines)] if content.header else []
     return content._replace(batches=batches) if batches else None

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from kinemap.core import limits
-from kinemap.core.errors import InvalidInput
+from kinemap.core.errors import InvalidInput, NoEvents
 from kinemap.core.log import Log
 from kinemap.formats.cells import cleaned, respelled
 from kinemap.formats.logs.dates import time_kind
@@ -64,7 +64,7 @@ def sequence_log(batches: Iterable[Sequences], reading: Reading, exact: bool = T
     reading.skip("blank tokens", len(blank))
     reading.skip("empty sequences", len(ends) - len(offsets))
     if not tokens.values:
-        raise InvalidInput(f"{reading.name} holds no events")
+        raise NoEvents(f"{reading.name} holds no events")
     if len(offsets) - 1 == len(tokens.codes) > 1:
         reading.note("every sequence has one token, which leaves nothing to learn; check --separator")
     return Log(tokens.codes, offsets, tokens.values)

@@ -50,6 +50,7 @@ FINE_DIGITS = re.compile(r"(?<=[.,])0{7,9}(?!0*e)|(?<=000)0{15}$")  # of a fract
 COUNT = "count"  # in place of a time format, for numbers of any size that only give an order
 NO_DATE = "is a time of day without a date; join two columns with --time DATE+TIME"
 FILE_ORDER = "or give --time none to keep file order"
+ONE_UNIT = "export them all in one unit"
 UNREADABLE = f"is not a time that can be read; correct it, give --time-format (such as '%d/%m/%Y %H:%M'), {FILE_ORDER}"
 
 
@@ -190,6 +191,8 @@ class Times:
         else:
             name, per_second, before = _epoch(given, unit)
             is_duration = self._groups[0].unit == "seconds"
+            if unit not in TIME_UNITS:
+                self._refuse(_in_larger_units(values, per_second), f"is not in {name}, as other times are; {ONE_UNIT}")
             self.notes.append(f"times were read as {'seconds from an unknown start' if is_duration else name}")
             values = (values - before * per_second) / per_second
         return np.where(np.abs(values) > LATEST, np.inf, values), UNREADABLE
@@ -267,6 +270,13 @@ def _epoch(values: Floats, unit: str) -> tuple[str, float, float]:
                 return name, per_second, before
         unit = next(unit for unit, size in EPOCH_UNITS.items() if usual >= EPOCH_SECONDS * size)
     return f"{unit} since 1970", EPOCH_UNITS[unit], 0
+
+
+def _in_larger_units(values: Floats, per_second: float) -> Ints:
+    """The rows that would be dated 1970, and are recent as Excel's days or in a larger unit."""
+    early = np.flatnonzero(values < EPOCH_SECONDS * per_second)
+    dates = [(values[early] - EXCEL_DAYS[0]) * DAY, *(values[early] / size for size in EPOCH_UNITS.values())]
+    return early[np.logical_or.reduce([(RECENT[0] <= own) & (own <= RECENT[1]) for own in dates])]
 
 
 def _is_undecided(date: str) -> bool:

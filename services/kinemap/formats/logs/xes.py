@@ -43,6 +43,8 @@ def _records(path: Path, reading: Reading) -> Iterator[Record]:
                 events = []
             else:
                 reading.skip("traces with no events", not events)
+            if events and not title and reading.options.settled:
+                raise InvalidInput(f"{name}, line {events[0][0]}: a trace that is added needs its id in concept:name")
             contents.add(content)
             title = title or f"{name}#{len(titles) + 1}" * reading.is_one_of_several
             while not title or title in titles:

@@ -47,6 +47,10 @@ class Segment(NamedTuple):
     def regrouped(self, number: Callable[[Ints], Ints]) -> "Segment":
         return self.each(lambda table: with_columns(table, group=number(groups_of(table))))
 
+    def of_log(self, number: int) -> pa.Table:
+        rows = self.states if number == STATE_LOG else self.laws
+        return filtered(rows, values(rows, "log") == number)
+
     @property
     def rows(self) -> tuple[pa.Table, pa.Table]:
         return self.states, self.laws
