@@ -44,6 +44,41 @@ def test_two_actions_that_always_come_together_share_the_credit(order):
     assert {law for law, *step in rows(found.dictionary) if step == ["New", "Done"]} == {"sign", "seal"}
 
 
+def test_an_action_causes_the_changes_that_follow_it_at_once_though_most_come_by_themselves():
+    times = moments(400, 5)
+    times[:100, 3] = times[:100, 4] - 1
+    states = [[("New", case[0]), ("Done", case[4])] for case in times]
+    laws = [[("open", case[0]), *(("ask", time) for time in case[1:4])] for case in times]
+    found = rows(linked(written(states), written(laws)).dictionary)
+    assert (found["ask", "New", "Done"], found[None, "New", "Done"]) == (100, 300)
+
+
+def test_slow_causes_do_not_pass_for_a_clock_that_is_behind():
+    simulation = desk(clock={"rate": 3, "lag": 3 * DAY}, ids="shared")
+    links = linked(simulation.states, simulation.laws).links
+    assert links.logs[0].clock_offset == 0
+    assert right(simulation, links)[1] >= 0.98
+
+
+def with_ids(states, laws):
+    ids = [np.random.default_rng(case).bytes(5).hex() for case in range(len(states))]
+    return [replace(written(cases), cases=ids) for cases in (states, laws)]
+
+
+def test_without_times_an_action_that_starts_nearly_every_case_opens_it():
+    rng = np.random.default_rng(0)
+    paths = [np.cumsum(rng.integers(1, 3, 4)) % 5 for _ in range(300)]
+    states = [[("New", 0), *((f"S{state}", 0) for state in path)] for path in paths]
+    laws = [[("open", 0)] * (case % 10 > 0) + [(f"to {s}", 0) for s in path] for case, path in enumerate(paths)]
+    found = linked(*(replace(log, times=None) for log in with_ids(states, laws)))
+    assert rows(found.dictionary, 0.9)["open", None, "New"] == 270
+
+
+def test_by_dates_an_idle_action_on_the_day_of_an_automatic_change_is_not_its_cause():
+    simulation = desk(clock={"dates_only": True, "rate": 3, "lag": DAY}, ids="shared", automatic=0.2, idle=0.4)
+    assert np.array_equal(linked(simulation.states, simulation.laws).links.cause, simulation.planted.cause)
+
+
 def test_a_heartbeat_on_the_minute_does_not_coarsen_the_other_actions():
     times, states, laws = moments(60, 3) / 10, [], []
     for a, b, c in times + 1.7e9:

@@ -12,7 +12,7 @@ from kinemap.core.blocks import over_groups
 from kinemap.core.progress import Progress, silent
 
 BLOCK = 1 << 16  # actions for one thread at a time
-HOPELESS = 20.0  # nats below a unit's best pair. Its runner-up is kept however far behind
+MOST_BEHIND = 20.0  # nats below a unit's best pair, for another to be kept. The runner-up always is
 
 
 class Edges(NamedTuple):
@@ -32,7 +32,9 @@ def apply(model: LinkModel, sides: Sides, progress: Progress = silent) -> Edges:
         progress(first / len(sides.units), "comparing cases")
         pairs = scorer.cascaded(np.arange(first, beyond))
         is_leading, behind = pairs.leading(sides.owner)
-        pairs = pairs.take(is_leading | (behind < HOPELESS) | (pairs.weight > 0) & model.relation.further_cases.any())
+        pairs = pairs.take(
+            is_leading | (behind < MOST_BEHIND) | (pairs.weight > 0) & model.relation.further_cases.any()
+        )
         return pairs._replace(unit=pairs.unit + first)
 
     parts = over_groups(scored, offsets, BLOCK // 4 if sides.single else BLOCK)

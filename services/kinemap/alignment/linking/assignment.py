@@ -29,7 +29,7 @@ class Posterior(NamedTuple):
     """By pair."""
 
     probability: Floats
-    on_row: Floats  # its claim on its row: its odds, given the other pairs of its column
+    on_row: Floats  # the message to its row: its odds, given the other pairs of its column
     on_column: Floats
 
 
@@ -52,12 +52,12 @@ def posterior_of(rows: Side, columns: Side, log_odds: Floats) -> Posterior:
     return found
 
 
-def occupied(side: Side, claims: Floats) -> Floats:
+def occupied(side: Side, messages: Floats) -> Floats:
     """By row or column: the probability that it has any partner."""
     further = np.maximum(side.further, 1e-150)
     of_group = np.ones(side.of.max(initial=-1) + 1)
     of_group[side.of] = further
-    odds = np.expm1(np.bincount(side.of, np.log1p(further * claims)).clip(max=MOST_NATS)) / of_group
+    odds = np.expm1(np.bincount(side.of, np.log1p(further * messages)).clip(max=MOST_NATS)) / of_group
     probability: Floats = odds / (1 + odds)
     return probability
 
@@ -75,29 +75,31 @@ def _propagated(rows: Side, columns: Side, odds: Floats) -> Posterior:
 
 @kernel
 def _pass(
-    group: Ints, further: Floats, odds: Floats, heard: Floats, told: Floats, belief: Floats, sums: Floats
+    group: Ints, further: Floats, odds: Floats, incoming: Floats, outgoing: Floats, belief: Floats, sums: Floats
 ) -> float:
-    """Each group tells each pair by how much the claims x of its other pairs lower the odds: by 1 + Σx if it takes one
-    partner, and by 1/ρ + (1 − 1/ρ) / Π(1 + ρx) if it takes further ones at ρ. Gives the largest change of a belief.
+    """One sum-product pass over the rows or the columns. Gives the largest change of a belief.
+
+    With messages x from its group's other pairs, a pair's odds are divided by 1 + Σx if the group takes one partner,
+    and by 1/ρ + (1 − 1/ρ) / Π(1 + ρx) if it takes further ones at ρ.
     """
     for at in range(sums.shape[1]):
         sums[0, at] = sums[1, at] = 0.0  # the largest term is kept apart, so that leaving it out loses no precision
     for pair in range(len(odds)):
-        term = odds[pair] * heard[pair]
-        told[pair] = term = np.log1p(further[pair] * term) if further[pair] else term
+        term = odds[pair] * incoming[pair]
+        outgoing[pair] = term = np.log1p(further[pair] * term) if further[pair] else term
         sums[1, group[pair]] += min(sums[0, group[pair]], term)
         sums[0, group[pair]] = max(sums[0, group[pair]], term)
     moved = 0.0
     for pair in range(len(odds)):
-        others = sums[1, group[pair]] + (sums[0, group[pair]] - told[pair])
-        told[pair] = 1 / (np.exp(-others) - np.expm1(-others) / further[pair] if further[pair] else 1 + others)
-        both = odds[pair] * heard[pair] * told[pair]
+        others = sums[1, group[pair]] + (sums[0, group[pair]] - outgoing[pair])
+        outgoing[pair] = 1 / (np.exp(-others) - np.expm1(-others) / further[pair] if further[pair] else 1 + others)
+        both = odds[pair] * incoming[pair] * outgoing[pair]
         moved, belief[pair] = max(moved, abs(both / (1 + both) - belief[pair])), both / (1 + both)
     return moved
 
 
 def _with_swaps(rows: Side, columns: Side, odds: Floats, belief: Floats) -> Floats:
-    """Propagation counts the odds of a swap again in every round, and so grows certain. This restores them."""
+    """A loop correction: on a cycle of two rows and two columns, belief propagation double-counts and grows certain."""
     held = np.flatnonzero((belief > 0.5) & (rows.further == 0))
     of_row, of_column = np.full(rows.of.max() + 1, -1), np.full(columns.of.max() + 1, -1)
     of_row[rows.of[held]] = of_column[columns.of[held]] = held

@@ -18,7 +18,7 @@ from kinemap.core.arrays import Floats, Ints
 BANDS, LEAST_BAND = 8, 20  # of the links, by weight
 ODDS = 8  # so that nearly nine in ten of the better links are right
 EXACT_ODDS = 3  # where no coincidence that the controls miss could explain the links
-MOST = 0.75  # of a log. A case's neighbour is in the other log half of the time, so neighbours explain fewer links
+MOST = 0.75  # of a log. A case's relative is in the other log half of the time, so relatives explain fewer links
 SIGNIFICANCE = 1e-3
 FEWEST = 7  # links with no control; chance gives as many once in a hundred
 WEEK = 7 * DAY
@@ -59,7 +59,7 @@ def calibrate(estimate: Estimate) -> Calibrated:
         return Calibrated(estimate.model, Test(0, 0, FEWEST))
     edges = np.unique(weights[:: max(-(-len(weights) // BANDS), LEAST_BAND)])
 
-    # Storey's bound on the share of units that have no case: they are as low as their controls.
+    # Storey's bound on the share of units that have no case: their weights are distributed as the controls are.
     below = np.array(
         [
             [np.count_nonzero(side <= edge) for edge in np.quantile(control, [0.25, 0.5, 0.75], method="lower")]
@@ -76,7 +76,7 @@ def calibrate(estimate: Estimate) -> Calibrated:
     middles = totals(band, linked * real.clip(edges[0], weights[-1]), len(edges)) / claimed
     test = _test(real, control, weights, EXACT_ODDS if len(weights) > MOST * units else ODDS)
     if sides.is_coarse and estimate.model.timing and not estimate.model.matches:
-        # With dates most cases have a near twin, shared or not, and no sitting shows. So the shifted clock is exact.
+        # With dates most cases have a near twin, shared or not, so the runner-up is no null. The shifted clock is.
         test = _test(real, others[-1][0], weights, EXACT_ODDS)
     return Calibrated(replace(estimate.model, weights=middles, look_alikes=look_alikes), test)
 
@@ -137,7 +137,7 @@ def _best(estimate: Estimate, barred: Ints) -> Floats:
 def _test(real: Floats, control: Floats, weights: Floats, odds: int) -> Test:
     """The better half of the links must be `odds` times as many as their controls, and more than chance gives.
 
-    Where the worse half drowns them, the best quarter or eighth may pass by being surely that many times more.
+    Where weak links hide them, the best quarter or eighth may pass, against an upper confidence bound of the controls.
     """
     tests = []
     for part in 2, 4, 8:
@@ -145,5 +145,5 @@ def _test(real: Floats, control: Floats, weights: Floats, odds: int) -> Test:
         sure = theirs + STANDS_OUT * np.sqrt(theirs) + FEWEST * (part > 2)
         tests.append(Test(ours, theirs, int(max(odds * sure, FEWEST))))
     if np.count_nonzero(real > np.log(len(real) + 1) + control.max(initial=0) + DECISIVE) > len(real) / 2:
-        return tests[0]._replace(needed=min(tests[0].needed, 2))  # a few cases can share too much for any chance
+        return tests[0]._replace(needed=min(tests[0].needed, 2))  # even a few cases pass if no control comes near
     return max(tests, key=lambda test: test.real / test.needed)

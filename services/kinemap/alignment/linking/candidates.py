@@ -12,7 +12,7 @@ from kinemap.core.parallel import kernel
 MOST_CANDIDATES = {False: 128, True: 32}  # for one unit; a single action cannot tell more than a few apart
 FEWEST_CANDIDATES = 3  # so that a sure link has rivals to be measured against
 MOST_VOTES = 8192  # that one unit reads; they bound the time that a unit takes
-FAR_BEHIND = 20.0  # nats of votes
+FAR_BEHIND = 20.0  # nats of votes below the best, beyond which only FEWEST_CANDIDATES are kept
 
 
 class Blocks(NamedTuple):
@@ -52,16 +52,16 @@ class Index:
             np.empty(MOST_VOTES, np.int64),
         )
         decisive = np.log(self._cases) + FAR_BEHIND
-        count = _elect(offsets, start, size, vote[order], self._postings, decisive, self._most, *votes, found)
+        count = _top_cases(offsets, start, size, vote[order], self._postings, decisive, self._most, *votes, found)
         return found[0, :count].astype(np.int64), found[1, :count].astype(np.int64)
 
 
 @kernel
-def _elect(
+def _top_cases(
     offsets: Ints, start: Ints, size: Ints, vote: Floats, postings: Ints, decisive: float, room: int,
     votes: Floats, last_block: Ints, last_unit: Ints, met: Ints, found: Ints,
 ) -> int:  # fmt: skip
-    """Reads a unit's smallest blocks first, until one case leads by a `decisive` margin."""
+    """Top-k by accumulated votes. It reads a unit's smallest blocks first, and stops at a `decisive` lead."""
     count = 0
     for unit in range(len(offsets) - 1):
         cases, read, leader, best, second = 0, 0, -1, 0.0, 0.0

@@ -15,8 +15,8 @@ from kinemap.alignment.linking.scoring import Pairs, Scorer, Sides
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.parallel import in_parallel
 
-HOPELESS = 7.0  # nats
-OPTIMISM = 1.0  # nats an anchor, while the kinds are still unknown; tuned on BPI 2012 by dates
+NEGLIGIBLE_ODDS = 7.0  # nats against a pair, beyond which the E step drops it
+ANCHOR_BONUS = 1.0  # nats, in the warm-up by dates; tuned on BPI 2012 by dates
 NEGLIGIBLE = 0.01  # the probability below which a pair is left out of the M step
 FEWEST_ANCHORS = 8  # of a cell, to show its usual lag
 ACTIONS_FOR_SEASONS = 30_000
@@ -29,7 +29,8 @@ class Estimate:
     sides: Sides
     units: Ints
     model: LinkModel
-    insists: bool = False  # that no unit is less likely linked than a priori, as a first guess is too vague
+    # The first lags are too vague to link any unit, so a warm-up raises its odds of having a case to the prior's.
+    is_warming_up: bool = False
 
     @cached_property
     def prior(self) -> Prior:
@@ -40,27 +41,27 @@ class Estimate:
         scorer = Scorer(self.sides, self.model)
 
         def scored(some: Ints) -> Pairs:
-            pairs = self._without_hopeless(scorer.pairs(self.units[some]), some)
+            pairs = self._pruned(scorer.pairs(self.units[some]), some)
             return pairs._replace(unit=some[pairs.unit])
 
         return Pairs.joined(in_parallel(scored, np.array_split(np.arange(len(self.units)), min(2, len(self.units)))))
 
-    def _without_hopeless(self, pairs: Pairs, units: Ints) -> Pairs:
+    def _pruned(self, pairs: Pairs, units: Ints) -> Pairs:
         """Keeps a unit's two best, and those that matter with or without the columns."""
-        if self.insists:
+        if self.is_warming_up:
             return pairs
         unit, weight = units[pairs.unit], pairs.weight
         odds = np.maximum(self.prior.log_chance(unit, pairs.case), self.prior.log_odds(unit, pairs.case))
         return pairs.take(
             pairs.leading(self.sides.owner)[0]
-            | (np.maximum(weight, pairs.weights[:, 0]) + odds > -HOPELESS)
-            | (weight - pairs.weights[:, 0] > HOPELESS / 2)
+            | (np.maximum(weight, pairs.weights[:, 0]) + odds > -NEGLIGIBLE_ODDS)
+            | (weight - pairs.weights[:, 0] > NEGLIGIBLE_ODDS / 2)
         )
 
     @cached_property
     def posterior(self) -> Posterior:
         unit, case, weight = self.pairs.unit, self.pairs.case, self.pairs.weight
-        if self.insists and len(unit):
+        if self.is_warming_up and len(unit):
             odds, linked = np.full(len(self.units), -np.inf), self.model.relation.linked[0]
             np.logaddexp.at(odds, unit, weight + self.prior.log_odds(unit, case))
             weight = weight + (np.log(linked / (1 - linked)) - odds[unit]).clip(0)
@@ -85,7 +86,7 @@ class Estimate:
     def relation_and_timing(self, move_clock: bool) -> LinkModel:
         """The M step, but for the columns."""
         model, timing = self.model, self.model.timing
-        if not self.insists:
+        if not self.is_warming_up:
             model = replace(model, relation=self._relation())
         if not timing:
             return model
@@ -100,12 +101,12 @@ class Estimate:
             acted = times.actions.time[anchors.action]
             anchors = anchors._replace(lag=anchors.lag + clock.drifted(acted) - timing.clock.drifted(acted))
         lags = times.estimated(on, anchors, unit, probability)
-        if self.insists and self.sides.is_coarse:  # free lags would let any two cases of one week and one shape fit
-            lags = replace(lags, lag=timing.lags.lag, gain=lags.gain + OPTIMISM)
+        if self.is_warming_up and self.sides.is_coarse:  # free lags would fit any two similar cases of one week
+            lags = replace(lags, lag=timing.lags.lag, gain=lags.gain + ANCHOR_BONUS)
         return replace(model, timing=Timing(clock, lags))
 
     def _relation(self) -> Relation:
-        """Only times and keys can show further partners: a person's column would give a case all their units."""
+        """The rate of further partners rests on times and keys alone, as a person's column fits all their units."""
         (unit, case, weights), model = self.pairs, self.model
         relation = self.prior.estimated(unit, case, self.posterior)
         counted = np.array([True, *(match.is_key for match in model.matches), True])

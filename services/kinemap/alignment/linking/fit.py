@@ -58,7 +58,7 @@ def fit(sides: Sides, given: Given, rng: np.random.Generator, progress: Progress
 
 
 def _is_enough_alone(best: Estimate, rng: np.random.Generator) -> bool:
-    """One comparison may show a shared customer or script as well as a shared case. Two bear each other out."""
+    """A single comparison needs a further test, as a shared customer or script explains it as well as a link does."""
     sides, timing = best.sides, best.model.timing
     scale, fewer = len(sides.units) / len(best.units), min(len(sides.units), len(sides.changes))
     if scale * best.links > MOST * fewer:
@@ -79,7 +79,10 @@ def _events_agree(best: Estimate) -> bool:
 
 
 def _likelihood_of_neighbours(sides: Sides, ahead: float, rng: np.random.Generator) -> float:
-    """By case, of the state log with its own other cases. They meet too, as when closing one opens the next."""
+    """The null: L per case of the state log linked with its own other cases.
+
+    Different cases can share a timestamp, as when closing one opens the next.
+    """
     changes, every = replace(sides.changes, columns={}), np.arange(len(sides.changes))
     itself = Sides(changes, changes, True)
     itself.answers = Answers(every, every, np.zeros(len(every), bool))

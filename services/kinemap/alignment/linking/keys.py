@@ -1,6 +1,7 @@
 """Whether a column that names one case in each log names the same one. Two tools that count from 1 share every id.
 
-Pairs with equal values are one to one whether or not they are links, so the likelihood cannot tell. Two controls can.
+Pairs with equal values are one to one whether or not they are links, so the likelihood cannot tell.
+Two controls can: ids stepped by one, and a permutation test of the cases' features.
 """
 
 import re
@@ -86,12 +87,11 @@ def go_together(sides: Sides, unit: Ints, case: Ints) -> bool:
 
 def _features(cases: Events) -> Floats:
     """Cases × features, as standard scores of the rank of the difference from the case before, which has no trend."""
-    from scipy.stats import rankdata  # slow to import, and most links never come here
-
     common = np.argsort(-np.bincount(cases.kind), kind="stable")[:COMMON_KINDS]
     columns = [np.log(cases.lengths), *(np.log1p(totals(cases.case, cases.kind == kind)) for kind in common)]
     first, last = (extreme.reduceat(cases.time, cases.offsets[:-1]) for extreme in (np.fmin, np.fmax))
     steps = np.nan_to_num(np.diff([*columns, first, last, np.log1p(last - first)], axis=1))
-    ranks = rankdata(steps, axis=1)
+    # Twice the midranks. Importing scipy.stats for them would take longer than linking a small log.
+    ranks = np.array([np.add(*(np.searchsorted(np.sort(row), row, end) for end in ("left", "right"))) for row in steps])
     ranks = ranks[ranks.std(axis=1) > 0]
     return np.transpose((ranks - ranks.mean(axis=1, keepdims=True)) / ranks.std(axis=1, keepdims=True))

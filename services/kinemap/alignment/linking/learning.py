@@ -28,7 +28,7 @@ class Effort(NamedTuple):
     trial: int  # the actions that a start is tried on
     sample: int  # and that the best one goes on with
     stretches: int  # of time that each is made of, so that a unit's rivals are in it too
-    insisting: int  # rounds
+    warm_up: int  # rounds
 
 
 # With dates, links show only in how whole days of cases pair off. Tuned on BPI 2012 and Hospital Billing.
@@ -58,20 +58,20 @@ class Learner:
             times = self.sides.times()
             timing = Timing(Clock.steady(peak.ahead, times.actions.span), times.first_guess(peak.width / 2))
             model = replace(model, timing=timing)
-        insisting = 0 if model.matches else self._effort.insisting
-        estimate = Estimate(self.sides, self._trial, model, insists=insisting > 0)
-        for round_ in range(1, insisting + FREE_ROUNDS + 1):
-            before, model = estimate, self._improved(estimate, try_columns=round_ == insisting + 1)
+        warm_up = 0 if model.matches else self._effort.warm_up
+        estimate = Estimate(self.sides, self._trial, model, is_warming_up=warm_up > 0)
+        for round_ in range(1, warm_up + FREE_ROUNDS + 1):
+            before, model = estimate, self._improved(estimate, try_columns=round_ == warm_up + 1)
             if peak and not self.sides.is_coarse and len(model.matches) == 1 and not model.matches[0].is_key:
-                model = replace(model, matches=())  # it may name a person, so the times must make the case alone
-            estimate = Estimate(self.sides, self._trial, model, insists=round_ < insisting)
+                model = replace(model, matches=())  # it may name a person, so the times must show the links alone
+            estimate = Estimate(self.sides, self._trial, model, is_warming_up=round_ < warm_up)
             if self.sides.is_coarse:
-                estimate = self._unbiased(estimate) if round_ > insisting else estimate
+                estimate = self._unbiased(estimate) if round_ > warm_up else estimate
             elif round_ > 1 and estimate.is_decisive:
                 break
-            if round_ > insisting + 1 and _is_settled(before, estimate):
+            if round_ > warm_up + 1 and _is_settled(before, estimate):
                 break
-        return replace(estimate, insists=False) if estimate.insists else estimate
+        return replace(estimate, is_warming_up=False) if estimate.is_warming_up else estimate
 
     def converged(self, estimate: Estimate) -> Estimate:
         for round_ in range(MOST_ROUNDS):

@@ -25,15 +25,19 @@ class Origin(NamedTuple):
         """The clocks to try this one against: a given one against the estimate, and an estimate against whole hours.
 
         Where every effect is slow, the shortest steady lag and the sharpest may both be those of an action that
-        follows a change. The true offset is then lower than either suggests.
+        follows a change, and the true offset is lower. Or they are those of a slow cause, and the clocks are equal.
         """
-        if not self.clock.is_steady:
+        if not self.clock.is_steady or not (timing := model.timing):
             return []
-        if self.estimate or self.noise <= LATE or not model.timing:
-            return [self.estimate] if self.estimate else []
-        own = float(self.clock.at_knots[0])
-        hours = {ahead // HOUR * HOUR for ahead in (own, float(model.timing.clock.at_knots[0]) + self.noise)}
-        return [Origin(self.clock.moved(hour - own), 0) for hour in sorted(hours) if hour < own - LATE]
+        if self.estimate:
+            return [self.estimate]
+        own, offsets = float(self.clock.at_knots[0]), set()
+        if self.noise > LATE:
+            hours = (ahead // HOUR * HOUR for ahead in (own, timing.clock.at_knots[0] + self.noise))
+            offsets = {float(hour) for hour in hours if hour < own - LATE}
+        if own < -LATE and (self.noise > LATE or timing.lags.tick >= HOUR):
+            offsets.add(0.0)
+        return [Origin(self.clock.moved(offset - own), 0) for offset in sorted(offsets)]
 
 
 def origin_of(estimate: Estimate, is_given: bool) -> Origin | None:

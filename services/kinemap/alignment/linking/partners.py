@@ -1,7 +1,7 @@
 """Whether a case has several units, or a unit several cases.
 
-Under one-to-one assignment, those that are left over then still have strong claims on partners that are taken. Twins
-make such claims too, so the control is how often those that have a partner claim a second.
+A claim is a pair's likelihood ratio. Under one-to-one assignment, further partners are left over, with strong claims
+on partners that are taken. Twins have such claims too, so a binomial test compares those left over with those assigned.
 """
 
 from dataclasses import replace

@@ -14,7 +14,7 @@ import numpy as np
 from kinemap.alignment.linking.comparisons.columns import LEVELS, MISSING, NOTHING_SHARED, Comparison, Match
 from kinemap.alignment.linking.comparisons.tokens import RARITY, SharedTokens
 from kinemap.alignment.linking.counts import best_of, dense_shares, isotonic, totals
-from kinemap.alignment.linking.em import Estimate
+from kinemap.alignment.linking.em import NEGLIGIBLE, Estimate
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.parallel import in_parallel
 
@@ -83,9 +83,11 @@ class Weigher:
         nobody = (1 - totals(unit, posterior, self._units)).clip(1e-9)
         without = posterior * np.exp(-present)
         total = nobody + totals(unit, without, self._units)
-        # Only a key may vouch for its own links: a person whom each log names once need not mean one case.
+        # Pairs are labelled false without this column, unless it is a key: one person need not mean one case.
         true = posterior if match.is_key else without / total[unit]
         false = 1 - np.where(self._is_best, totals(unit, true * self._is_best, self._units)[unit], true)
+        if sides.names_cases(match):  # a case's id is taken at its word, unless the other evidence refutes it
+            false = np.where(false > 1 - NEGLIGIBLE, false, 0)
 
         random = self._among_false_pairs(comparison, match, at_random, _counts(level, false))
         share = np.exp(before.clip(max=0))

@@ -9,7 +9,7 @@ import numpy as np
 from kinemap.alignment.linking.causes.laws import SPEEDS, Cells, speed_of
 from kinemap.alignment.linking.causes.paired import Candidates, Paired
 from kinemap.alignment.linking.causes.ties import with_ties_shared
-from kinemap.alignment.linking.counts import STANDS_OUT, shares, totals
+from kinemap.alignment.linking.counts import STANDS_OUT, dense_shares, shares, totals
 from kinemap.alignment.linking.lags import BINS, LOW, WIDTH, bins_of
 from kinemap.core.alignment import NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
@@ -18,14 +18,15 @@ from kinemap.core.links import UNLINKED
 from kinemap.core.parallel import kernel
 
 BAND = 64  # actions on either side of a change's expected place
-ROUNDS, TESTED_AFTER = 16, (8, 12)
+ROUNDS, TESTED_AFTER = 16, (8, 12)  # of EM; and those after which implausible causes are ruled out
 OUT_OF_PLACE = 0.01  # the weight of an order that the times contradict by one tick
 IMPOSSIBLE = -1e3  # finite, so that every case keeps a path
 
 
 def causes_by_order(paired: Paired, rng: np.random.Generator) -> Candidates:
-    """A case's first action may open it, or come after an opening with no action. EM keeps to either, so both are
-    tried, and averaged if the cases cannot choose between them.
+    """Two restarts, as EM has two local optima: a case's first action opens it, or follows an automatic opening.
+
+    Vuong's test chooses between them. If it cannot, their posteriors are averaged, with the first just ahead.
     """
     lattice, seen, runs, scores = Lattice(paired), paired.to_learn_from(rng), [], []
     for automatic_openings in 0.99, 0.1:
@@ -41,7 +42,7 @@ def causes_by_order(paired: Paired, rng: np.random.Generator) -> Candidates:
 
 
 def doubted_by_order(paired: Paired, cause: Ints, confidence: Floats) -> Floats:
-    """Beside a step that is mostly automatic, order seldom shows which of the two changes has the action."""
+    """Caps the confidence at 0.5 beside a mostly automatic step: order seldom shows which change has the action."""
     changes, is_caused = paired.changes, cause != UNLINKED
     is_open = paired.is_open[changes.kind]
     is_automatic = (2 * totals(changes.kind, is_caused) < np.bincount(changes.kind))[changes.kind]
@@ -82,7 +83,9 @@ class Lattice:
         self._slowness = SPEEDS * self._cells.of + speed_of(paired, self._change, self._action)
         self._allowed = self._cells.allowed(())
         self._weights = np.full((3, len(row)), IMPOSSIBLE)  # of leaving each node: caused, automatic and idle
-        self._idle_time = _fit_in_time(paired, case, change, action)
+        ticks = _ticks_inside(paired, case, change, action)
+        self._idle_is_timed, self._idle_lag = ~np.isnan(ticks), bins_of(np.nan_to_num(ticks).clip(0))
+        self._misplaced = np.log(np.where(ticks < 0, OUT_OF_PLACE / np.abs(ticks).clip(1) ** 2, 1))
 
     def learn(self, seen: Bools, automatic_openings: float) -> None:
         """By EM on the cases that are `seen`, from a first guess that any law may do anything."""
@@ -94,7 +97,7 @@ class Lattice:
         taken = totals(changes.kind, seen[changes.case], len(paired.steps))
         visits = np.r_[seen.sum(), totals(paired.steps.target, taken)]
         states = np.arange(len(visits))
-        lags: Floats = np.tile(_first_lags(), (paired.laws, 1))
+        lags: Floats = np.tile(_first_lags(), (2, paired.laws, 1))  # of causes, and of idle actions
         automatic: Floats = np.where(paired.steps.source == NO_STATE, automatic_openings, 0.01)
         law: Floats = (1 - automatic[cells.step]) * frequency[cells.law]
         stay: Floats = frequency[self._stay_law] * max(
@@ -111,10 +114,11 @@ class Lattice:
             stays = totals(self._stay, idle, len(self._stay_law))
             usual = (totals(self._stay_law, stays, paired.laws) + frequency) / (stays.sum() + visits.sum() + 1)
             fallback = np.r_[usual[self._stay_law], np.full(len(states), 1 - usual.sum())]
-            stay = shares(np.r_[stays, visits], np.r_[self._stay_state, states], fallback)[: len(stays)]
-            counts = totals(cells.law[cells.of] * BINS + self._lag, caused * self._is_timed, lags.size)
-            pooled = shares(counts.reshape(lags.shape).sum(axis=0), np.zeros(BINS, np.int64), _first_lags())
-            lags = shares(counts, np.arange(lags.size) // BINS, np.tile(pooled, paired.laws)).reshape(lags.shape)
+            stay, self._leave = np.split(
+                shares(np.r_[stays, visits], np.r_[self._stay_state, states], fallback), [len(stays)]
+            )
+            lags[0] = _lags(cells.law[cells.of], self._lag, caused * self._is_timed, paired.laws)
+            lags[1] = _lags(self._stay_law[self._stay], self._idle_lag, idle * self._idle_is_timed, paired.laws)
             self._reweigh(law, automatic, stay, lags)
 
     @property
@@ -125,17 +129,22 @@ class Lattice:
     def causes(self) -> tuple[Candidates, Floats]:
         """Also, by case, the log-likelihood of its actions given its changes."""
         caused, _, by_case = self._posterior(np.ones(len(self._paired), bool))
+        # All paths of a case leave the same states, so the lattice omits this term. Two models differ in it.
+        changes, leave = self._paired.changes, np.log(self._leave)
+        by_case += leave[0] + totals(changes.case, leave[self._paired.steps.target[changes.kind] + 1])
         return Candidates(self._change, self._action, caused), by_case
 
     def _reweigh(self, law: Floats, automatic: Floats, stay: Floats, lags: Floats) -> None:
         cell = self._cells.of
-        lag = np.where(self._is_timed, (lags / WIDTH)[self._cells.law[cell], self._lag], 1)
-        # An action just after an opening that is mostly automatic fits as well if it is idle, which is the simpler.
-        is_unlikely = (automatic > 0.5) & (self._paired.steps.source == NO_STATE)
-        caused = (law * np.where(is_unlikely, 0.5, 1)[self._cells.step])[cell] * lag * self.allowed
+        lag = np.where(self._is_timed, (lags[0] / WIDTH)[self._cells.law[cell], self._lag], 1)
+        idle_lag = np.where(self._idle_is_timed, (lags[1] / WIDTH)[self._stay_law[self._stay], self._idle_lag], 1)
+        # An action just after an opening fits equally as its cause or as idle. A prior of 1 to 2 breaks that tie where
+        # most openings are automatic; without it, a baseball inning's first play is taken to open it.
+        prior = np.where((automatic > 0.5) & (self._paired.steps.source == NO_STATE), 0.5, 1)
+        caused = (law * prior[self._cells.step])[cell] * lag * self.allowed
         self._weights[0, self._caused] = np.log(caused, out=np.full(len(caused), IMPOSSIBLE), where=caused > 0)
         self._weights[1, self._automatic] = np.log(automatic)[self._step]
-        self._weights[2, self._idle] = np.log(stay)[self._stay] + self._idle_time
+        self._weights[2, self._idle] = np.log(stay[self._stay] * idle_lag) + self._misplaced
 
     def _posterior(self, cases: Bools) -> tuple[Floats, Floats, Floats]:
         moves, total = _forward_backward(cases, self._case_rows, self._row_nodes, self._first, self._weights)
@@ -143,10 +152,16 @@ class Lattice:
 
 
 def _first_lags() -> Floats:
-    """Every scale of lag is as likely. One tick the wrong way is rare, and more is impossible."""
+    """A log-uniform prior. One tick the wrong way is rare, and more is impossible."""
     weight = np.where(LOW > -1, WIDTH / (np.abs(LOW + 0.5) + 1), np.where(LOW > -2, OUT_OF_PLACE, 0))
     lags: Floats = weight / weight.sum()
     return lags
+
+
+def _lags(law: Ints, bin_: Ints, counts: Floats, laws: int) -> Floats:
+    """Laws × bins: the distribution of each law's lags, backing off to that of all laws."""
+    counts = totals(law * BINS + bin_, counts, laws * BINS).reshape(laws, BINS)
+    return dense_shares(counts, dense_shares(counts.sum(axis=0), _first_lags()))
 
 
 def _bands(paired: Paired, case: Ints, change: Ints) -> tuple[Ints, Ints]:
@@ -166,15 +181,12 @@ def _bands(paired: Paired, case: Ints, change: Ints) -> tuple[Ints, Ints]:
     return (np.r_[0, left[:-1]] - BAND).clip(start), np.where(is_last, stop, left + BAND).clip(max=stop)
 
 
-def _fit_in_time(paired: Paired, case: Ints, change: Ints, action: Ints) -> Floats:
-    """The log of the chance that an idle action ahead of this change has its time. Most are near either change."""
+def _ticks_inside(paired: Paired, case: Ints, change: Ints, action: Ints) -> Floats:
+    """From an idle action to the nearer end of the stay before this change. It is negative outside that stay."""
     changes, time = paired.changes, paired.actions.time[action]
     since = np.where(change > changes.offsets[case], time - changes.time[change - 1], np.nan)
     until = np.where(change < changes.offsets[case + 1], np.append(changes.time, np.nan)[change] - time, np.nan)
-    ticks = np.round(np.fmin(since, until) / paired.tick)
-    chance = _first_lags().max() / (np.abs(ticks) + 1) * np.where(ticks < 0, OUT_OF_PLACE / np.abs(ticks).clip(1), 1)
-    fit: Floats = np.nan_to_num(np.log(chance))
-    return fit
+    return np.asarray(np.round(np.fmin(since, until) / paired.tick))
 
 
 @kernel

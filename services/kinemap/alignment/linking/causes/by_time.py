@@ -15,9 +15,9 @@ from kinemap.core.parallel import kernel
 
 NEAREST = 6  # actions on each side of a change, all of which are candidates
 LOOK_BACK = 64  # actions, among which the latest of each law is a candidate too
-ROUNDS = 6, 2, 3  # at most. Between these, candidates that are no plausible cause are ruled out
+ROUNDS = 6, 2, 3  # at most. Implausible causes are ruled out between these; twice, as others then take their place
 SETTLED = 1e-3  # of the changes, which a round gives another cause
-LAG_PRIOR = 20  # events; fewer cannot fill the bins of a lag
+LAG_PRIOR = 20  # pseudo-counts with which the lags of a cell back off to those of its law
 NEGLIGIBLE = 1e-6  # odds
 
 
@@ -81,7 +81,7 @@ class CausesByTime:
         self._is_quick[bins.cells.step[sample.confirm(bins.cells.law, bins.cells.step)]] = False
 
     def _precedence(self, part: Paired) -> Floats:
-        """By change. Of the changes of a burst, which fit its action equally well, the first takes it."""
+        """By change: a prior that breaks the tie among the changes of a burst in favour of the first."""
         return np.where(part.changes.wait <= self._sample.burst_gap, 0.5, 1.0)
 
 
@@ -114,7 +114,7 @@ class _Bins:
         by_law = shares(totals(self._by_law, caused), self._law, pooled[self._law_lag], LAG_PRIOR)
         lag = shares(caused, self.cell, by_law[self._by_law], LAG_PRIOR)
 
-        # Where a step has too few idle actions to count, it has as many as all steps do.
+        # The rate of idle actions, with a discount of 1. It backs off to the law's rate at that lag over all steps.
         idle_by_law = totals(self._by_law, idle)
         law_share = (totals(self._law, idle_by_law) + 1) / (idle.sum() + self._law.max() + 1)
         anywhere = law_share[self._law] * (np.maximum(totals(self._law_lag, idle_by_law) - 1, 0) + 0.5)[self._law_lag]

@@ -88,7 +88,7 @@ class Effects:
             self.action_confidence[np.setdiff1d(np.flatnonzero(is_within), self.cause)] = np.nan
 
     def infer(self, paired: Paired, rng: np.random.Generator, progress: Progress) -> None:
-        """Each block is a random share of the cases, and large enough to learn their order from by itself."""
+        """Works on random blocks of the cases. By order, each block is large enough to fit a model of its own."""
         by_time = CausesByTime(paired, rng) if _times_tell_order(paired) else None
         whole, paired = paired, paired if by_time else paired.in_pieces()
         size = paired.changes.lengths * paired.actions.lengths.clip(max=16 if by_time else 2 * BAND)
@@ -123,15 +123,14 @@ def _times_tell_order(paired: Paired) -> bool:
 
 
 def _chosen(paired: Paired, found: Candidates) -> Ints:
-    """By change: the position of its candidate, or UNLINKED. The likeliest go first.
+    """By change: the position of its candidate, or UNLINKED, by greedy matching on the probabilities.
 
-    A change gets one if it more likely has a cause than not, and only one that is at least half as likely as its best.
+    A change gets one if it more likely has a cause than not.
     """
     change, action, probability = found
-    best, chosen = np.zeros(len(paired.changes.kind)), np.full(len(paired.changes.kind), UNLINKED)
-    np.maximum.at(best, change, probability)
+    chosen = np.full(len(paired.changes.kind), UNLINKED)
     chosen[change[probability > 0.501]] = np.flatnonzero(probability > 0.501)
-    left = np.flatnonzero((totals(change, probability, len(best))[change] > 0.5) & (probability >= best[change] / 2))
+    left = np.flatnonzero((totals(change, probability)[change] > 0.5) & (probability > 0))
     left = left[
         (chosen[change[left]] == UNLINKED) & ~np.isin(action[left], action[chosen[chosen != UNLINKED]], kind="table")
     ]

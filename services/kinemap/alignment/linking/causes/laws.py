@@ -1,4 +1,4 @@
-"""Which laws a step's changes are put down to."""
+"""P(law | step), and tests of whether a law causes a step or merely comes last before it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,8 +13,8 @@ from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import numbered
 
 LATE = 10.0  # seconds by which a tool may log an action after its effect
-POISSON_SPREAD = np.log(3) / np.log(2)  # the distance between the quartiles of a random wait, over its median
-POISSON_MATCH = 1 - 1 / np.e  # the most that random actions can both precede of the changes, and be used up by them
+POISSON_SPREAD = np.log(3) / np.log(2)  # the interquartile range of an exponential wait, over its median
+POISSON_MATCH = 1 - 1 / np.e  # of changes and actions, the most that a Poisson process pairs off by chance
 FEWEST_FOR_A_SPREAD = 5
 SPEEDS = 3
 PROMPT, LOGGED_LATE, SLOW = range(SPEEDS)
@@ -39,25 +39,19 @@ class Cells:
         self._is_confirmed = paired.confirm(self.law, self.step)
         steps = np.arange(len(paired.steps))
         self._may_be_automatic = paired.allow(np.full(len(steps), NO_LAW), steps)
-        self._is_vouched_for = self._is_confirmed | ~self._may_be_automatic[self.step]
+        self._is_given = self._is_confirmed | ~self._may_be_automatic[self.step]
 
     def __len__(self) -> int:
         return len(self.step)
 
     def emissions(self, caused: Floats, changes: Floats) -> tuple[Floats, Floats]:
-        """P(law | step) by cell and P(no law | step) by step, from the counts of each.
-
-        A rare step falls back on the laws that lead to the same state.
-        """
+        """P(law | step) by cell and P(no law | step) by step, from their counts. They back off to all steps."""
         paired, steps = self._paired, np.arange(len(changes))
         automatic = np.maximum(changes - totals(self.step, caused, len(steps)), 0)
         pooled = (automatic.sum() + 1) / (changes.sum() + 2)
         caused = caused + 2 * self._is_confirmed  # one more than `shares` discounts
         by_law = (totals(self.law, caused, paired.laws) + 1) / (caused.sum() + paired.laws)
-        arrivals, arrival = numbered(paired.steps.target[self.step].astype(np.int64) * paired.laws + self.law)
-        target, law = np.divmod(arrivals, paired.laws)
-        by_target = shares(totals(arrival, caused), target, by_law[law])[arrival]
-        fallback = np.r_[(1 - pooled) * by_target, np.full(len(steps), pooled)]
+        fallback = np.r_[(1 - pooled) * by_law[self.law], np.full(len(steps), pooled)]
         found = shares(np.r_[caused, automatic], np.r_[self.step, steps], fallback)
         return found[: len(self)], found[len(self) :] * np.where(self._may_be_automatic, 1, 1e-9)
 
@@ -65,22 +59,23 @@ class Cells:
         """By cell and then speed: whether the user and all the tests let such candidates be causes."""
         allowed = np.repeat(self._is_allowed[:, None], SPEEDS, axis=1)
         for test in tests:
-            slow = np.isin(self._keys, test.slow) | self._is_vouched_for
+            slow = np.isin(self._keys, test.slow) | self._is_given
             at_once = slow | ~np.isin(self._keys, test.accidental)
             allowed &= np.column_stack([at_once, at_once & (test.late[self.step] | self._is_confirmed), slow])
         return allowed.ravel()
 
     def plausible(self, found: Candidates, cell: Ints, seen: Bools) -> Plausible:
-        """Some action comes last before any automatic change. A cause does so promptly, or at a steady lag, or once
-        for each change. A tool that logs late does so for most of a step's changes; otherwise the action is a reply.
+        """Tests each cell against the null that its law is a Poisson process, independent of the changes.
 
+        A cause is prompt, has a steady lag, or comes once for each change. Actions after the change count only if most
+        of the step's changes have a cause; otherwise they are replies.
         `found` has the candidates of the cases that are `seen`.
         """
         paired, likely = self._paired, found.probability > 0.5
         change, action, cell = found.change[likely], found.action[likely], cell[likely]
         count = np.bincount(cell, minlength=len(self))
         prompt = totals(cell, speed_of(paired, change, action) != SLOW, len(self))
-        chance = 1 / (1 + BRIEF)  # that of two random waits, a given one is the brief one
+        chance = 1 / (1 + BRIEF)  # that an exponential wait is under 1 / BRIEF of another
         are_prompt = 2 * prompt >= count
         beat_chance = prompt > chance * count + STANDS_OUT * np.sqrt(chance * (1 - chance) * count)
 
@@ -91,7 +86,7 @@ class Cells:
         soonest, _, latest = self._waits_with_no_cause(change, seen)
         steady &= ~((soonest <= high) & (low <= latest) & (2 * (latest - soonest) < most_wait - least_wait))
         slow = (are_prompt & (count > 0)) | (steady & (count >= FEWEST_FOR_A_SPREAD))
-        slow |= self._are_one_for_one(count, seen) | self._is_vouched_for
+        slow |= self._are_one_for_one(count, seen) | self._is_given
         at_once = slow | are_prompt | beat_chance
         taken = totals(paired.changes.kind, seen[paired.changes.case], len(paired.steps))
         late = 2 * totals(self.step, count * at_once, len(taken)) > taken
@@ -106,7 +101,7 @@ class Cells:
         return np.where(are_enough, quartiles(changes.kind, waits, steps), np.nan)[:, self.step]
 
     def _are_one_for_one(self, caused: Ints, seen: Bools) -> Bools:
-        """Nearly each of the law's actions ahead of the step is a cause, and such laws cause nearly all its changes."""
+        """By cell: its law's precision for the step, and the recall of all such laws, exceed POISSON_MATCH."""
         paired = self._paired
         changes, actions, following = paired.changes, paired.actions, paired.changes_before(-paired.blur)
         ahead = np.flatnonzero(seen[actions.case] & (following < changes.offsets[actions.case + 1]))

@@ -1,4 +1,4 @@
-"""How far the order of their events bears out pairs that only their ids link."""
+"""Tests pairs that only equal ids link: is their order of events likelier than that of shuffled pairs?"""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ ODD_CASES = 0.01  # the share of true pairs that may fit as badly as false ones
 def weigh_namesakes(paired: Paired, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """By pair: the match weight of its order, and the probability that it is one case.
 
-    As in Storey's method, pairs that score like the lower half of false ones are half of the false pairs among them.
+    Storey's estimate gives the share of collisions: twice the share of pairs below the median of the shuffled ones.
     """
     count = len(paired) // BLOCK + 1
     block, scores = rng.permutation(len(paired)) % count, np.empty((2, len(paired)))
@@ -38,7 +38,7 @@ def weigh_namesakes(paired: Paired, rng: np.random.Generator) -> tuple[Floats, F
 
 
 def _scores(paired: Paired, rng: np.random.Generator) -> Floats:
-    """How much better each case's changes predict its actions than the action before does; then another case's."""
+    """2 × pairs, real and shuffled: the log-likelihood ratio of the actions given the changes, to a bigram model."""
     own = np.arange(len(paired))
     changes, actions = paired.changes.take(np.r_[own, own]), paired.actions.take(np.r_[own, rng.permutation(own)])
     lattice = Lattice(replace(paired, changes=changes, actions=actions))

@@ -63,7 +63,7 @@ def _likeliest(paired: Paired, idle: Ints, low: Ints, choices: Ints) -> tuple[In
     timely = np.ones(len(action))
     for has, lag in (has_before, -paired.lag(place - 1, action)), (has_after, paired.lag(place % len(entered), action)):
         timely *= np.where(has & ~np.isnan(lag), 1 + np.tanh(3 * lag / paired.blur), 2) / 2 + 1e-9
-    # Only actions with one place are counted: the others would merely confirm whichever place led at first.
+    # Only actions with one place are counted: EM on the others would reinforce its own first guess.
     weight = timely * (totals(cell, np.repeat(choices == 1, choices))[cell] + 0.5) / (visits + 1)
     share = weight / np.repeat(np.add.reduceat(weight, starts), choices)
     best = np.maximum.reduceat(share, starts)

@@ -11,9 +11,9 @@ MOST_BETWEEN = 64  # actions around a change with no time
 
 
 def with_ties_shared(paired: Paired, found: Candidates, allowed: Bools) -> Candidates:
-    """Shares the probability of a moment among its laws, each by the odds that it comes with such a change at all.
+    """Shares the probability of tied actions in proportion to the odds that each one's law comes with any change.
 
-    EM would give it all to whichever led by chance. A moment that causes several changes is left as it is.
+    EM alone would converge on whichever led by chance. Ties that cause several changes are left as they are.
     """
     actions, (change, action, probability) = paired.actions, found
     if not (actions.wait == 0).any():

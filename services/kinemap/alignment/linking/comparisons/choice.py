@@ -27,7 +27,7 @@ TOKENISERS = {
     "mention": MENTION,
     "mentioned": MENTIONED,
 }
-IN_COMMON = 1000  # values that two samples share if the columns share all, so that 1% are missed once in e¹⁰
+IN_COMMON = 1000  # values expected in both samples of two equal columns; an overlap of 1% then shows ten
 LEAST_OVERLAP = 0.01
 MOST_OVERLAPS, MOST_CATEGORIES = 16, 12  # the comparisons by tokens that are tried; the columns a side for tables
 

@@ -39,7 +39,7 @@ class Lags:
     single: bool
     anchored: Floats  # kinds of action × transitions: the probability that such an action has such an anchor
     lag: Floats  # and × bins: the distribution of its lag
-    gain: Floats  # kinds of action × transitions: the log of the factor by which such an anchor shows the kinds to fit
+    gain: Floats  # kinds of action × transitions: log P(s | a) / n(s), an anchor's weight before its lag
     unmet: Floats  # by transition: the probability that no action is anchored to such a change
     fewest: int = 0  # neighbours of an action that show the rate of its kind
 
@@ -50,7 +50,7 @@ class Lags:
         scale = np.maximum(SCALE, np.argmax(by_scale >= 0.25, axis=2)[..., None])
         weight = np.log(self.lag * (WINDOW[scale] / WIDTH)) + self.gain[..., None]
         unanchored, unmet = np.log1p(-self.anchored.sum(axis=1) * (not self.single)), np.log(self.unmet)
-        # The null does not model a change's being unmet, so its average cost under a link is given back.
+        # The null has no term for a change without an anchor, so that term is centred on its mean under a link.
         credit = -self.unmet * unmet * (not self.single)
         weight += credit[:, None]
         return _Parameters(weight.astype(np.float32), scale.astype(np.uint8), unanchored, unmet + credit, self.tick)
@@ -176,7 +176,7 @@ class Times:
         lag = _smoothed(counts, np.repeat(lag, ROLES, axis=0)[:, None], LAG_PRIOR, squares)
         per_case = (changes + 0.5) / (posterior.sum() + 0.5)
         usual = (met.sum() + 0.5) / (max(actions.sum(), met.sum()) + 1)
-        # Each transition has one anchor more than was seen, shared among the kinds, so that a rare one can be learned.
+        # A pseudo-count of one anchor for each transition, shared among the kinds, so that a rare one can be learned.
         unseen = usual * np.outer(actions + 0.5, changes + 0.5) / (actions.sum() + 1) / (changes + 1.5)
         outcomes = np.column_stack([met + unseen, np.maximum(actions - met.sum(axis=1), 0)])
         own = np.column_stack([squares.sum(axis=2) * (1 + unseen / (met + 1e-12)), outcomes[:, -1] * 0])
@@ -273,7 +273,7 @@ def _weigh(
     unit: Ints, case: Ints, actions: _Timeline, changes: _Timeline, neighbours: Ints, model: _Parameters,
     scratch: Ints, held_at: Floats, weights: Floats, anchors: Ints, anchor_weights: Floats,
 ) -> None:  # fmt: skip
-    """Anchors by deferred acceptance, which gives the greedy matching. If `anchors` has room, they are listed."""
+    """Gale and Shapley's deferred acceptance gives the greedy matching. If `anchors` has room, they are listed."""
     holder, anchor, centre = scratch[0], scratch[1], scratch[2]
     listed, widest = 0, neighbours.shape[1] - 1
     for pair in range(len(unit)):
@@ -318,7 +318,7 @@ def _weigh(
             if i != NO_ANCHOR:
                 bin_, k = bin_of((changes.time[j] - actions.time[i]) / model.tick), actions.kind[i]
                 near, known = min(model.scale[k, s, bin_], widest), widest
-                if before != NO_ANCHOR:  # the null knows the last anchor too, and so about when this action was
+                if before != NO_ANCHOR:  # the null is conditional on the time of the anchor before
                     known = max(min(SCALE[bin_of((actions.time[i] - actions.time[before]) / model.tick)], widest), near)
                 found = model.weight[k, s, bin_] + UNIT * (float(neighbours[i, known]) - float(neighbours[i, near]))
                 unanchored = model.unanchored[k] * (actions.first <= actions.time[i] <= actions.last)
