@@ -45,7 +45,7 @@ class UpdateSummary(_message.Message):
     overturned: _builtins.int
     """The number of confident links that no longer hold."""
     refitted: _builtins.bool
-    """A model was learned: on request, or because the alignment had none."""
+    """A model was learned: on request, or because the alignment had none or had outgrown one from a short history."""
     misfit: _builtins.bool
     """The new rows link far less often than the earlier ones did. The verdict then says what to do."""
     one_table: _builtins.bool

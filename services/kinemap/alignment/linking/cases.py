@@ -49,9 +49,9 @@ class Linked:
         if not self.test:
             return None
         if not (self.origin and self.model.timing):
-            return Trained(self.model, self.test)
+            return Trained(self.model, self.test, len(self.sides.units.kind))
         lag = self.origin.clock.at_knots[0] - self.model.timing.clock.at_knots[0]
-        return Trained(self.model, self.test, float(lag), self.origin.noise)
+        return Trained(self.model, self.test, len(self.sides.units.kind), float(lag), self.origin.noise)
 
     def explained(self) -> float:
         """How many changes are in sure links: all of a case that has a law case, or those that have an action."""

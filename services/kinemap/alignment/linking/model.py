@@ -41,6 +41,7 @@ class Trained:
 
     model: LinkModel
     test: Sequence[int]  # the fields of its `calibrate.Test`
+    actions: int  # in the log that it was fitted to
     lag: float = 0.0  # the seconds from its clock to the true one
     noise: float = 0.0  # as in `Origin`
 

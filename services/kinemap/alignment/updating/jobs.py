@@ -1,7 +1,9 @@
 """The work behind an update."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +23,7 @@ from kinemap.alignment.spaces.common_space import common_space
 from kinemap.alignment.updating import outcome, scope
 from kinemap.alignment.updating.past import CLOCKS, Past, tally_of
 from kinemap.alignment.updating.reading import read_export, settled_by
+from kinemap.alignment.updating.relearning import are_better, are_outgrown
 from kinemap.alignment.updating.relinking import Relinked, grown, new_rows, reach_of, relinked, times_of
 from kinemap.alignment.updating.rows import require_own
 from kinemap.alignment.updating.tally import Tally
@@ -30,7 +33,7 @@ from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.core.parallel import in_parallel, together
-from kinemap.core.progress import portion
+from kinemap.core.progress import Progress, portion
 from kinemap.core.survival import extent
 from kinemap.jobs.job import Job
 from kinemap.merged.segments.layout import Layout
@@ -113,7 +116,7 @@ class _Update:
         old, is_whole = self._old_rows(new, models, times, reach)
         settings = with_answers(past.settings, *self.answers)
         earlier = Earlier(links_in(past.settings), models, np.nan_to_num(history.shared_ends).tolist())
-        found = relinked(old, new, layout, settings, earlier, past.run.record.seed, portion(job.progress, 0.25, 0.8))
+        found = self._relinked(partial(relinked, old, new, layout, settings), earlier)
         self._save_learned(found.recovery, settings)
         self._count_cases(old, new, layout)
 
@@ -122,7 +125,7 @@ class _Update:
         dead: Ints = np.flatnonzero(history.is_live)
         added = found.segment
         if not self.is_afresh:
-            dead, reached = scope.replaced(old, found.segment, times, reach)
+            dead, reached = scope.replaced(old, found.segment, times, reach, self.summary.refitted)
             added = found.segment.only(lambda groups: np.isin(groups, reached))
 
         def recounted() -> tuple[Recovery, pb.AlignResult]:
@@ -137,6 +140,16 @@ class _Update:
         result.MergeFrom(self._publish(recovery, found.logs, settings, is_whole))
         past.hand_on(history)
         return result
+
+    def _relinked(self, link: Callable[[Earlier, int, Progress], Relinked], earlier: Earlier) -> Relinked:
+        seed, progress = self.past.run.record.seed, self.job.progress
+        found = link(earlier, seed, portion(progress, 0.25, 0.6))
+        if earlier.models and found.recovery.links and are_outgrown(earlier.models, found.recovery.links):
+            with suppress(InvalidInput):  # no case links
+                fresh = link(earlier._replace(models=()), seed, portion(progress, 0.6, 0.8))
+                if fresh.recovery.links and are_better(fresh.recovery.links, found.recovery.links):
+                    found, self.summary.refitted = fresh, True
+        return found
 
     def _old_rows(
         self, new: dict[int, pa.Table], models: Sequence[Trained | None], times: Floats, reach: float
@@ -195,7 +208,7 @@ class _Update:
         counted = tally.recovered(layout.states, layout.laws, hints_in(settings), span)
         recovery = of_the_whole(found.recovery, *counted, result.linked_cases, result.state_cases)
         misfits = []
-        for number, log in enumerate([] if summary.refitted else past.result.linked_logs):
+        for number, log in enumerate([] if self.request.refit else past.result.linked_logs):
             usual = log.linked_units / max(log.units, 1)
             if counts := outcome.misfit(laws, links, number, (self.history.shared_ends[number], span[1]), usual):
                 units = f"{counts[0]:,} of {counts[1]:,} new {'cases' if log.has_cases else 'actions'} of {log.name}"

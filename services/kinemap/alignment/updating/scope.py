@@ -77,11 +77,11 @@ def around(loaded: Segment, ids: pa.Array, times: Floats, reach: float) -> Ints:
     return np.asarray(np.union1d(groups, np.append(unit[np.isin(case, groups)], case[np.isin(unit, groups)])))
 
 
-def replaced(old: Segment, new: Segment, times: Floats, reach: float) -> tuple[Ints, Ints]:
+def replaced(old: Segment, new: Segment, times: Floats, reach: float, is_refitted: bool) -> tuple[Ints, Ints]:
     """The groups of `old`, and those of `new` that take their place, when that relinks it with rows at these times.
 
     New evidence reaches the groups with a new row, those that were waiting for the other log to get this far, and all
-    that share a row or a likely rival with one that it reaches.
+    that share a row or a likely rival with one that it reaches. A new model also reaches those with no confident link.
     """
     size = max(groups_of(table).max(initial=0) for table in new.rows) + 1
     earlier = np.unique(np.concatenate([groups_of(table) for table in old.rows]))
@@ -97,6 +97,9 @@ def replaced(old: Segment, new: Segment, times: Floats, reach: float) -> tuple[I
         is_waiting = np.isnan(values(before, "confidence", np.float32)) & has_event(before)
         waiting = node(groups_of(before)[is_waiting & is_near(on_state_clock(before), times, reach)])
         seeds += [groups_of(after)[was == UNLINKED], waiting[is_linked[waiting - size]]]
+    if is_refitted:
+        is_sure = values(old.edges, "confidence", np.float32) >= CONFIDENT
+        seeds.append(node(np.setdiff1d(earlier, groups_of(old.edges)[is_sure])))
     first, second = map(np.concatenate, zip(*pairs, strict=True))
     component = components(first, second, size + len(earlier))
     is_reached = np.isin(component, component[np.concatenate(seeds)])

@@ -1,0 +1,29 @@
+"""A model that was fitted to a short history is fitted again as the history grows, until it has had a full sample."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kinemap.alignment.linking.learning import FINE
+from kinemap.alignment.linking.model import Trained
+from kinemap.core.alignment import CONFIDENT
+from kinemap.core.links import Links
+
+GROWTH = 1.25  # between two fits, so that all of them together cost five times the last
+
+
+def are_outgrown(models: Sequence[Trained | None], links: Links) -> bool:
+    """`links` are theirs, of the history so far."""
+    actions = np.diff([log.first_event for log in links.logs], append=len(links.action_law_case))
+    fitted = [
+        max((one.actions for one in models[log :: len(actions)] if one), default=0) for log in range(len(actions))
+    ]
+    return any(0 < then < FINE.sample and now >= GROWTH * then for then, now in zip(fitted, actions, strict=True))
+
+
+def are_better(new: Links, old: Links) -> bool:
+    """They link the same units, and at least as many with confidence."""
+    for ours, theirs in zip(new.logs, old.logs, strict=True):
+        if theirs.basis and not (ours.basis and ours.has_cases == theirs.has_cases):
+            return False
+    return bool(np.count_nonzero(new.confidence >= CONFIDENT) >= np.count_nonzero(old.confidence >= CONFIDENT))
