@@ -20,7 +20,7 @@ from tests.updating.exports import (
     without,
 )
 
-PERIODS = (-1, 25), (23, 45), (44, 999)
+PERIODS = (-1, 56), (54, 60), (59, 999)  # the later ones are too short for a model to be outgrown
 UNCOMPARED = ["truth", "ref"]
 
 
@@ -76,8 +76,8 @@ def test_overlapping_exports_that_cut_through_cases_end_as_the_whole(client, exp
     for period in PERIODS[1:]:
         run = client.update(name, *exports.of(logs, period))
     summary = result(run).update
-    assert summary.logs[0].known_rows == sum(44 <= row["at"] / DAY < 45 for row in logs[0])
-    assert summary.logs[0].new_rows == sum(row["at"] / DAY >= 45 for row in logs[0])
+    assert summary.logs[0].known_rows == sum(59 <= row["at"] / DAY < 60 for row in logs[0])
+    assert summary.logs[0].new_rows == sum(row["at"] / DAY >= 60 for row in logs[0])
     assert (client.get_run(name).id, summary.refitted, summary.misfit, summary.overturned) == (run.id, False, False, 0)
     assert_alike(client, name, client.align(*exports.of(logs), ignore=ignore), 0.97 if shape == "no cases" else 0.99)
     assert_counted(client, run)
@@ -152,10 +152,10 @@ def test_an_export_is_read_as_the_first_was(client, exports, name):
 @pytest.mark.parametrize(
     "ahead",
     [
-        lambda day: HOUR * (day > 40),
-        lambda day: -437 * (day > 35),
+        lambda day: HOUR * (day > 58),
+        lambda day: -437 * (day > 57),
         lambda day: 2 * day,
-        lambda day: 3 * max(day - 30, 0),
+        lambda day: 3 * max(day - 56, 0),
     ],
     ids=["summer time", "a reset", "drift", "new drift"],
 )
@@ -165,9 +165,9 @@ def test_the_clock_is_followed(client, exports, name, ahead):
     def files(period):
         return exports.write(statuses, period), exports.write(actions, period, clock=lambda at: at + ahead(at / DAY))
 
-    client.align(*files((-1, 30)), ignore=UNCOMPARED, name=name)
-    for period in (30, 50), (50, 999):
-        client.update(name, *files(period))
+    client.align(*files(PERIODS[0]), ignore=UNCOMPARED, name=name)
+    for period in PERIODS[1:]:
+        assert not result(client.update(name, *files(period))).update.refitted
     assert rightly_merged(client, name) > 0.98
     assert merged(client, name)["lag"].between(-5, 8).sum() > 0.97 * len(statuses)
 
@@ -176,15 +176,26 @@ def test_a_model_that_no_longer_fits_says_so_and_is_refitted(kinemap, client, ex
     """Actions come to take up to ten minutes, where they took seconds."""
     statuses, actions = tickets(wait=HOUR)
     rng = random.Random(0)
-    client.align(*exports.of((statuses, actions), (-1, 20)), ignore=UNCOMPARED, name=name)
-    noisy = exports.write(actions, (20, 999), clock=lambda at: at - rng.uniform(0, 600))
-    printed = kinemap("update", name, exports.write(statuses, (20, 999)), noisy)
+    client.align(*exports.of((statuses, actions), (-1, 51)), ignore=UNCOMPARED, name=name)
+    noisy = exports.write(actions, (51, 999), clock=lambda at: at - rng.uniform(0, 600))
+    printed = kinemap("update", name, exports.write(statuses, (51, 999)), noisy)
     assert "no longer fits" in printed.out
     assert "--refit" in printed.out
-    assert rightly_merged(client, name) < 0.6
+    assert rightly_merged(client, name) < 0.9
     assert kinemap("update", name, "--refit", "--json").json["verdict"] == "reliable"
-    assert rightly_merged(client, name) > 0.9
+    assert rightly_merged(client, name) > 0.97
     assert_counted(client, client.get_run(name))
+
+
+def test_a_model_from_a_short_history_is_learned_again_as_that_grows(client, exports, name):
+    """Later actions take longer than any that it has seen."""
+    statuses, actions = tickets(wait=HOUR)
+    rng = random.Random(0)
+    client.align(*exports.of((statuses, actions), (-1, 20)), ignore=UNCOMPARED, name=name)
+    slow = exports.write(actions, (20, 999), clock=lambda at: at - rng.uniform(0, 600))
+    run = client.update(name, exports.write(statuses, (20, 999)), slow)
+    assert (result(run).update.refitted, result(run).update.overturned, result(run).update.misfit) == (True, 0, False)
+    assert rightly_merged(client, name) > 0.9
 
 
 def test_a_link_that_new_evidence_overturns_is_listed(kinemap, client, exports, name):

@@ -15,9 +15,7 @@ GROWTH = 1.25  # between two fits, so that all of them together cost five times 
 def are_outgrown(models: Sequence[Trained | None], links: Links) -> bool:
     """`links` are theirs, of the history so far."""
     actions = np.diff([log.first_event for log in links.logs], append=len(links.action_law_case))
-    fitted = [
-        max((one.actions for one in models[log :: len(actions)] if one), default=0) for log in range(len(actions))
-    ]
+    fitted = np.reshape([one.actions if one else 0 for one in models], (-1, len(actions))).max(axis=0)
     return any(0 < then < FINE.sample and now >= GROWTH * then for then, now in zip(fitted, actions, strict=True))
 
 
