@@ -4,20 +4,26 @@ import os
 import subprocess
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
+import grpc
 import numpy as np
 import pandas as pd
 
 from benchmarks.harness import KINEMAP, Measured, Row, middle, peer, stopwatch
+from benchmarks.querying import AUTHORIZATION, TOKEN, calls, median, serving
 from examples.generate import SETTINGS
 from kinemap import Client
+from kinemap.v1.alignment_pb2_grpc import AlignmentServiceStub
+from kinemap.v1.updates_pb2 import LinkActionsRequest, NewAction
 from kinemap.world.settings import Clock
 from kinemap.world.simulate import simulate
 from kinemap.world.tickets import ticket_world
 
 HISTORIES, ADDED = (100_000, 1_000_000), 10_000  # cases
 UPDATES, RATE = 4, 2800  # cases a day: a million a year
+CALLS, EXAMPLES = 2000, Path(__file__).parents[1] / "examples"
 LOGS = "states", "laws"
 
 
@@ -30,6 +36,30 @@ def rows(data: Path, scratch: Path) -> Iterator[Row]:
     yield Row("`kinemap update`, the first", size, first, "`align` of the history", aligning, 10)
     yield Row("`kinemap update`, later ones", size, later, "`align` of the history", aligning, 10)
     yield Row("`kinemap update`, later ones", size, later, f"itself on {HISTORIES[0]:,}", short)
+    yield from _live(folder)
+
+
+def _live(folder: Path) -> Iterator[Row]:
+    """On the long history: by time, of new law cases. On the example: by time and text."""
+    opening = pd.read_csv(folder / f"laws{UPDATES}.csv", parse_dates=["time"]).query("event == 'open'")[:CALLS]
+    timed = [NewAction(law="open", time=time.to_pydatetime(), case="new") for time in opening["time"]]
+    commits = pd.read_csv(EXAMPLES / "commits.csv", parse_dates=["timestamp"]).itertuples()
+    texts = [
+        NewAction(law="commit", time=row.timestamp.to_pydatetime(), columns={"message": row.message}) for row in commits
+    ]
+    with serving(folder / f"home{HISTORIES[1]}") as (address, _), grpc.insecure_channel(address) as channel:
+        with Client(server=address, token=TOKEN) as client:
+            client.align(EXAMPLES / "statuses.csv", EXAMPLES / "commits.csv", name="code")
+        stub = AlignmentServiceStub(channel)
+        for run, actions, size in (
+            ("desk", timed, f"by time, of {HISTORIES[1]:,} cases"),
+            ("code", texts, "by time and text, of 600 cases"),
+        ):
+            requests = cycle([LinkActionsRequest(run=run, actions=[action]) for action in actions])
+            ours = median(lambda _, own=requests: stub.LinkActions(next(own), metadata=AUTHORIZATION), CALLS)
+            yield Row(
+                "`LinkActions`", size, ours, "an empty call", Measured(float(np.median(calls(address, "empty")))), 1 / 5
+            )
 
 
 def _timed(cases: int, added: int, folder: Path) -> tuple[Measured, Measured, Measured]:

@@ -265,7 +265,7 @@ def test_a_word_links_a_new_action_to_a_case_of_long_ago(client, exports, name):
     rng = random.Random(0)
     notes = [
         {
-            "at": row["at"] + rng.choice([60, rng.uniform(0, 40 * DAY)]),
+            "at": row["at"] + rng.uniform(0, 40 * DAY),
             "action": "note",
             "text": f"about {row['case']} again",
         }

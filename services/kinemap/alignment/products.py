@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,9 +10,13 @@ from kinemap.alignment.decoding.precedent import Precedent
 from kinemap.alignment.spaces.maps import VectorMap
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.jobs.job import Job
+from kinemap.store.links import LINK_MODELS
 from kinemap.store.products import LOG, SPACE, Product, flat_product
 from kinemap.store.run import StoredRun
 from kinemap.v1.alignment_pb2 import AlignRequest
+
+if TYPE_CHECKING:
+    from kinemap.alignment.linking.model import Trained
 
 MAP_PARTS = "centre", "matrix", "offset"
 
@@ -65,11 +69,22 @@ PRECEDENTS = {level: flat_product(f"{level}_precedent", Precedent) for level in 
 # What an update or a further review needs: the request with every answer so far, and the vectors before their map.
 SETTINGS = Product("settings", _flatten_settings, lambda parts: AlignRequest.FromString(parts["request"].tobytes()))
 TRAINED_VECTORS = replace(SPACE, name="trained_vectors")
+CLOCKS: Product[dict[str, Any]] = Product("clocks", dict, dict)  # the models', which alone change in most updates
 FINDINGS = flat_product("findings", FindingTable)
 # For each world of a batch: the figures of each method and control, by name.
 BATCH_SCORES: Product[Sequence[Mapping[str, Mapping[str, float]]]] = Product(
     "scores", lambda worlds: {"worlds": worlds}, lambda parts: parts["worlds"]
 )
+
+
+def load_models(run: StoredRun) -> Sequence["Trained | None"]:
+    """As in `linking.model.Learned`. Format 2 stored none."""
+    from kinemap.alignment.linking import stored
+
+    models = stored.rebuilt(run.load(LINK_MODELS)) if run.record.has(LINK_MODELS) else []
+    if not run.record.has(CLOCKS):
+        return models
+    return [one and one.with_clock(own) for one, own in zip(models, stored.rebuilt(run.load(CLOCKS)), strict=True)]
 
 
 def load_precedent(job: Job, alignment: StoredRun, level: str) -> Precedent:

@@ -18,6 +18,7 @@ from kinemap.v1 import alignment_pb2 as pb
 from kinemap.v1 import alignment_pb2_grpc as rpc
 from kinemap.v1 import linking_pb2 as linking
 from kinemap.v1 import reproduction_pb2 as sweep
+from kinemap.v1 import updates_pb2 as updates
 
 
 class AlignmentServicer(rpc.AlignmentServiceServicer):
@@ -30,6 +31,13 @@ class AlignmentServicer(rpc.AlignmentServiceServicer):
 
     def Update(self, request: pb.UpdateRequest, context: grpc.ServicerContext) -> pb.UpdateResponse:
         return pb.UpdateResponse(run=self._backend.submit(request))
+
+    def LinkActions(
+        self, request: updates.LinkActionsRequest, context: grpc.ServicerContext
+    ) -> updates.LinkActionsResponse:
+        from kinemap.alignment.replies.live import link_actions
+
+        return link_actions(self._store, request)
 
     def ListDictionary(
         self, request: pb.ListDictionaryRequest, context: grpc.ServicerContext

@@ -1,17 +1,18 @@
 """Adding later exports to an alignment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import Unpack
 
 from kinemap.client.alignment import AlignmentCalls, Known
-from kinemap.client.runs import RunArguments, RunLike, result_of
+from kinemap.client.runs import RunArguments, RunLike, reference, result_of
 from kinemap.client.sources import Fetched, LogSource, fetched
 from kinemap.client.world import LogColumns, WorldCalls
 from kinemap.core.errors import InvalidInput, WrongState
 from kinemap.formats.output import STANDARD_STREAM
 from kinemap.v1 import alignment_pb2 as pb
 from kinemap.v1.common_pb2 import Run
+from kinemap.v1.updates_pb2 import LikelyCases, LinkActionsRequest, NewAction
 from kinemap.v1.world_pb2 import CombineLogsRequest, ImportLogRequest
 
 
@@ -54,6 +55,13 @@ class UpdateCalls(AlignmentCalls, WorldCalls):
                 own = columns[min(number, len(columns) - 1)] if columns else LogColumns()
                 request.logs.append(ImportLogRequest() if source is None else self._log_request(source, **own))
         return self._start(self._alignment.Update, request, arguments)
+
+    def link(
+        self, alignment: RunLike, actions: Iterable[NewAction], *, log: str = "", k: int = 0
+    ) -> Sequence[LikelyCases]:
+        """The likely cases of each new action, from the stored model. `log` is needed if there are several."""
+        request = LinkActionsRequest(run=reference(alignment), log=log, actions=actions, k=k)
+        return self._alignment.LinkActions(request).results
 
     def _readings(self, run: Run) -> tuple[list[ImportLogRequest], bool]:
         """How each log of an alignment was last read, and whether one table held both."""

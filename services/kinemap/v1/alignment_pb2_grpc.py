@@ -6,6 +6,7 @@ import warnings
 from kinemap.v1 import alignment_pb2 as kinemap_dot_v1_dot_alignment__pb2
 from kinemap.v1 import linking_pb2 as kinemap_dot_v1_dot_linking__pb2
 from kinemap.v1 import reproduction_pb2 as kinemap_dot_v1_dot_reproduction__pb2
+from kinemap.v1 import updates_pb2 as kinemap_dot_v1_dot_updates__pb2
 
 GRPC_GENERATED_VERSION = '1.68.0'
 GRPC_VERSION = grpc.__version__
@@ -46,6 +47,11 @@ class AlignmentServiceStub(object):
                 '/kinemap.v1.AlignmentService/Update',
                 request_serializer=kinemap_dot_v1_dot_alignment__pb2.UpdateRequest.SerializeToString,
                 response_deserializer=kinemap_dot_v1_dot_alignment__pb2.UpdateResponse.FromString,
+                _registered_method=True)
+        self.LinkActions = channel.unary_unary(
+                '/kinemap.v1.AlignmentService/LinkActions',
+                request_serializer=kinemap_dot_v1_dot_updates__pb2.LinkActionsRequest.SerializeToString,
+                response_deserializer=kinemap_dot_v1_dot_updates__pb2.LinkActionsResponse.FromString,
                 _registered_method=True)
         self.ListDictionary = channel.unary_unary(
                 '/kinemap.v1.AlignmentService/ListDictionary',
@@ -132,6 +138,13 @@ class AlignmentServiceServicer(object):
 
     def Update(self, request, context):
         """Starts a run that adds later exports to an alignment, and takes over its name. Its result is an AlignResult.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def LinkActions(self, request, context):
+        """Returns the likely cases of a few new actions from an alignment's stored model, with no run.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -247,6 +260,11 @@ def add_AlignmentServiceServicer_to_server(servicer, server):
                     servicer.Update,
                     request_deserializer=kinemap_dot_v1_dot_alignment__pb2.UpdateRequest.FromString,
                     response_serializer=kinemap_dot_v1_dot_alignment__pb2.UpdateResponse.SerializeToString,
+            ),
+            'LinkActions': grpc.unary_unary_rpc_method_handler(
+                    servicer.LinkActions,
+                    request_deserializer=kinemap_dot_v1_dot_updates__pb2.LinkActionsRequest.FromString,
+                    response_serializer=kinemap_dot_v1_dot_updates__pb2.LinkActionsResponse.SerializeToString,
             ),
             'ListDictionary': grpc.unary_unary_rpc_method_handler(
                     servicer.ListDictionary,
@@ -374,6 +392,33 @@ class AlignmentService(object):
             '/kinemap.v1.AlignmentService/Update',
             kinemap_dot_v1_dot_alignment__pb2.UpdateRequest.SerializeToString,
             kinemap_dot_v1_dot_alignment__pb2.UpdateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def LinkActions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/kinemap.v1.AlignmentService/LinkActions',
+            kinemap_dot_v1_dot_updates__pb2.LinkActionsRequest.SerializeToString,
+            kinemap_dot_v1_dot_updates__pb2.LinkActionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from kinemap.v1 import alignment_pb2 as _alignment_pb2
 from kinemap.v1 import linking_pb2 as _linking_pb2
 from kinemap.v1 import reproduction_pb2 as _reproduction_pb2
+from kinemap.v1 import updates_pb2 as _updates_pb2
 import abc as _abc_1
 import grpc as _grpc
 
@@ -22,6 +23,8 @@ class AlignmentServiceStub:
     """Starts a run that recovers the dictionary and puts states and laws in one space."""
     Update: _grpc.UnaryUnaryMultiCallable[_alignment_pb2.UpdateRequest, _alignment_pb2.UpdateResponse]
     """Starts a run that adds later exports to an alignment, and takes over its name. Its result is an AlignResult."""
+    LinkActions: _grpc.UnaryUnaryMultiCallable[_updates_pb2.LinkActionsRequest, _updates_pb2.LinkActionsResponse]
+    """Returns the likely cases of a few new actions from an alignment's stored model, with no run."""
     ListDictionary: _grpc.UnaryUnaryMultiCallable[_alignment_pb2.ListDictionaryRequest, _alignment_pb2.ListDictionaryResponse]
     """Returns an alignment's dictionary, the rows with the most events first."""
     ExportEvents: _grpc.UnaryStreamMultiCallable[_linking_pb2.ExportEventsRequest, _linking_pb2.ExportEventsResponse]
@@ -69,6 +72,14 @@ class AlignmentServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _grpc.ServicerContext,
     ) -> _alignment_pb2.UpdateResponse:
         """Starts a run that adds later exports to an alignment, and takes over its name. Its result is an AlignResult."""
+
+    @_abc_1.abstractmethod
+    def LinkActions(
+        self,
+        request: _updates_pb2.LinkActionsRequest,
+        context: _grpc.ServicerContext,
+    ) -> _updates_pb2.LinkActionsResponse:
+        """Returns the likely cases of a few new actions from an alignment's stored model, with no run."""
 
     @_abc_1.abstractmethod
     def ListDictionary(

@@ -22,10 +22,12 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from kinemap.v1 import linking_pb2 as kinemap_dot_v1_dot_linking__pb2
 from kinemap.v1 import world_pb2 as kinemap_dot_v1_dot_world__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18kinemap/v1/updates.proto\x12\nkinemap.v1\x1a\x16kinemap/v1/world.proto\"\x98\x02\n\rUpdateSummary\x12\x10\n\x08previous\x18\x01 \x01(\t\x12$\n\x04logs\x18\x02 \x03(\x0b\x32\x16.kinemap.v1.UpdatedLog\x12\x11\n\tnew_cases\x18\x03 \x01(\r\x12\x17\n\x0f\x63ontinued_cases\x18\x04 \x01(\r\x12\x12\n\noverturned\x18\x05 \x01(\r\x12\x34\n\x10overturned_links\x18\x06 \x03(\x0b\x32\x1a.kinemap.v1.OverturnedLink\x12\x12\n\nnew_states\x18\x07 \x03(\t\x12\x10\n\x08new_laws\x18\x08 \x03(\t\x12\x10\n\x08refitted\x18\t \x01(\x08\x12\x0e\n\x06misfit\x18\n \x01(\x08\x12\x11\n\tone_table\x18\x0b \x01(\x08\"\xe4\x01\n\nUpdatedLog\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x07reading\x18\x02 \x01(\x0b\x32\x1c.kinemap.v1.ImportLogRequest\x12\x34\n\x07\x63olumns\x18\x03 \x03(\x0b\x32#.kinemap.v1.UpdatedLog.ColumnsEntry\x12\x10\n\x08new_rows\x18\x04 \x01(\x04\x12\x12\n\nknown_rows\x18\x05 \x01(\x04\x12\r\n\x05notes\x18\x06 \x03(\t\x1a.\n\x0c\x43olumnsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"m\n\x0eOverturnedLink\x12\x12\n\nstate_case\x18\x01 \x01(\t\x12\x10\n\x08law_case\x18\x02 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x03 \x01(\x01\x12\r\n\x05\x61\x66ter\x18\x04 \x01(\x01\x12\x16\n\x0enew_state_case\x18\x05 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18kinemap/v1/updates.proto\x12\nkinemap.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18kinemap/v1/linking.proto\x1a\x16kinemap/v1/world.proto\"\x98\x02\n\rUpdateSummary\x12\x10\n\x08previous\x18\x01 \x01(\t\x12$\n\x04logs\x18\x02 \x03(\x0b\x32\x16.kinemap.v1.UpdatedLog\x12\x11\n\tnew_cases\x18\x03 \x01(\r\x12\x17\n\x0f\x63ontinued_cases\x18\x04 \x01(\r\x12\x12\n\noverturned\x18\x05 \x01(\r\x12\x34\n\x10overturned_links\x18\x06 \x03(\x0b\x32\x1a.kinemap.v1.OverturnedLink\x12\x12\n\nnew_states\x18\x07 \x03(\t\x12\x10\n\x08new_laws\x18\x08 \x03(\t\x12\x10\n\x08refitted\x18\t \x01(\x08\x12\x0e\n\x06misfit\x18\n \x01(\x08\x12\x11\n\tone_table\x18\x0b \x01(\x08\"\xe4\x01\n\nUpdatedLog\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x07reading\x18\x02 \x01(\x0b\x32\x1c.kinemap.v1.ImportLogRequest\x12\x34\n\x07\x63olumns\x18\x03 \x03(\x0b\x32#.kinemap.v1.UpdatedLog.ColumnsEntry\x12\x10\n\x08new_rows\x18\x04 \x01(\x04\x12\x12\n\nknown_rows\x18\x05 \x01(\x04\x12\r\n\x05notes\x18\x06 \x03(\t\x1a.\n\x0c\x43olumnsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"m\n\x0eOverturnedLink\x12\x12\n\nstate_case\x18\x01 \x01(\t\x12\x10\n\x08law_case\x18\x02 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x03 \x01(\x01\x12\r\n\x05\x61\x66ter\x18\x04 \x01(\x01\x12\x16\n\x0enew_state_case\x18\x05 \x01(\t\"a\n\x12LinkActionsRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0b\n\x03log\x18\x02 \x01(\t\x12&\n\x07\x61\x63tions\x18\x03 \x03(\x0b\x32\x15.kinemap.v1.NewAction\x12\t\n\x01k\x18\x04 \x01(\r\"\xb5\x01\n\tNewAction\x12\x0b\n\x03law\x18\x01 \x01(\t\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04\x63\x61se\x18\x03 \x01(\t\x12\x33\n\x07\x63olumns\x18\x04 \x03(\x0b\x32\".kinemap.v1.NewAction.ColumnsEntry\x1a.\n\x0c\x43olumnsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"?\n\x13LinkActionsResponse\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.kinemap.v1.LikelyCases\"L\n\x0bLikelyCases\x12-\n\ncandidates\x18\x01 \x03(\x0b\x32\x19.kinemap.v1.LinkCandidate\x12\x0e\n\x06stored\x18\x02 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,12 +36,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_UPDATEDLOG_COLUMNSENTRY']._loaded_options = None
   _globals['_UPDATEDLOG_COLUMNSENTRY']._serialized_options = b'8\001'
-  _globals['_UPDATESUMMARY']._serialized_start=65
-  _globals['_UPDATESUMMARY']._serialized_end=345
-  _globals['_UPDATEDLOG']._serialized_start=348
-  _globals['_UPDATEDLOG']._serialized_end=576
-  _globals['_UPDATEDLOG_COLUMNSENTRY']._serialized_start=530
-  _globals['_UPDATEDLOG_COLUMNSENTRY']._serialized_end=576
-  _globals['_OVERTURNEDLINK']._serialized_start=578
-  _globals['_OVERTURNEDLINK']._serialized_end=687
+  _globals['_NEWACTION_COLUMNSENTRY']._loaded_options = None
+  _globals['_NEWACTION_COLUMNSENTRY']._serialized_options = b'8\001'
+  _globals['_UPDATESUMMARY']._serialized_start=124
+  _globals['_UPDATESUMMARY']._serialized_end=404
+  _globals['_UPDATEDLOG']._serialized_start=407
+  _globals['_UPDATEDLOG']._serialized_end=635
+  _globals['_UPDATEDLOG_COLUMNSENTRY']._serialized_start=589
+  _globals['_UPDATEDLOG_COLUMNSENTRY']._serialized_end=635
+  _globals['_OVERTURNEDLINK']._serialized_start=637
+  _globals['_OVERTURNEDLINK']._serialized_end=746
+  _globals['_LINKACTIONSREQUEST']._serialized_start=748
+  _globals['_LINKACTIONSREQUEST']._serialized_end=845
+  _globals['_NEWACTION']._serialized_start=848
+  _globals['_NEWACTION']._serialized_end=1029
+  _globals['_NEWACTION_COLUMNSENTRY']._serialized_start=589
+  _globals['_NEWACTION_COLUMNSENTRY']._serialized_end=635
+  _globals['_LINKACTIONSRESPONSE']._serialized_start=1031
+  _globals['_LINKACTIONSRESPONSE']._serialized_end=1094
+  _globals['_LIKELYCASES']._serialized_start=1096
+  _globals['_LIKELYCASES']._serialized_end=1172
 # @@protoc_insertion_point(module_scope)

@@ -6,7 +6,9 @@ Adding later exports to an alignment, and linking actions as they happen."""
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from kinemap.v1 import linking_pb2 as _linking_pb2
 from kinemap.v1 import world_pb2 as _world_pb2
 import builtins as _builtins
 import sys
@@ -194,3 +196,149 @@ class OverturnedLink(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___OverturnedLink: _TypeAlias = OverturnedLink  # noqa: Y015
+
+@_typing.final
+class LinkActionsRequest(_message.Message):
+    """Actions to find cases for. Nothing is stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    LOG_FIELD_NUMBER: _builtins.int
+    ACTIONS_FIELD_NUMBER: _builtins.int
+    K_FIELD_NUMBER: _builtins.int
+    run: _builtins.str
+    """Names the alignment. Required."""
+    log: _builtins.str
+    """The action log that they are of, as the merged log calls it. Required if there are several."""
+    k: _builtins.int
+    """The most cases to return for each. Default: 3. Limit: 32."""
+    @_builtins.property
+    def actions(self) -> _containers.RepeatedCompositeFieldContainer[Global___NewAction]:
+        """From 1 to 100. Those with one `case` are linked together."""
+
+    def __init__(
+        self,
+        *,
+        run: _builtins.str = ...,
+        log: _builtins.str = ...,
+        actions: _abc.Iterable[Global___NewAction] | None = ...,
+        k: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "k", b"k", "log", b"log", "run", b"run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LinkActionsRequest: _TypeAlias = LinkActionsRequest  # noqa: Y015
+
+@_typing.final
+class NewAction(_message.Message):
+    """A row of an action log."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ColumnsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    LAW_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    CASE_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    law: _builtins.str
+    """Its law. Required."""
+    case: _builtins.str
+    """The id of its case in the action log, if that has cases. Default: it is linked alone."""
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """Its time, as its log has it. A time with no zone counts as UTC. Default: unknown."""
+
+    @_builtins.property
+    def columns(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Its other cells, by column. Only those that the model compares are used."""
+
+    def __init__(
+        self,
+        *,
+        law: _builtins.str = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        case: _builtins.str = ...,
+        columns: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "columns", b"columns", "law", b"law", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NewAction: _TypeAlias = NewAction  # noqa: Y015
+
+@_typing.final
+class LinkActionsResponse(_message.Message):
+    """The likely cases of some actions."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___LikelyCases]:
+        """One for each action, in order."""
+
+    def __init__(
+        self,
+        *,
+        results: _abc.Iterable[Global___LikelyCases] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LinkActionsResponse: _TypeAlias = LinkActionsResponse  # noqa: Y015
+
+@_typing.final
+class LikelyCases(_message.Message):
+    """The likely cases of one action."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CANDIDATES_FIELD_NUMBER: _builtins.int
+    STORED_FIELD_NUMBER: _builtins.int
+    stored: _builtins.bool
+    """The alignment has linked the action's own case already, and these are those links."""
+    @_builtins.property
+    def candidates(self) -> _containers.RepeatedCompositeFieldContainer[_linking_pb2.LinkCandidate]:
+        """Cases of the state log with a confidence of 0.01 or more, the likeliest first. Empty if none fits."""
+
+    def __init__(
+        self,
+        *,
+        candidates: _abc.Iterable[_linking_pb2.LinkCandidate] | None = ...,
+        stored: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "stored", b"stored"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LikelyCases: _TypeAlias = LikelyCases  # noqa: Y015

@@ -40,9 +40,7 @@ def apply(model: LinkModel, sides: Sides, progress: Progress = silent) -> Edges:
     parts = over_groups(scored, offsets, BLOCK // 4 if sides.single else BLOCK)
     pairs = Pairs.joined(parts)
     prior, weight = sides.prior(model.relation, np.arange(len(sides.units))), pairs.weight
-    look_alike = np.interp(weight + prior.log_chance(pairs.unit, pairs.case), model.weights, model.look_alikes)
-    for place, match in enumerate(model.matches, 1):  # the controls say nothing of a pair that an id names
-        look_alike[(pairs.weights[:, place] > 0) & sides.names_cases(match)] = 0
+    look_alike = look_alikes(model, sides, pairs, weight + prior.log_chance(pairs.unit, pairs.case))
     confidence = prior.posterior(pairs.unit, pairs.case, weight).probability * (1 - look_alike)
     unit, case, partner, weights = pairs.unit, sides.owner[pairs.case], pairs.case, pairs.weights
     if sides.single:
@@ -50,3 +48,11 @@ def apply(model: LinkModel, sides: Sides, progress: Progress = silent) -> Edges:
         best, confidence = best_of(edge, confidence + 1e-12 * weight, len(keys)), totals(edge, confidence).clip(max=1)
         unit, case, partner, weights = unit[best], case[best], partner[best], weights[best]
     return Edges(unit, case, np.where(weights[:, -1] > 0, 1.0, confidence), weights, partner)
+
+
+def look_alikes(model: LinkModel, sides: Sides, pairs: Pairs, share: Floats) -> Floats:
+    """The share of pairs like each that are no links. `share` is its weight and the log of its prior chance."""
+    found = np.interp(share, model.weights, model.look_alikes)
+    for place, match in enumerate(model.matches, 1):  # the controls say nothing of a pair that an id names
+        found[(pairs.weights[:, place] > 0) & sides.names_cases(match)] = 0
+    return found

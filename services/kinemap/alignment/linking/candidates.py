@@ -47,7 +47,7 @@ class Index:
         found = np.empty((2, units * self._most), np.int32)
         votes = (
             np.zeros(self._cases),
-            np.full(self._cases, -1),
+            np.zeros(self._cases, np.int64),  # zeros cost nothing until they are touched
             np.zeros(len(self._postings), np.int32),
             np.empty(MOST_VOTES, np.int64),
         )
@@ -71,10 +71,10 @@ def _top_cases(
                 break
             for entry in range(start[block], start[block] + size[block]):
                 case = postings[entry]
-                if last_block[case] < offsets[unit]:
+                if last_block[case] <= offsets[unit]:
                     met[cases], votes[case], cases = case, 0.0, cases + 1
-                is_new = last_block[case] != block and last_unit[entry] != unit + 1  # each votes once
-                last_block[case], last_unit[entry] = block, unit + 1
+                is_new = last_block[case] != block + 1 and last_unit[entry] != unit + 1  # each votes once
+                last_block[case], last_unit[entry] = block + 1, unit + 1
                 if is_new:
                     votes[case] += vote[block]
                     if votes[case] > best:

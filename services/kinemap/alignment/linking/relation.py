@@ -6,6 +6,7 @@ given that there is one. ν = 0 allows one at most. The cases of a unit are anot
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -80,10 +81,16 @@ class Prior:
 
     def log_chance(self, unit: Ints, case: Ints) -> Floats:
         """That a unit which belongs to some case belongs to this one."""
-        relation = self.relation
-        units = relation.filled * _mean(relation.further_units)
-        chance = np.log(units / units.sum(axis=1, keepdims=True) / self._cases.clip(1))
-        return np.asarray(chance[self._group[unit], self._class[case]])
+        return self.log_chance_in(self._group[unit], case)
+
+    def log_chance_in(self, group: Ints | int, case: Ints) -> Floats:
+        """The same for any unit of a group."""
+        return np.asarray(self._log_chance[group, self._class[case]])
+
+    @cached_property
+    def _log_chance(self) -> Floats:
+        units = self.relation.filled * _mean(self.relation.further_units)
+        return np.asarray(np.log(units / units.sum(axis=1, keepdims=True) / self._cases.clip(1)))
 
     def likelihood(self, unit: Ints, case: Ints, weight: Floats) -> float:
         """The log of the ratio to no unit having a case, with each unit taken on its own."""

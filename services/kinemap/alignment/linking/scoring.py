@@ -1,6 +1,7 @@
 """Two logs side by side, and the match weights of their likely pairs under a model."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -105,6 +106,15 @@ class Scorer:
         postings = [column.postings for column in self._columns] + ([self._times.index.postings] if self._times else [])
         self._index = Index(postings, len(sides.cases), sides.single)
 
+    def with_units(self, units: Events) -> "Scorer":
+        """For a few other units, with the indexes and the rates that it has."""
+        other, timing = copy(self), self._model.timing
+        other._times = self._times.with_actions(units, timing.lags) if self._times and timing else None
+        other._columns = [
+            own.with_units(match, units) for own, match in zip(self._columns, self._model.matches, strict=True)
+        ]
+        return other
+
     def pairs(self, units: Ints) -> Pairs:
         """The candidates of these units, which are in order and which it numbers from 0."""
         on = self._on(units)
@@ -163,6 +173,8 @@ class Scorer:
     def _answered(self, units: Ints) -> Answers:
         """In the numbers of `pairs`."""
         sides, answers = self._sides, self._sides.answers
+        if not len(answers.unit):
+            return answers
         own = np.isin(answers.unit, units)
         unit, case, is_certain = answers.unit[own], answers.case[own], answers.is_certain[own]
         if not sides.single:

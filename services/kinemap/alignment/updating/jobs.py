@@ -15,14 +15,14 @@ from kinemap.alignment.jobs import publish, result_of, save_learned
 from kinemap.alignment.linking import stored
 from kinemap.alignment.linking.model import Earlier, Trained
 from kinemap.alignment.linking.verdict import of_the_whole
-from kinemap.alignment.products import PRECEDENTS, SETTINGS, TRAINED_VECTORS
+from kinemap.alignment.products import CLOCKS, PRECEDENTS, SETTINGS, TRAINED_VECTORS, load_models
 from kinemap.alignment.recovery.types import Recovery
 from kinemap.alignment.replies.links import link_fields, totals_of, with_totals
 from kinemap.alignment.requests import map_settings_of
 from kinemap.alignment.spaces.common_space import common_space
 from kinemap.alignment.updating import outcome, scope
-from kinemap.alignment.updating.past import CLOCKS, Past, tally_of
 from kinemap.alignment.updating.reading import read_export, settled_by
+from kinemap.alignment.updating.past import Past, tally_of
 from kinemap.alignment.updating.relearning import are_better, are_outgrown
 from kinemap.alignment.updating.relinking import Relinked, grown, new_rows, reach_of, relinked, times_of
 from kinemap.alignment.updating.rows import require_own
@@ -110,7 +110,7 @@ class _Update:
 
     def _linked(self, new: dict[int, pa.Table]) -> pb.AlignResult:
         job, past, history = self.job, self.past, self.history
-        models = [] if self.request.refit else past.models()
+        models = [] if self.request.refit else load_models(past.run)
         self.summary.refitted = not any(models) and not history.layout.is_one_table
         times, reach, layout = times_of(list(new.values())), reach_of(models), grown(history.layout, new)
         old, is_whole = self._old_rows(new, models, times, reach)

@@ -1,14 +1,11 @@
 """What an update builds on. An alignment that was never updated is first cut into segments."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from kinemap.alignment.inputs import hints_in, vectors_for
-from kinemap.alignment.linking import stored
-from kinemap.alignment.linking.model import Trained
 from kinemap.alignment.products import SETTINGS, TRAINED_VECTORS
 from kinemap.alignment.replies.links import link_fields, totals_of
 from kinemap.alignment.updating import tally
@@ -25,14 +22,13 @@ from kinemap.merged.segments.flattening import no_links, segment_of
 from kinemap.merged.segments.history import History
 from kinemap.merged.segments.layout import Layout
 from kinemap.rpc.wire import unpack
-from kinemap.store.links import HISTORY, LINK_MODELS
+from kinemap.store.links import HISTORY
 from kinemap.store.products import DICTIONARY, Product, Value
 from kinemap.store.run import StoredRun
 from kinemap.v1 import alignment_pb2 as pb
 
 TALLY = "tally-"
 TALLIES = Product(TALLY, tally.flattened, tally.rebuilt)
-CLOCKS: Product[dict[str, Any]] = Product("clocks", dict, dict)  # the models', which alone change in an update
 ALIGN_AGAIN = "put the exports in a folder for each log, and align those"
 
 
@@ -59,15 +55,6 @@ class Past:
     def load(self, product: Product[Value]) -> Value:
         with self.open(product.file) as path:
             return product.read(path)
-
-    def models(self) -> Sequence[Trained | None]:
-        if not self.run.record.has(LINK_MODELS):
-            return []
-        models = stored.rebuilt(self.load(LINK_MODELS))
-        if not self.run.record.has(CLOCKS):
-            return models
-        clocks = stored.rebuilt(self.load(CLOCKS))
-        return [one and one.with_clock(clock) for one, clock in zip(models, clocks, strict=True)]
 
     def tally_with(self, change: Tally, *, afresh: bool = False) -> Tally:
         """Stores the change alone, until the changes outweigh the sum before them."""

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from kinemap.alignment.linking.candidates import Blocks
+from kinemap.alignment.linking.events import Events
 from kinemap.core.arrays import Floats, Ints
 
 LEVELS = 12
@@ -48,6 +49,9 @@ class Comparison(Protocol):
 
     def blocks(self, units: Ints, longest: int) -> Blocks:
         """The candidates that it proposes for these units, which it numbers from 0, in runs of at most `longest`."""
+
+    def with_units(self, match: Match, units: Events) -> "Comparison":
+        """For a few other units, with what it knows of how common each value is."""
 
     def levels(self, match: Match, unit: Ints, case: Ints) -> Ints: ...
 

@@ -1,6 +1,8 @@
 """Values that go together though they differ, as a login goes with a full name: a learned table of P(law | state)."""
 
+from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -50,12 +52,23 @@ class MappedValues:
     def blocks(self, units: Ints, longest: int) -> Blocks:
         return Blocks(self.postings, self.postings, self.postings, np.empty(0))
 
+    def with_units(self, match: Match, units: Events) -> "MappedValues":
+        own, other = Labels.of(units, match.law_column), copy(self)
+        codes = [*(self._codes.get(value, BLANK) for value in own.values.to_pylist()), BLANK]
+        other._units = self._units._replace(code=np.array(codes)[own.code])
+        return other
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {value: code for code, value in enumerate(self._units.values.to_pylist())}
+
     def levels(self, match: Match, unit: Ints, case: Ints) -> Ints:
         """The pair may be among those counted, so every count is discounted by 1."""
         if match not in self._tables:
             state, law = self._cases.codes_of([*match.state_values]), self._units.codes_of([*match.law_values])
             order = np.argsort(keys := (state - BLANK) * self._size + law - BLANK)
-            self._tables = {match: (keys[order], match.counts[order])}
+            self._tables.clear()
+            self._tables[match] = keys[order], match.counts[order]
         return self._levels(*self._tables[match], self._keys(unit, case), 1.0)
 
     def learned(self, match: Match, unit: Ints, case: Ints, posterior: Floats) -> tuple[Match, Ints]:

@@ -13,7 +13,9 @@ MOST_CHARACTERS = 2000  # of one cell; a stack trace says no more than its start
 
 
 def words(values: pa.Array, detail: int = 0) -> Tokens:
-    spaced = pc.replace_substring_regex(pc.utf8_slice_codeunits(values, 0, MOST_CHARACTERS), r"[^\pL\pN\pM ]+", " ")
+    # Unicode's classes take 2 ms to compile, which is ten times the rest of a live link.
+    others = r"[^\pL\pN\pM ]+" if pc.string_is_ascii(values).false_count else r"[^a-zA-Z0-9 ]+"
+    spaced = pc.replace_substring_regex(pc.utf8_slice_codeunits(values, 0, MOST_CHARACTERS), others, " ")
     lists = pc.ascii_split_whitespace(pc.utf8_lower(spaced))
     return filled(lists.flatten(), to_numpy(pc.list_parent_indices(lists), np.int64))
 

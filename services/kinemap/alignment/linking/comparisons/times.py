@@ -4,6 +4,7 @@ An anchor need not be a cause. A comment that tends to follow a case's opening p
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -27,6 +28,7 @@ BAND = 24  # actions on either side of a change that may be anchored to it
 LAG_PRIOR = 5  # anchors, by which a cell's lags lean on its law's
 SAME_TICK = 0.9  # of the lags at first, where a tick is an hour or a day
 NO_ANCHOR = -1
+ACTIONS_FOR_RATES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +109,7 @@ class Times:
         self.shape = ROLES * (len(self.laws) + 1), len(self.transitions) + 1
         self.transition = self.changes.numbered(self.transitions)
         self._neighbours: dict[int, Ints] = {}
+        self._usual: Ints | None = None
         self.index, _ = together(
             lambda: TimeIndex(self.changes, self.transition, self.shape[1]),
             lambda: self.neighbours(like.fewest if like else 0),
@@ -117,6 +120,20 @@ class Times:
             ticks = (self.actions.time - self.actions.span[0]) / self.tick
             self._neighbours = {fewest: neighbours(self.kind, ticks, fewest)}
         return self._neighbours[fewest]
+
+    def with_actions(self, actions: Events, lags: Lags) -> "Times":
+        """A few other actions, each with the neighbours that are usual for its kind."""
+        if self._usual is None:
+            some = slice(None, None, len(self.kind) // ACTIONS_FOR_RATES + 1)
+            kind, own = self.kind[some], self.neighbours(lags.fewest)[some]
+            rows = [np.median(own[kind == one] if (kind == one).any() else own, axis=0) for one in range(self.shape[0])]
+            self._usual = np.array(rows, own.dtype)
+        other = copy(self)
+        other.actions = actions.timed()
+        for stale in "kind", "size":
+            vars(other).pop(stale, None)
+        other._neighbours = {lags.fewest: self._usual[other.kind]}
+        return other
 
     @cached_property
     def kind(self) -> Ints:

@@ -1,7 +1,10 @@
 """Compares two columns by the tokens that they share, each weighted by its rarity."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +76,8 @@ class SharedTokens:
             lambda: how.of_states(columns[0].values, match.detail), lambda: how.of_laws(columns[1].values, match.detail)
         )
         coded = pa.concat_arrays([ours.text, theirs.text]).dictionary_encode()
-        codes, self._size = to_numpy(coded.indices, np.int32), max(len(coded.dictionary), 1)
+        codes, self._size = to_numpy(coded.indices, np.int32), len(coded.dictionary) + 1  # the last is any other
+        self._how, self._texts = how, coded.dictionary
         self._cases, self._units = together(
             lambda: _sets(changes, columns[0], ours.value, codes[: len(ours.value)], self._size),
             lambda: _sets(actions, columns[1], theirs.value, codes[len(ours.value) :], self._size),
@@ -82,7 +86,7 @@ class SharedTokens:
         # A token is as common as in the log that has it more often. A few actions cannot show that it is common.
         of_units = np.bincount(self._units.token, None, self._size) / max(len(actions), len(changes))
         share = np.maximum(self._holders / len(changes), of_units)
-        rarity = -np.log(share.clip(1e-12))
+        rarity = -np.log(share.clip(1 / max(len(actions), len(changes))))
         self._terms = np.column_stack([rarity, rarity**2, 1 / self._holders.clip(1)])
         self._among_cases: Floats | None = None
         self._by_cosine = how.by_cosine
@@ -105,6 +109,22 @@ class SharedTokens:
         unit, token = self._units.tokens_of(units)
         rare = self._holders[token] <= longest
         return Blocks(unit[rare], self._starts[token[rare]], self._starts[token[rare] + 1], np.ones(rare.sum()))
+
+    def with_units(self, match: Match, units: Events) -> "SharedTokens":
+        column = units.columns[match.law_column]
+        value, texts = self._how.of_laws(column.values, match.detail)
+        unseen = defaultdict[str, int](count(self._size).__next__)
+        codes = [self._codes[text] if text in self._codes else unseen[text] for text in texts.to_pylist()]
+        sets = _sets(units, column, value, np.array(codes, np.int64), self._size + len(unseen))
+        token = sets.token.clip(max=self._size - 1)
+        other = copy(self)
+        other._starts, norm = self._starts, np.sqrt(totals(sets.case, self._terms[token, 1], len(units))) + 1e-9
+        other._units = sets._replace(token=token, norm=norm)
+        return other
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {text: code for code, text in enumerate(self._texts.to_pylist())}
 
     def agreeing(self, units: Ints, rng: np.random.Generator) -> Agreeing:
         return self._sampled(self._units, units, DRAWS, rng)
