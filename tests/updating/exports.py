@@ -100,7 +100,8 @@ def assert_counted(client, run):
     if "lag" in rows:
         pd.testing.assert_series_equal(rows["lag"], groups["lag"].median(), rtol=0.03, atol=1e-3, check_index=False)
     surest = groups["confidence"].max().fillna(0)
-    assert ((rows["confidence"] - surest).abs() < 0.03)[rows["confidence"] < 1].all()
+    off = rows.assign(surest=surest).query("to != '' and confidence < 1 and abs(confidence - surest) > 0.03")
+    assert off.empty, off.to_string()
     links = client.cases_frame(run)
     assert result(run).linked_cases == links["state_case"][links["merged"]].nunique()
     assert result(run).state_cases == client.events_frame(run)["state_case"].nunique()

@@ -10,6 +10,7 @@ from kinemap.alignment.linking.em import Estimate, with_seasons
 from kinemap.alignment.linking.events import HOUR
 from kinemap.alignment.linking.keys import FEWEST_TO_TEST, go_together
 from kinemap.alignment.linking.learning import Given, Learner
+from kinemap.alignment.linking.leftovers import with_leftovers
 from kinemap.alignment.linking.offsets import Peak, peaks
 from kinemap.alignment.linking.partners import STRONG, with_further_partners
 from kinemap.alignment.linking.scoring import Answers, Sides
@@ -46,6 +47,7 @@ def fit(sides: Sides, given: Given, rng: np.random.Generator, progress: Progress
         if clock.levels.any():
             other = learner.converged(replace(best, model=replace(best.model, timing=replace(timing, clock=clock))))
             best = max(best, other, key=lambda estimate: estimate.likelihood)
+    best = with_leftovers(best, learner)
     if relation := with_further_partners(best):
         best = learner.converged(replace(best, model=replace(best.model, relation=relation)))
     matches = best.model.matches

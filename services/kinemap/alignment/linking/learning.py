@@ -49,7 +49,7 @@ class Learner:
         self.overlapping: Sequence[Match] = ()  # the comparisons by tokens that may be tried
         self._relation = Relation.first_guess(sides.cases, sides.units, sides.single, sides.has_cases)
         self._effort = effort = COARSE if sides.is_coarse else FINE
-        self._trial, self.sample = (_sample(sides.units, size, effort.stretches, rng) for size in effort[:2])
+        self.trial, self.sample = (_sample(sides.units, size, effort.stretches, rng) for size in effort[:2])
 
     def tried(self, peak: Peak | None, start: LinkModel | Sequence[Match] = ()) -> Estimate:
         """A few rounds on a small sample, from a clock's offset, from some columns, or from both."""
@@ -59,12 +59,12 @@ class Learner:
             timing = Timing(Clock.steady(peak.ahead, times.actions.span), times.first_guess(peak.width / 2))
             model = replace(model, timing=timing)
         warm_up = 0 if model.matches else self._effort.warm_up
-        estimate = Estimate(self.sides, self._trial, model, is_warming_up=warm_up > 0)
+        estimate = Estimate(self.sides, self.trial, model, is_warming_up=warm_up > 0)
         for round_ in range(1, warm_up + FREE_ROUNDS + 1):
             before, model = estimate, self._improved(estimate, try_columns=round_ == warm_up + 1)
             if peak and not self.sides.is_coarse and len(model.matches) == 1 and not model.matches[0].is_key:
                 model = replace(model, matches=())  # it may name a person, so the times must show the links alone
-            estimate = Estimate(self.sides, self._trial, model, is_warming_up=round_ < warm_up)
+            estimate = Estimate(self.sides, self.trial, model, is_warming_up=round_ < warm_up)
             if self.sides.is_coarse:
                 estimate = self._unbiased(estimate) if round_ > warm_up else estimate
             elif round_ > 1 and estimate.is_decisive:

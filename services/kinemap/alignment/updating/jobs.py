@@ -21,8 +21,8 @@ from kinemap.alignment.replies.links import link_fields, totals_of, with_totals
 from kinemap.alignment.requests import map_settings_of
 from kinemap.alignment.spaces.common_space import common_space
 from kinemap.alignment.updating import outcome, scope
-from kinemap.alignment.updating.reading import read_export, settled_by
 from kinemap.alignment.updating.past import Past, tally_of
+from kinemap.alignment.updating.reading import read_export, settled_by
 from kinemap.alignment.updating.relearning import are_better, are_outgrown
 from kinemap.alignment.updating.relinking import Relinked, grown, new_rows, reach_of, relinked, times_of
 from kinemap.alignment.updating.rows import require_own
