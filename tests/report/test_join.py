@@ -109,7 +109,7 @@ def test_an_updated_alignment_has_a_report_whose_answers_keep_the_later_rows(kin
     assert kinemap("report", name, "--out", tmp_path / "r.html", "--cases").code == 0
     root, merged = html.fromstring((tmp_path / "r.html").read_text("utf-8")), client.cases_frame(run).query("merged")
     assert f"{merged['state_case'].nunique()} of 150" in text(root.get_element_by_id("linked"))
-    assert "export1.csv : with its later exports. Columns: case from case" in text(root.get_element_by_id("logs"))
+    assert "export1.csv and its later exports. Columns: case from case" in text(root.get_element_by_id("logs"))
     assert len(root.get_element_by_id("cases"))
     assert align_again(client, run) == f"kinemap update {name} --known answers.csv"
 
@@ -121,6 +121,6 @@ def test_ids_read_as_the_event_stay_off_the_page_of_an_update(kinemap, client, t
         [row | {"case": row["truth"]} for row in actions],
     )
     client.align(*exports.of(logs, (0, 15)), ignore=["truth", "ref"], method="linking", name=name)
-    client.update(name, *exports.of(logs, (15, 99)))
+    client.update(name, *exports.of(logs, (15, 99)), refit=True)
     assert kinemap("report", name, "--out", tmp_path / "r.html").code == 0
     assert "id-T-" not in (tmp_path / "r.html").read_text("utf-8")

@@ -1,10 +1,13 @@
 """Logs that are linked in windows of time give what they give when linked whole."""
 
+import shlex
+
 import pandas as pd
 import pytest
 
 from kinemap.core.errors import InvalidInput
 from kinemap.core.settings import Settings
+from kinemap.report.questions import align_again
 from kinemap.runs.windows import choose_windows
 from kinemap.v1.runs_pb2 import RunPipelineRequest
 from tests.updating.exports import DAY, HOUR, Exports, assert_counted, merged, result, tickets, without
@@ -79,6 +82,12 @@ def test_it_is_an_alignment_like_any_other(client, kinemap, rows, windowed, expo
     statuses, actions = ([row | {"at": row["at"] + 150 * DAY} for row in own] for own in tickets(50, 10, seed=1))
     later = exports.write(statuses), exports.write(without(actions, "truth"), clock=lambda at: at + 2 * HOUR)
     assert links(client, client.update(windowed, *later)) == planted([*rows[1], *actions])
+
+
+def test_the_command_for_answers_runs(client, kinemap, windowed, tmp_path):
+    (answers := tmp_path / "answers.csv").write_text("law,from,to\nassign,New,Assigned\n")
+    _, *arguments = shlex.split(align_again(client, windowed, str(answers)))
+    assert [row.law for row in client.answers(kinemap(*arguments, "--json").json["id"])] == ["assign"]
 
 
 def test_periods_that_only_one_log_covers_keep_their_rows(client, rows, exports):

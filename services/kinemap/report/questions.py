@@ -41,10 +41,15 @@ def questions_of(client: Client, run: Run, with_ids: bool, report_flags: Sequenc
 
 def align_again(client: Client, run: Run, answers: str = ANSWERS) -> str:
     """The command that repeats an alignment with a file of answers."""
-    if run.kind == "update":  # aligning its first logs again would lose the later exports
+    if _is_answered_by_update(run):
         return shlex.join(["kinemap", "update", _name(run), "--known", answers])
     request = AlignRequest.FromString(run.request.value)
     return shlex.join(["kinemap", "align", *_logs(client, request), "--known", answers, *_flags(run, request)])
+
+
+def _is_answered_by_update(run: Run) -> bool:
+    """Aligning the first logs again would lose later exports, and logs imported for windows cannot be read whole."""
+    return run.kind == "update" or bool(AlignRequest.FromString(run.request.value).window_events)
 
 
 def _logs(client: Client, request: AlignRequest) -> list[str]:
@@ -57,7 +62,7 @@ def _logs(client: Client, request: AlignRequest) -> list[str]:
 
 def _name(run: Run) -> str:
     """Of the repeated alignment. It needs one, so that the next command can refer to it."""
-    return run.name if run.holds_name else run.id if run.kind == "update" else f"answered-{run.id}"
+    return run.name if run.holds_name else run.id if _is_answered_by_update(run) else f"answered-{run.id}"
 
 
 def _flags(run: Run, request: AlignRequest) -> list[str]:

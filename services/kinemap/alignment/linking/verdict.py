@@ -132,7 +132,7 @@ def _warnings(links: Links) -> list[str]:
         if not log.basis:
             warnings.append(f"{name} shows no case of the state log, so its actions have no state.")
         elif log.basis == "events" and log.clock_times:
-            warnings.append(f"{name} has no cases, so an action that nothing ties to a change has no case or state.")
+            warnings.append(f"{name} has no cases, so an action has no state unless its time or a column links it.")
         elif log.basis != "rows" and not log.clock_times:
             warnings.append(
                 f"{name} has no times that fit the state log's, so causes rest on the order of events alone."
