@@ -10,9 +10,23 @@ from kinemap.jobs.cluster.tasks import FOR_JOBS, FOR_PIECES
 
 def test_the_modules_of_a_head_start_exist_and_need_nothing_of_the_server_s():
     modules = dict.fromkeys(module for listed in MODULES.values() for module in listed)
+    del modules[with_faiss := "kinemap.embedding.cases.jobs"]
     heavy = "sqlalchemy", "pydantic", "pandas", "gensim", "faiss", "networkx", "dask"
-    script = f"import sys, kinemap.jobs.child, {', '.join(modules)}; print(*sys.modules.keys() & {heavy})"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
+    loaded = f"print(*sys.modules.keys() & {heavy})"
+    script = f"import sys, kinemap.jobs.child, {', '.join(modules)}; {loaded}; import {with_faiss}; {loaded}"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).splitlines() == ["", "faiss"]
+
+
+def test_a_command_that_runs_without_pandas_gives_it_back_to_its_program():
+    script = """
+import sys, pyarrow
+from kinemap import cli
+cli._run = lambda arguments: pyarrow.array([1])
+sys.argv = ["kinemap", "waits"]
+cli.main()
+print("pandas" in sys.modules, pyarrow.table({"a": [1]}).to_pandas().shape)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False (1, 1)\n"
 
 
 def test_importing_the_jobs_starts_no_python_thread():

@@ -6,7 +6,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from kinemap.cli.head_start import head_start_for, tune_for
+from kinemap.cli.head_start import head_start_for, imports_for
 from kinemap.cli.signals import exiting_on_signals
 from kinemap.core.errors import explain
 
@@ -21,9 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Imports make many objects and no garbage, so collecting during them, or at exit, only delays a short command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    if arguments is None:  # the process is this command's alone
-        tune_for(sys.argv[1:])
-    with exiting_on_signals(), head_start_for(sys.argv[1:] if arguments is None else arguments):
+    own = sys.argv[1:] if arguments is None else ()  # a program that passes arguments may have other threads
+    with exiting_on_signals(), imports_for(own), head_start_for(arguments or own):
         _run(arguments)
 
 

@@ -31,11 +31,12 @@ MODULES: dict[tuple[str, ...], Sequence[str]] = {
 READERS = "audit", "waits", "compare", "export", "forecast", "similar"  # of merged logs, in the command's own process
 
 
-def tune_for(arguments: Sequence[str]) -> None:
-    if arguments and arguments[0] in READERS:
-        from kinemap.core.imports import without_pandas
+def imports_for(arguments: Sequence[str]) -> AbstractContextManager[None]:
+    if not arguments or arguments[0] not in READERS:
+        return nullcontext()
+    from kinemap.core.imports import without_pandas
 
-        without_pandas()
+    return without_pandas()
 
 
 def head_start_for(arguments: Sequence[str]) -> AbstractContextManager[None]:

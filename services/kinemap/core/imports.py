@@ -1,6 +1,8 @@
 """Keeps a slow import out of a short-lived process."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.abc import MetaPathFinder
 
 
@@ -10,6 +12,11 @@ class _NoPandas(MetaPathFinder):
             raise ModuleNotFoundError("this process runs without pandas", name=fullname)
 
 
-def without_pandas() -> None:
-    """For the rest of this process. Arrow would import pandas, if it is installed, to convert any list or array."""
-    sys.meta_path.insert(0, _NoPandas())
+@contextmanager
+def without_pandas() -> Iterator[None]:
+    """On every thread. Arrow would import pandas, if it is installed, to convert any list or array."""
+    sys.meta_path.insert(0, finder := _NoPandas())
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)

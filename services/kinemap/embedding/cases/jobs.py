@@ -31,8 +31,8 @@ STATES_ALONE = "The two logs share no case, so only the state log was used."
 UNTESTED = "The log has too few cases for a back-test, so forecasts go by the state alone."
 
 
+@without_pandas()
 def train_case_space(request: pb.TrainCaseSpaceRequest, job: Job) -> pb.CaseSpaceSummary:
-    without_pandas()
     job.progress(0, "reading the cases")
     log, is_merged, warnings = _read(request, job)
     log = log.without([log.columns[column_named(log, name)] for name in request.without])
