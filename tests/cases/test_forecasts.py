@@ -18,6 +18,12 @@ def summary(client, run, **arguments):
     return result_of(client.case_space(run, **arguments), CaseSpaceSummary)
 
 
+@pytest.mark.parametrize("within", ["7", "1.5"])
+def test_a_horizon_without_a_unit_is_refused(kinemap, aligned, within):
+    printed = kinemap("forecast", "claims", "--within", within)
+    assert (printed.code, f"{within}d" in printed.err) == (1, True)
+
+
 def test_each_open_case_gets_its_state_next_action_and_time(kinemap, aligned, last, tmp_path):
     out = tmp_path / "forecasts.jsonl"
     printed = kinemap("forecast", "claims", "--within", "20d", "--until", "Refused", "--out", out)

@@ -221,6 +221,7 @@ def test_shuffled_cases_suggest_nothing(client, tmp_path):
         (["r: never Paid where team = slo"], NotFound, "closest: 'slow'"),
         (["r: never automatic pay"], InvalidInput, "only a change can be automatic"),
         (["r: New then Paid within soon"], InvalidInput, "column 25: expected a length of time"),
+        (["r: New then Paid within 7"], InvalidInput, "column 25: expected a length of time"),
         (["r: at most two Paid"], InvalidInput, "expected a whole number"),
         (["r: Paid after New"], InvalidInput, "but found 'after'"),
         (["r: never Paid", "r: never New"], InvalidInput, "has the name 'r' too"),

@@ -156,7 +156,7 @@ def _forecast_fields(
     if within is not None and steps is not None:
         raise InvalidInput("give within or steps, not both")
     if isinstance(within, str):
-        within = seconds_in(within, "--within")
+        within = seconds_in(within, "--within", needs_unit=True)
     seconds = within.total_seconds() if isinstance(within, timedelta) else within
     horizon: dict[str, Any] = {"seconds": seconds, "steps": steps}
     return {"source": _source(run, **source), "outlook": pb.Outlook(until=until, **horizon)}

@@ -23,12 +23,15 @@ def spoken(seconds: float) -> str:
     return " ".join(parts)
 
 
-def seconds_in(text: str, flag: str) -> float:
-    """Reads `7200`, `2h`, `-90m` or `1h 30min`."""
+def seconds_in(text: str, flag: str, *, needs_unit: bool = False) -> float:
+    """Reads `7200`, `2h`, `-90m` or `1h 30min`. A deadline `needs_unit`, as few would mean seconds by `7`."""
     typed = " ".join(text.lower().split())
     sign, size = -1 if typed.startswith("-") else 1, re.sub("^[+-] ?", "", typed)
     if re.fullmatch(AMOUNT, size):
+        if needs_unit:
+            raise InvalidInput(f"{flag} {text!r} has no unit; write it as in {size}d, {size}h or {size}s")
         return sign * float(size)
     if size and (found := TYPED.fullmatch(size)):
         return sign * sum(float(amount) * SECONDS[unit] for unit, amount in found.groupdict("0").items())
-    raise InvalidInput(f"{flag} {text!r} is no length of time; give seconds, or units as in 2h, -90m or 1h30m")
+    advice = "write it as in 7d or 1h30m" if needs_unit else "give seconds, or units as in 2h, -90m or 1h30m"
+    raise InvalidInput(f"{flag} {text!r} is no length of time; {advice}")

@@ -116,7 +116,7 @@ class _Builder(Transformer[Token, Rule]):
         if not any(length):
             return Rule("then", subject, other)
         try:
-            if (within := seconds_in(" ".join(length), "within")) >= 0:
+            if (within := seconds_in(" ".join(length), "within", needs_unit=True)) >= 0:
                 return Rule("then", subject, other, within)
         except InvalidInput:
             pass
