@@ -221,7 +221,7 @@ def test_tiny_spaces_get_a_finite_answer_that_is_not_reliable(tokens, dimensions
 def test_refusals():
     with pytest.raises(InvalidInput, match="order of the two columns"):
         match_spaces(named(cloud(0)), retrained(cloud(0)), [("t1", "s1")])
-    with pytest.raises(InvalidInput, match=r"only 1 pairs .* 3 are the reverse"):
+    with pytest.raises(InvalidInput, match=r"only 1 pair is .* 3 are the reverse"):
         match_spaces(named(cloud(0)), retrained(cloud(0)), [("s0", "t0"), *((f"t{i}", f"s{i}") for i in (1, 2, 3))])
     with pytest.raises(InvalidInput, match="target space needs at least 4 tokens"):
         match_spaces(named(cloud(0)), named(np.ones((9, 3))))

@@ -64,7 +64,7 @@ def test_an_event_that_was_sorted_by_its_placeholder_gets_its_place_back(tmp_pat
 def test_an_action_that_has_not_ended_is_timed_by_its_start(tmp_path):
     log, report = read(tmp_path, log_at(["2024-05-13,2050-01-01", "2024-05-14,2024-05-15"], "start,end"))
     assert log.times.tolist() == [seconds("2024-05-13"), seconds("2024-05-15")]
-    assert "placeholders (2050-01-01)" in report.notes[0]
+    assert "1 time is a placeholder (2050-01-01)" in report.notes[0]
 
 
 @pytest.mark.parametrize(

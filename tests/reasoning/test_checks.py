@@ -15,6 +15,7 @@ from kinemap.reasoning.language.kb import parse_query
 from kinemap.reasoning.language.theory import Statement, revised
 from kinemap.reasoning.logic.checks import outcome_of
 from kinemap.reasoning.logic.closure import Closure
+from kinemap.v1.reasoning_pb2 import Ensemble
 from tests.alignment.automatic import DICTIONARY, LOG
 from tests.reasoning.tarski import ARITIES, random_formula, truth
 
@@ -34,6 +35,15 @@ def test_a_check_lists_its_violators_and_derives_nothing(kinemap, client, name):
     with pytest.raises(InvalidInput, match="no predicate 'biled'; closest: 'billed'"):
         client.kb.add(name, statements=CHECK.replace("billed", "biled"))
     assert kinemap("kb", "retract", name, "-s", CHECK, "--json").json["checks"] == 0
+
+
+def test_a_check_outlives_the_last_fact_with_one_of_its_names(client, name):
+    checks = CHECK, "check: billed(z) or open(z)", "check: released(z)"
+    facts = "billed(a)", "billed(b)", "released(z)", "forall c: open(c)"
+    client.kb.create(statements=[*facts, *checks], ensemble=Ensemble(members=1, epochs=5), name=name)
+    client.kb.retract(name, statements="released(z)")
+    listed = [one for one in client.kb.rules(name) if one.statement.check]
+    assert [one.violators.total for one in listed] == [2, 0, 1]
 
 
 @pytest.mark.parametrize("seed", range(100))

@@ -54,7 +54,7 @@ def test_any_name_can_be_written_and_read(name):
         (r'p("\q")', "column 3: expected JSON escapes"),
         (r'p("\ud800")', "half of a Unicode character"),
         ("p(?x)", r"line 3: \?x is free"),
-        ("p(a, b)", r"line 3: 'p' has 2 argument\(s\) here and 1 in test.kb, line 2"),
+        ("p(a, b)", r"line 3: 'p' has 2 arguments here and 1 in test.kb, line 2"),
     ],
 )
 def test_a_fault_is_located(line, message):

@@ -103,7 +103,8 @@ def test_rules_clouds_and_nearest_terms(kinemap, client, kin):
     assert len(list(client.kb.rules(kin, all_facts=True))) == 9
     clouds = client.kb.clouds(kin, axes=3)
     assert [cloud.points.shape for cloud in clouds] == [(3, 3)] * 6
-    assert clouds[0].vagueness > clouds[-1].vagueness > 0
+    (_, widest, _), *_, (_, narrowest, _) = clouds
+    assert widest > narrowest > 0
     assert kinemap("kb", "clouds", kin, "cy", "--json").json["clouds"][0]["term"] == "cy"
     nearest = kinemap("nearest", kin, "bea", "-k", 1, "--json").json["results"][0]
     assert (nearest["token"], nearest["kind"]) == ("bob", "term")

@@ -16,12 +16,7 @@ def test_a_knowledge_base_shows_rules_and_clouds(view, kinemap, client, alignmen
     rule = f'forall y: not transition("{CLOSER}", y)'
     base = client.kb.create(statements=[rule], from_alignment=alignment, ensemble=Ensemble(members=2, epochs=30))
     assert "No term is vaguer than the rest" in kinemap("kb", "clouds", base.id).out  # two models cannot show it
-    found = type(client.kb).clouds
-
-    def with_one_vague(*arguments, **options):
-        return [cloud._replace(stands_out=cloud.term == SCRIPT) for cloud in found(*arguments, **options)]
-
-    monkeypatch.setattr(type(client.kb), "clouds", with_one_vague)
+    monkeypatch.setattr(type(client.kb), "vague_terms", lambda *_, **__: [SCRIPT])
     report = view(base)
 
     assert report.texts(".verdict strong") == ["Verified"]
@@ -34,7 +29,7 @@ def test_a_knowledge_base_shows_rules_and_clouds(view, kinemap, client, alignmen
     assert [rule, "holds", "2 of 2 models"] in [row[:3] for row in rows]
 
     clouds = client.kb.clouds(base)
-    assert report.rows("#vagueness") == [[cloud.term, f"{cloud.vagueness:.3f}"] for cloud in clouds if cloud.stands_out]
+    assert report.rows("#vagueness") == [[term, f"{vagueness:.3f}"] for term, vagueness, _ in clouds if term == SCRIPT]
     report.page.locator("#vagueness td button", has_text=SCRIPT).click()
     assert report.labels("#clouds")[0] == SCRIPT
     singled = report.plot("#clouds").evaluate("plot => plot.data[4].x")

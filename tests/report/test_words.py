@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from kinemap.cli.verdicts import print_next, report_alignment
+from kinemap.core.plurals import counted
 from kinemap.report import words
 from kinemap.report.page import Page, render
 from kinemap.report.scores import score_of
@@ -108,6 +109,7 @@ def test_an_uncertain_alignment_claims_no_placed_law_and_no_clear_answer(kinemap
 
 
 def test_one_is_singular():
+    assert [counted(count, "row was", "rows were") for count in (1, 1200)] == ["1 row was", "1,200 rows were"]
     log = LinkedLog(name="a.csv", units=1, confident_units=1, confident_cases=1)
     assert words.relation_of(log) == "a.csv has no cases: 1 of its 1 action belongs to 1 case"
     assert words.Doubt(0, 1).sentences().startswith("The only one is not settled")

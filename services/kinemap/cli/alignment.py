@@ -21,6 +21,7 @@ from kinemap.cli.output import (
 from kinemap.cli.session import connect
 from kinemap.cli.verdicts import print_dictionary, print_next
 from kinemap.cli.world import CaseColumn, EventColumn, TimeColumn, TimeFormat
+from kinemap.core.plurals import counted
 from kinemap.report.words import command, stake_of
 
 if TYPE_CHECKING:
@@ -179,16 +180,17 @@ def check(
         listed = {"findings": [plain(finding) for finding in findings[:k]]}
         print_json(summary(checked) | listed | {"alignment_verdict": trust_of(result.alignment_verdict)})
         return
-    counts = f"{result.impossible:,} take a step never seen, and {result.surprising:,} are surprising"
-    say(f"Of {result.cases:,} cases, {counts}.")
+    unseen, surprising = counted(result.impossible, "takes", "take"), counted(result.surprising, "is", "are")
+    say(f"Of {counted(result.cases, 'case')}, {unseen} a step never seen, and {surprising} surprising.")
     if result.slow:
-        say(f"{result.slow:,} of the surprising ones only have an unusually slow step.")
+        say(f"{counted(result.slow, 'surprising case has', 'surprising cases have')} only an unusually slow step.")
     if result.cut:
-        say(f"{result.cut:,} cases seem to have begun before the log did, and were checked from where they begin.")
+        cases = counted(result.cut, "case seems", "cases seem")
+        say(f"{cases} to have begun before the log did. Such a case is checked from its first row.")
     if findings:
         print_table(columns, map(_finding, findings[:k]))
     if out:
-        say(f"Wrote {len(findings):,} findings to {out}.")
+        say(f"Wrote {counted(len(findings), 'finding')} to {out}.")
 
 
 def columns_of(case: str, event: str, time: str, time_format: str) -> "LogColumns":

@@ -9,6 +9,7 @@ from kinemap.cli.commands import EXPORT_HELP, Json, RunName, ToFormat, ToTable, 
 from kinemap.cli.output import destination, note, plain, print_json, print_table, say, trust_of, warn_unless_reliable
 from kinemap.cli.session import connect
 from kinemap.core.errors import InvalidInput
+from kinemap.core.plurals import counted
 from kinemap.report import analysis_words as words
 
 if TYPE_CHECKING:
@@ -56,7 +57,8 @@ def audit(
             say()
             print_table([name.replace("_", " ") for name in columns], [[row[c] for c in columns] for row in broken])
         if out:
-            say(f"Wrote {sum(rule.broken + rule.pending + rule.unknown for rule in reply.rules):,} findings to {to}.")
+            findings = sum(rule.broken + rule.pending + rule.unknown for rule in reply.rules)
+            say(f"Wrote {counted(findings, 'finding')} to {to}.")
     if fail and any(rule.broken for rule in reply.rules):
         raise typer.Exit(BROKEN_EXIT)
 
@@ -131,7 +133,7 @@ def _print_suggestions(reply: "SuggestRulesResponse", out: Path | None, as_json:
     if as_json:
         print_json(plain(reply) | {"verdict": trust_of(reply.verdict), "out": out and str(out)})
     elif out:
-        say(f"Wrote {len(reply.rules):,} rules to {out}. Keep those that should hold.")
+        say(f"Wrote {counted(len(reply.rules), 'rule')} to {out}. Keep those that should hold.")
     else:
         for line in text.splitlines():
             say(line)

@@ -16,6 +16,7 @@ from kinemap.cli.output import destination, note, plain, print_json, print_table
 from kinemap.cli.session import connect
 from kinemap.core.durations import spoken
 from kinemap.core.errors import InvalidInput
+from kinemap.core.plurals import counted
 
 if TYPE_CHECKING:
     from kinemap.client.cases import ForecastArguments
@@ -111,16 +112,13 @@ def forecast(
     as_json: Json = False,
 ) -> None:
     """Say where each open case will be, what is done next, and how likely that is."""
-    from kinemap.client.runs import result_of
-    from kinemap.v1.cases_pb2 import CaseSpaceSummary
-
     if cases and out:
         raise InvalidInput("--out writes every open case; leave out either it or the ids")
     to = destination(out, format, table, as_json)
     with connect() as client:
         space = _space(client, run, at, without or [])
         arguments: ForecastArguments = {"within": within or None, "until": until, "at": at}
-        if result_of(space, CaseSpaceSummary).by_steps and within.isdecimal():
+        if within.isdecimal():
             arguments |= {"within": None, "steps": int(within)}
         rows, count, reply = _forecasts(client, space.id, cases, to, None if as_json else SHOWN_CASES, arguments)
     provenance, by_steps = reply.provenance, reply.provenance.by_steps
@@ -132,7 +130,7 @@ def forecast(
         return print_json({**fields, "cases": count, "horizon": reply.horizon, **plain(provenance)})
     ahead = _length(reply.horizon, by_steps)
     if out:
-        say(f"Wrote {to}: {count:,} open cases, {ahead} ahead.")
+        say(f"Wrote {to}: {counted(count, 'open case')}, {ahead} ahead.")
     elif not rows:
         say("No case is open." + " To see the cases that were open at an earlier time, give --at." * (not by_steps))
     else:
@@ -190,7 +188,7 @@ def _quality(provenance: "CaseProvenance", what: str) -> str:
 def _length(time: float | None, by_steps: bool) -> str:
     if time is None:
         return "?"
-    return f"{time:g} step{'s' * (time != 1)}" if by_steps else spoken(time)
+    return counted(round(time), "step") if by_steps else spoken(time)
 
 
 def _shares(shares: Mapping[str, float]) -> str:

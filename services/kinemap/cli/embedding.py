@@ -21,6 +21,7 @@ from kinemap.cli.commands import (
 from kinemap.cli.output import destination, note, report_file, report_run
 from kinemap.cli.session import connect
 from kinemap.core.enums import enum_number
+from kinemap.core.plurals import counted
 
 if TYPE_CHECKING:
     from kinemap.v1.common_pb2 import Run
@@ -109,4 +110,5 @@ def _report(run: "Run", as_json: bool) -> None:
     space = result_of(run, SpaceSummary)
     for remark in space.notes:
         note(remark)
-    report_run(run, f"{sum(space.tokens.values()):,} vectors of {space.dimensions} dimensions", as_json=as_json)
+    vectors = counted(sum(space.tokens.values()), "vector")
+    report_run(run, f"{vectors} of {counted(space.dimensions, 'dimension')}", as_json=as_json)

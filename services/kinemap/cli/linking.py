@@ -19,6 +19,7 @@ from kinemap.cli.output import (
 )
 from kinemap.cli.session import connect
 from kinemap.core.durations import SECONDS, spoken
+from kinemap.core.plurals import counted
 from kinemap.report.words import compared, evidence_in, evidence_of, folded, kind_of, partners_of, relation_of, rows_in
 
 if TYPE_CHECKING:
@@ -109,7 +110,7 @@ def link_sentence(result: "AlignResult") -> str:
     """Such as `linked 3,962 of 4,000 cases with confidence, and 12 more in doubt`."""
     doubtful = result.linked_cases - result.confident_links
     more = f", and {doubtful:,} more in doubt" if doubtful else ""
-    return f"linked {result.confident_links:,} of {result.state_cases:,} cases with confidence{more}"
+    return f"linked {result.confident_links:,} of {counted(result.state_cases, 'case')} with confidence{more}"
 
 
 def linked_log_sentence(log: "LinkedLog") -> str:

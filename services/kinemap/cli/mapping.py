@@ -22,6 +22,7 @@ from kinemap.cli.output import (
 from kinemap.cli.session import connect
 from kinemap.cli.verdicts import SHOWN_ROWS, positional, print_next, print_verdict
 from kinemap.cli.world import CaseColumn, EventColumn, TimeColumn, TimeFormat
+from kinemap.core.plurals import counted
 from kinemap.report.words import Doubt, command
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ def _print_map(client: "Client", run: "Run") -> None:
     result, usable = result_of(run, MapSpacesResult), trust_of(run.verdict) != "unrelated"
     matches = paged(client._alignment.ListMatches, ListMatchesRequest(run=run.id), "matches", None)
     settled = list(takewhile(lambda match: match.confidence >= CONFIDENT, matches)) if usable else []
-    start = f"{result.pairs:,} pairs" if result.pairs else "no pairs"
+    start = counted(result.pairs, "pair") if result.pairs else "no pairs"
     say(f"{label(run)}: {result.source_tokens:,} tokens mapped to {result.target_tokens:,}, from {start}.")
     print_verdict(run.verdict, "map", Doubt(len(settled), result.rows).sentences("matches") if usable else "")
     commands = []

@@ -10,6 +10,7 @@ from kinemap.cli.commands import Json, app, examples
 from kinemap.cli.output import report
 from kinemap.cli.session import connect
 from kinemap.core.errors import InvalidInput
+from kinemap.core.plurals import counted
 
 if TYPE_CHECKING:
     from kinemap.store.store import Store
@@ -34,7 +35,7 @@ def backup(file: BackupFile, as_json: Json = False) -> None:
 
     with closing(_open_store()) as store:
         count = back_up(store, file)
-    report({"runs": count}, f"Wrote {count:,} runs to {file}.", as_json=as_json)
+    report({"runs": count}, f"Wrote {counted(count, 'run')} to {file}.", as_json=as_json)
 
 
 @app.command(epilog=examples("restore kinemap.zip"))
@@ -44,7 +45,7 @@ def restore(file: BackupFile, as_json: Json = False) -> None:
 
     with closing(_open_store(migrate=True, restoring=True)) as store:
         count = backup.restore(store, file)
-    report({"runs": count}, f"Restored {count:,} runs.", as_json=as_json)
+    report({"runs": count}, f"Restored {counted(count, 'run')}.", as_json=as_json)
 
 
 @app.command(epilog=examples("gc --dry-run", "gc"))
@@ -56,7 +57,8 @@ def gc(
     """Remove the files that no run needs."""
     with connect() as client:
         count = client.collect_garbage(grace_seconds=grace, dry_run=dry_run)
-    report({"files": count}, f"{'Found' if dry_run else 'Removed'} {count:,} files that no run needs.", as_json=as_json)
+    verb = "Found" if dry_run else "Removed"
+    report({"files": count}, f"{verb} {counted(count, 'file')} that no run needs.", as_json=as_json)
 
 
 @app.command(epilog=examples("health"))

@@ -20,7 +20,8 @@ from kinemap.cli.output import (
 )
 from kinemap.cli.session import connect
 from kinemap.core.enums import enum_number
-from kinemap.report.words import NONE_VAGUE, counted
+from kinemap.core.plurals import counted
+from kinemap.report.words import NONE_VAGUE
 
 if TYPE_CHECKING:
     from kinemap.v1.common_pb2 import Run
@@ -180,10 +181,12 @@ def clouds(
     """Show how vague terms are: how far their points differ between the models."""
     with connect() as client:
         found = client.kb.clouds(name, *terms or (), k=k, axes=axes)
+        vague = set(client.kb.vague_terms(name, *terms or (), k=k))
     if as_json:
-        print_json({"clouds": [cloud._asdict() | {"points": cloud.points.tolist()} for cloud in found]})
-    elif shown := [cloud for cloud in found if terms or cloud.stands_out]:
-        rows = [(cloud.term, cloud.vagueness, "yes" if cloud.stands_out else "no") for cloud in shown]
+        more = ({"points": cloud.points.tolist(), "stands_out": cloud.term in vague} for cloud in found)
+        print_json({"clouds": [cloud._asdict() | fields for cloud, fields in zip(found, more, strict=True)]})
+    elif shown := [cloud for cloud in found if terms or cloud.term in vague]:
+        rows = [(cloud.term, cloud.vagueness, "yes" if cloud.term in vague else "no") for cloud in shown]
         print_table(["term", "vagueness", "beyond chance"], rows)
     else:
         say(NONE_VAGUE)
@@ -202,7 +205,7 @@ def check(
     true = result["statements"] - result["false_statements"]
     report(
         result,
-        f"True in every model ({result['models']:,}): {true:,} of {result['statements']:,} formulas.",
+        f"True in every model ({result['models']:,}): {true:,} of {counted(result['statements'], 'formula')}.",
         as_json=as_json,
     )
     for failure in () if as_json else result["failures"]:
@@ -222,9 +225,11 @@ def evaluate(
     scored = {part: result[part] for part in ("valid", "test") if result[part]}
     for part, scores in scored.items():
         if scores["unseen"]:
-            note(f"{scores['unseen']:,} {part} fact(s) use names that were never seen, and are ranked in the middle.")
+            facts = counted(scores["unseen"], f"{part} fact")
+            note(f"Ranked in the middle, for names that were never seen: {facts}.")
         if scores["already_known"]:
-            note(f"{scores['already_known']:,} {part} fact(s) are in the knowledge base, which flatters the scores.")
+            facts = counted(scores["already_known"], f"{part} fact is", f"{part} facts are")
+            note(f"{facts} in the knowledge base, which flatters the scores.")
     if as_json:
         print_json(result | result["test"])
     else:
@@ -297,7 +302,7 @@ def _print_answer(reply: dict[str, Any]) -> None:
     _print_statements(reply["used"])
     if model := reply["counter_model"]:
         which = "a model outside the ensemble" if model["member"] is None else f"member {model['member']}"
-        say(f"It is false in {which}, which holds the facts and {model['total_atoms']:,} more atom(s):")
+        say(f"It is false in {which}, which holds the facts and {counted(model['total_atoms'], 'more atom')}:")
         for atom in model["atoms"]:
             say(f"  {atom}")
 

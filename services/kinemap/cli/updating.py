@@ -11,7 +11,7 @@ from kinemap.cli.output import note, print_table, say
 from kinemap.cli.session import connect
 from kinemap.cli.verdicts import report_alignment
 from kinemap.cli.world import with_queries
-from kinemap.report.words import counted
+from kinemap.core.plurals import counted
 
 if TYPE_CHECKING:
     from kinemap.v1.updates_pb2 import UpdateSummary
@@ -64,7 +64,7 @@ def update(
 
 def _print_changes(summary: "UpdateSummary") -> None:
     known = (max if summary.one_table else sum)(log.known_rows for log in summary.logs)
-    there = f"{counted(known, 'row')} {'was' if known == 1 else 'were'} there already"
+    there = f"{counted(known, 'row was', 'rows were')} there already"
     say(f"{counted(summary.new_cases, 'new case')}, {summary.continued_cases:,} went on; {there}.")
     for kind, tokens in ("states", summary.new_states), ("actions", summary.new_laws):
         if tokens:

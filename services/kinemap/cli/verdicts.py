@@ -7,7 +7,8 @@ from kinemap.cli.linking import link_sentence, linked_log_sentence
 from kinemap.cli.output import AUTOMATIC, label, print_json, print_table, say, summary, trust_of
 from kinemap.core.durations import spoken
 from kinemap.core.enums import enum_word
-from kinemap.report.words import LAW, MEANINGS, TOO_NEW, command, counted, doubt_of, explained, placed, sentence, signed
+from kinemap.core.plurals import counted
+from kinemap.report.words import LAW, MEANINGS, TOO_NEW, command, doubt_of, explained, placed, sentence, signed
 
 if TYPE_CHECKING:
     from kinemap.client.client import Client

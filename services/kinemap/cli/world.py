@@ -23,6 +23,7 @@ from kinemap.cli.output import destination, note, report_file, report_run
 from kinemap.cli.session import connect
 from kinemap.core.durations import seconds_in
 from kinemap.core.errors import InvalidInput
+from kinemap.core.plurals import counted
 
 if TYPE_CHECKING:
     from kinemap.client.sources import Query
@@ -307,7 +308,7 @@ def with_queries(sources: list[str], queries: list[str] | None) -> "list[str | Q
 
 def log_sentence(log: "LogSummary") -> str:
     counts = {"sequence": log.sequences, "event": log.events, "distinct token": log.vocabulary}
-    words = [f"{count:,} {thing}{'s' * (count != 1)}" for thing, count in counts.items()]
+    words = [counted(count, thing) for thing, count in counts.items()]
     if log.columns and "case" not in log.columns and log.sequences == 1:
         return f"{words[1]} with no cases, {words[2]}"
     return ", ".join(words)
@@ -338,5 +339,7 @@ def _report_world(run: "Run", as_json: bool) -> None:
     world = result_of(run, WorldSummary)
     for remark in world.notes:
         note(remark)
-    counts = f"{world.states:,} states ({world.dead_ends:,} with no way out), {world.transitions:,} transitions"
-    report_run(run, f"{counts}, {world.laws:,} laws", as_json=as_json)
+    counts = f"{counted(world.states, 'state')} ({world.dead_ends:,} with no way out)"
+    report_run(
+        run, f"{counts}, {counted(world.transitions, 'transition')}, {counted(world.laws, 'law')}", as_json=as_json
+    )

@@ -8,6 +8,7 @@ from typing import Any
 from kinemap.client.diagram import Arrow, machine_svg
 from kinemap.core.enums import enum_word
 from kinemap.core.errors import KinemapError
+from kinemap.core.plurals import counted
 from kinemap.v1.alignment_pb2 import AlignResult, DictionaryRow
 from kinemap.v1.common_pb2 import TRUST_UNRELATED, Run, Trust
 
@@ -28,8 +29,8 @@ def run_html(run: Run) -> str | None:
     """None leaves any other run to its plain text."""
     if not run.result.Unpack(result := AlignResult()):
         return None
-    verdict, counts = run.verdict, f"{result.states:,} states, {result.laws:,} actions"
-    counts += f", {result.linked_cases:,} linked cases" * bool(result.linked_cases)
+    verdict, counts = run.verdict, f"{counted(result.states, 'state')}, {counted(result.laws, 'action')}"
+    counts += f", {counted(result.linked_cases, 'linked case')}" * bool(result.linked_cases)
     title = f"{run.name or run.id}: {enum_word(Trust.DESCRIPTOR, verdict.trust)}"
     lines = [f"Why: {verdict.reason}", *(f"Warning: {warning}" for warning in verdict.warnings)]
     lines += [f"What would help: {advice}" for advice in verdict.advice]

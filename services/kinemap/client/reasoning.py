@@ -18,7 +18,6 @@ class Cloud(NamedTuple):
     term: str
     vagueness: float
     points: "Floats"  # (members, axes)
-    stands_out: bool = False  # it is vaguer than the median term beyond chance
 
 
 class ReasoningCalls(RunCalls):
@@ -107,10 +106,12 @@ class KnowledgeCalls:
 
         reply = self._stub.GetClouds(pb.GetCloudsRequest(knowledge_base=reference(kb), terms=terms, limit=k, axes=axes))
         shape = reply.members, reply.axes
-        return [
-            Cloud(x.term, x.vagueness, np.frombuffer(x.points, "<f4").reshape(shape), x.stands_out)
-            for x in reply.clouds
-        ]
+        return [Cloud(x.term, x.vagueness, np.frombuffer(x.points, "<f4").reshape(shape)) for x in reply.clouds]
+
+    def vague_terms(self, kb: RunLike, *terms: str, k: int | None = None) -> list[str]:
+        """The terms of those `clouds` that are wider than the median one beyond chance."""
+        reply = self._stub.GetClouds(pb.GetCloudsRequest(knowledge_base=reference(kb), terms=terms, limit=k))
+        return [cloud.term for cloud in reply.clouds if cloud.stands_out]
 
     def export_models(self, kb: RunLike, path: Destination) -> None:
         """Saves the ensemble as JSON Lines, one model a line or, in a table, a row."""

@@ -8,6 +8,7 @@ from functools import partial
 from kinemap.core.alignment import CONFIDENT
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
+from kinemap.core.plurals import counted
 from kinemap.core.progress import portion
 from kinemap.core.space import Partition
 from kinemap.formats.text import read_text
@@ -176,7 +177,8 @@ def _summary(generated: Generated, ensemble: pb.Ensemble, notes: list[str]) -> p
     theory, model = knowledge.theory, knowledge.models[0]
     violated = [statement for statement in theory.hard if statement in knowledge.failures]
     if knowledge.overruled:
-        notes.append(f"{len(knowledge.overruled):,} learned fact(s) break what was taught, and were set aside")
+        facts = counted(len(knowledge.overruled), "learned fact was", "learned facts were")
+        notes.append(f"{facts} set aside for breaking what was taught")
     members = [
         pb.MemberSummary(
             patch_axes=member.model.patch_axes,

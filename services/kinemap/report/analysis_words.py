@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from kinemap.core.durations import spoken
 from kinemap.core.enums import enum_word
-from kinemap.report.words import counted, percent, signed
+from kinemap.core.plurals import counted
+from kinemap.report.words import percent, signed
 
 if TYPE_CHECKING:
     from kinemap.v1.analysis_pb2 import ActionEffect, CompareResponse, Difference, GetWaitsResponse, Wait
@@ -52,8 +53,8 @@ def waits_tables(reply: "GetWaitsResponse", by: str = "") -> list[Table]:
 def comparison_sentence(reply: "CompareResponse") -> str:
     count = reply.total_differences
     found = counted(count, "difference") if count else "No difference"
-    sides = f"{reply.cases_before:,} cases and {reply.cases_after:,}"
-    return f"{found} beyond chance between {sides}, in {reply.tests:,} tests."
+    sides = f"{counted(reply.cases_before, 'case')} and {reply.cases_after:,}"
+    return f"{found} beyond chance between {sides}, in {counted(reply.tests, 'test')}."
 
 
 def differences_table(differences: Iterable["Difference"]) -> Table:

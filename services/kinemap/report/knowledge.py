@@ -3,6 +3,7 @@
 from kinemap.client.client import Client
 from kinemap.client.runs import result_of
 from kinemap.core.enums import enum_word
+from kinemap.core.plurals import counted
 from kinemap.formats.table.write import Cell
 from kinemap.report.page import Page
 from kinemap.report.projection import DECIMALS, widened
@@ -19,7 +20,8 @@ def knowledge_page(client: Client, run: Run) -> Page:
     summary = result_of(run, pb.KnowledgeSummary)
     statements = sorted(client.kb.rules(run), key=_urgency)
     clouds = client.kb.clouds(run, k=CLOUDS) if summary.members and summary.terms else []
-    vague = [cloud[:2] for cloud in clouds if cloud.stands_out]
+    marked = client.kb.vague_terms(run, k=CLOUDS) if clouds else []
+    vague = [cloud[:2] for cloud in clouds if cloud.term in marked]
     data = {
         "statements": table_of(STATEMENT_COLUMNS, map(_statement_row, statements), total=len(statements)),
         "vagueness": table_of(["term", "vagueness"], vague, total=len(vague)),
@@ -39,7 +41,7 @@ def _statement_row(listed: pb.ListStatementsResponse) -> list[Cell]:
     return [
         "check: " * statement.check + statement.formula,
         enum_word(pb.Standing.DESCRIPTOR, listed.standing).replace("-", " "),
-        f"{listed.holds_in} of {listed.checked_in} models" if listed.checked_in else None,
+        f"{listed.holds_in} of {counted(listed.checked_in, 'model')}" if listed.checked_in else None,
         statement.weight if statement.HasField("weight") else None,
         statement.source,
         "; ".join(other.formula for other in listed.overruled_by) or None,

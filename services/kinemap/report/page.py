@@ -13,6 +13,7 @@ import jinja2
 from kinemap.core.alignment import CONFIDENT
 from kinemap.core.durations import spoken
 from kinemap.core.enums import enum_word
+from kinemap.core.plurals import counted
 from kinemap.report import words
 from kinemap.report.licences import PLOTLY, notices
 from kinemap.report.scores import score_of
@@ -81,5 +82,5 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         number="{:,.0f}".format, percent=words.percent, score="{:z,.3f}".format, sentence=words.sentence
     )
-    environment.filters.update(spoken=spoken, signed=words.signed, counted=words.counted, json=json.dumps)
+    environment.filters.update(spoken=spoken, signed=words.signed, counted=counted, json=json.dumps)
     return environment

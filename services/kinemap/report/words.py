@@ -2,20 +2,18 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
-from gettext import NullTranslations
 from typing import TYPE_CHECKING, NamedTuple
 
 from kinemap.core.alignment import CONFIDENT
 from kinemap.core.durations import spoken
 from kinemap.core.enums import enum_word
+from kinemap.core.plurals import counted, ngettext
 
 if TYPE_CHECKING:
     from kinemap.client.client import Client
     from kinemap.v1.alignment_pb2 import AlignResult, Question
     from kinemap.v1.common_pb2 import Run
     from kinemap.v1.linking_pb2 import CaseComparison, Comparison, LinkedLog, TimelineRow
-
-ngettext = NullTranslations().ngettext  # the singular or the plural, by a number
 
 NAMED = 3  # of a list in a title; the rest are counted
 LAW = "A law is an action: what moves a case from one state to another."
@@ -103,11 +101,6 @@ def placed(result: "AlignResult", doubt: Doubt) -> str:
     guessed = result.matched_laws - doubt.laws
     more = f", and {guessed:,}{' more' if doubt.laws else ''} only guessed" if guessed else ""
     return f"{doubt.laws:,} of {counted(result.laws, 'law')} placed among {counted(result.states, 'state')}{more}"
-
-
-def counted(count: int, noun: str) -> str:
-    """For a noun whose plural adds an s."""
-    return f"{count:,} {ngettext(noun, f'{noun}s', count)}"
 
 
 def listed(names: Sequence[str]) -> str:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from kinemap.core.errors import Corrupt, InvalidInput, WrongState
 from kinemap.core.home import DATABASE, PRIVATE_FILE
+from kinemap.core.plurals import counted
 from kinemap.core.settings import Settings
 from kinemap.formats.output import replacing, user_path
 from kinemap.store.objects import Blob, scratch
@@ -38,7 +39,7 @@ def back_up(store: Store, path: Path) -> int:
                 if artifact.is_file():
                     archive.write(artifact, artifact.relative_to(folder))
     if damaged:
-        raise _incomplete(f"wrote {count:,} runs to {path}{kept}", damaged)
+        raise _incomplete(f"wrote {counted(count, 'run')} to {path}{kept}", damaged)
     return count
 
 
@@ -58,7 +59,7 @@ def restore(store: Store, path: Path) -> int:
         with closing(_home_in(folder)) as backup:
             count, damaged = _copy(backup, store)
     if damaged:
-        raise _incomplete(f"restored {count:,} runs", damaged)
+        raise _incomplete(f"restored {counted(count, 'run')}", damaged)
     return count
 
 

@@ -21,6 +21,7 @@ from kinemap.alignment.spaces.verdict import (
 from kinemap.core.alignment import Verdict
 from kinemap.core.arrays import Floats, Ints, unit_rows
 from kinemap.core.errors import InvalidInput
+from kinemap.core.plurals import counted
 from kinemap.core.progress import Progress, portion, silent
 from kinemap.core.space import Partition, Space
 
@@ -146,7 +147,8 @@ def _numbered(source: Partition, target: Partition, pairs: Sequence[tuple[str, s
     # Where the sides share some spellings, a few pairs of a swapped file still fit.
     if (swapped := len({(a, b) for a, b in pairs if b in source.rows and a in target.rows})) > 2 * len(usable):
         raise InvalidInput(
-            f"only {len(usable):,} pairs are a source token and then a target token, and {swapped:,} are the reverse; "
+            f"only {counted(len(usable), 'pair is', 'pairs are')} a source token and then a target token, "
+            f"and {swapped:,} are the reverse; "
             "check the order of the two columns"
         )
     return usable

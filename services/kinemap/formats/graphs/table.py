@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kinemap.core.errors import InvalidInput
+from kinemap.core.plurals import counted
 from kinemap.formats.cells import Row, heading
 from kinemap.formats.graphs.edges import Drawing, Edge, number_in
 from kinemap.formats.graphs.options import NOTHING, USUAL_NAMES, GraphOptions
@@ -17,11 +18,12 @@ COMMENT_MARKS = "#", "%"  # SNAP's and KONECT's
 def read_edge_list(path: Path, name: str, options: GraphOptions) -> Drawing:
     every_row = read_rows(path, name, spaces=True)
     rows = [row for row in every_row if not _is_comment(row)]
-    notes = [f"{len(every_row) - len(rows):,} comment lines were skipped."] if len(rows) < len(every_row) else []
+    comments = len(every_row) - len(rows)
+    notes = [f"{counted(comments, 'comment line was', 'comment lines were')} skipped."] if comments else []
     header: list[str] = []
     if (at := _header_position(rows, options)) is not None:
         header, rows = rows[at].cells, below(rows, at)
-        notes += [f"{at:,} lines above the header were skipped."] if at else []
+        notes += [f"{counted(at, 'line was', 'lines were')} skipped above the header."] if at else []
     elif len(rows) > 1 and not set(rows[0].cells) & {cell for row in rows[1:] for cell in row.cells}:
         notes.append(f"Line {rows[0].line} was read as an edge. If it is a header, name --source and --target.")
     if not rows:

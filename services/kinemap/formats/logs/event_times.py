@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import InvalidInput
+from kinemap.core.plurals import counted
 from kinemap.formats.logs.clocks import from_local, lacks_afternoons, placeholders
 from kinemap.formats.logs.events import Events
 from kinemap.formats.logs.headings import Headings
@@ -36,7 +37,7 @@ def times_of(events: Events, table: Headings) -> tuple[Floats | None, Floats | N
         if table.roles["time"][0] == table.roles["start"][0]:  # one date for both, so past midnight
             end[end < start] += DAY
         if (unended := np.isnan(end) & ~np.isnan(start) & keep).any():
-            reading.note(f"{unended.sum():,} events have no end, and were timed by their start")
+            reading.note(f"{counted(int(unended.sum()), 'event has', 'events have')} no end, so the start was used")
         seconds = np.where(unended, start, end)
         ticks = None if ticks is None else np.where(~unended, *np.split(ticks, 2))
     if (missing := np.count_nonzero(np.isnan(seconds) & keep)) == np.count_nonzero(keep):
@@ -45,7 +46,8 @@ def times_of(events: Events, table: Headings) -> tuple[Floats | None, Floats | N
         reading.note(f"column {title} is empty, so events are in file order")
         return None, None
     if missing:
-        reading.note(f"{missing:,} events have no time; each follows the event before it in its case")
+        untimed = counted(int(missing), "event has", "events have")
+        reading.note(f"{untimed} no time; each follows the event before it in its case")
     if times.is_24_hour and not reading.options.settled and lacks_afternoons(seconds, cases):
         raise InvalidInput(
             f"{reading.name}: column {title} has only the hours 1 to 12, as on a 12-hour clock without AM and PM. "
@@ -63,7 +65,8 @@ def _drop_placeholders(seconds: Floats, cases: Ints | None, reading: Reading) ->
     if (found := placeholders(seconds, cases)) is not None:
         days = np.unique(seconds[found].clip(max=253_402_300_799) // DAY).astype(np.int64).astype("M8[D]")
         example = ", ".join(map(str, days[:3]))
-        reading.note(f"{np.count_nonzero(found):,} times are placeholders ({example}), and were read as no time")
+        times = counted(int(found.sum()), "time is a placeholder", "times are placeholders")
+        reading.note(f"{times} ({example}), read as no time")
         seconds[found] = np.nan
 
 

@@ -11,6 +11,7 @@ from kinemap.core import limits
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.errors import InvalidInput, NoEvents
 from kinemap.core.parallel import in_parallel
+from kinemap.core.plurals import counted
 from kinemap.formats.cells import TOTALS, cleaned, heading
 from kinemap.formats.logs import exports, repeats
 from kinemap.formats.logs.headings import Headings
@@ -94,7 +95,8 @@ class Events:
         if not rows:
             raise NoEvents(f"{name} holds no events")
         if short:
-            self._reading.note(f"{len(short):,} rows end before a chosen column, the first on line {short[0]}")
+            ending = counted(len(short), "row ends", "rows end")
+            self._reading.note(f"{ending} before a chosen column, the first on line {short[0]}")
         return np.concatenate(lines)
 
     def _drop(self, reason: str, rows: Bools) -> None:
@@ -179,7 +181,7 @@ class Events:
             self._drop("rows that another file has too", copies)
             self.is_data &= ~copies
         elif copies.any():
-            problem = f"{copies.sum():,} rows equal a row of another file, with no time or id, and were kept"
+            problem = f"kept {counted(int(copies.sum()), 'row')} equal to a row of another file, with no time or id"
             self._reading.note(f"{problem}; if the files overlap, remove them")
 
     def _drop_copies(self, seconds: Floats | None, ticks: Floats | None) -> None:
@@ -207,7 +209,7 @@ class Events:
         if (timed := repeats.with_timed(copies, seconds)).any() and repeats.are_blocks(timed, keys, seconds, cases):
             known = known | timed
         if kept := np.count_nonzero(copies & ~known & self.is_event):
-            problem = f"{kept:,} rows duplicate an earlier one, with no id and in no block, and were kept"
+            problem = f"kept {counted(int(kept), 'duplicate')} of an earlier row, with no id and in no block"
             self._reading.note(f"{problem}; if exports overlap, remove them")
         return known
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from kinemap.core.errors import InvalidInput
+from kinemap.core.plurals import counted
 from kinemap.formats.cells import heading
 from kinemap.formats.logs.headings import words
 from kinemap.formats.logs.options import Reading
@@ -51,7 +52,7 @@ def checked_pages(pages: Iterable[tuple[int, Any]], reading: Reading) -> Iterato
     elif promised:
         reading.note(f"the last reply says that more follow ({promised}); append the other pages")
     if cut:
-        reading.note(f"{len(cut):,} histories are cut short ({cut[0]}); fetch each of them whole")
+        reading.note(f"{counted(len(cut), 'history is', 'histories are')} cut short ({cut[0]}); fetch each whole")
 
 
 def _is_error(page: Any) -> bool:

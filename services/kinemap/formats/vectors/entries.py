@@ -9,6 +9,7 @@ import numpy as np
 from kinemap.core import limits
 from kinemap.core.arrays import Floats
 from kinemap.core.errors import InvalidInput
+from kinemap.core.plurals import counted
 from kinemap.core.space import Partition, Space
 from kinemap.formats.cells import TOTALS, heading, is_number, respelled
 from kinemap.formats.text import check_names, shown
@@ -92,7 +93,8 @@ def space_of(entries: Entries, name: str) -> tuple[Space, list[str]]:
         kind: Partition(list(first), vectors if len(first) == len(tokens) else vectors[list(first.values())])
         for kind, first in rows.items()
     }
-    notes = [f"skipped {len(repeated):,} later vectors of repeated tokens, such as {shown(t)}" for t in repeated[:1]]
+    later = counted(len(repeated), "later vector")
+    notes = [f"skipped {later} of repeated tokens, such as {shown(t)}" for t in repeated[:1]]
     if odd := next((token for token in tokens if token != respelled(token).strip()), None):
         notes.append(
             f"tokens are kept as written, and {odd[:60]!a} has an outer or no-break space, or a separate accent"

@@ -8,6 +8,7 @@ import numpy as np
 
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.errors import InvalidInput, LimitExceeded, NotFound, unknown
+from kinemap.core.plurals import counted
 from kinemap.reasoning import limits
 from kinemap.reasoning.knowledge.base import KnowledgeBase
 from kinemap.reasoning.language import formula as f
@@ -178,7 +179,7 @@ def _strangers(knowledge: KnowledgeBase, formula: f.Formula) -> list[NotFound]:
     theory = knowledge.theory
     for atom in f.atoms(formula):
         if len(atom.terms) != (arity := theory.arities.get(atom.predicate, len(atom.terms))):
-            raise InvalidInput(f"{atom.predicate!r} takes {arity} argument(s), not {len(atom.terms)}")
+            raise InvalidInput(f"{atom.predicate!r} takes {counted(arity, 'argument')}, not {len(atom.terms)}")
     predicates = dict.fromkeys(atom.predicate for atom in f.atoms(formula) if atom.predicate not in theory.arities)
     terms = [name for name in f.constants(formula) if name not in theory.terms]
     return [

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from kinemap.core.errors import InvalidInput, unknown
 from kinemap.core.limits import at_most
+from kinemap.core.plurals import counted
 from kinemap.formats.cells import respelled
 from kinemap.reasoning import limits
 from kinemap.reasoning.language.formula import Atom, Closed, Formula, atoms, constants, renamed
@@ -82,8 +83,8 @@ class Theory:
                 arity, source = first.setdefault(atom.predicate, (len(atom.terms), statement.source))
                 if arity != len(atom.terms):
                     raise InvalidInput(
-                        f"{statement.source}: {atom.predicate!r} has {len(atom.terms)} argument(s) here and {arity} "
-                        f"in {source}; give a predicate the same number everywhere"
+                        f"{statement.source}: {atom.predicate!r} has {counted(len(atom.terms), 'argument')} here "
+                        f"and {arity} in {source}; give a predicate the same number everywhere"
                     )
         return {name: first[name][0] for name in sorted(first)}
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import InvalidInput, LimitExceeded, unknown
+from kinemap.core.plurals import counted
 from kinemap.reasoning import limits
 from kinemap.reasoning.language import formula as f
 from kinemap.reasoning.models import joins
@@ -256,7 +257,7 @@ class Interpretation:
         if (meaning := self._model.predicates.get(predicate)) is None:
             raise unknown("predicate", predicate, self._model.predicates)
         if arity not in (None, meaning.arity):
-            raise InvalidInput(f"{predicate!r} takes {meaning.arity} argument(s), not {arity}")
+            raise InvalidInput(f"{predicate!r} takes {counted(meaning.arity, 'argument')}, not {arity}")
         return meaning
 
     def _fits_a_table(self, meaning: Meaning) -> bool:
