@@ -18,7 +18,7 @@ _CLIENT_MODULES = {
     "Stdout": "destinations",
     "Table": "destinations",
 }
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def __getattr__(name: str) -> Any:

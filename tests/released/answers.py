@@ -3,7 +3,11 @@
 import json
 import tempfile
 import zlib
+from functools import partial
 from pathlib import Path
+
+from kinemap.v1.updates_pb2 import NewAction
+from tests.updating.exports import tickets
 
 
 def digest(value):
@@ -12,16 +16,34 @@ def digest(value):
 
 def answers(client):
     is_linked = any(client.list_runs(name="linked"))  # from 0.2.0
-    return _first_answers(client) | (_linked_answers(client) if is_linked else {})
+    is_updated = any(client.list_runs(name="updated"))  # from 0.3.0
+    later = (_linked_answers(client) if is_linked else {}) | (_segmented_answers(client) if is_updated else {})
+    return _first_answers(client) | later
+
+
+def _exported(run, export, *columns):
+    with tempfile.TemporaryDirectory() as folder:
+        export(run, path := Path(folder, "rows.jsonl"))
+        rows = [json.loads(line) for line in path.read_text().splitlines()]
+    return [len(rows), digest([[row[column] for column in columns] for row in rows])]
+
+
+def _segmented_answers(client):
+    found = {}
+    for run in "several", "updated", "windows":
+        found[run] = [
+            digest([[row.law, row.source, row.target, row.count, row.confidence] for row in client.dictionary(run)]),
+            _exported(run, client.export_cases, "state_case", "law_case", "confidence", "merged"),
+            _exported(run, client.export_events, "state_case", "law_case", "time", "law", "from", "to", "log"),
+        ]
+    (commit,) = client.link("several", [NewAction(law="commit", columns={"message": "Fix T-1005"})], log="commits.csv")
+    found["live link"] = commit.candidates[0].state_case
+    found["precedents"] = len(client.similar("updated", tickets(150)[0][0]["case"]).answers[0].precedents)
+    return found
 
 
 def _linked_answers(client):
-    def exported(export, *columns):
-        with tempfile.TemporaryDirectory() as folder:
-            export("linked", path := Path(folder, "rows.jsonl"))
-            rows = [json.loads(line) for line in path.read_text().splitlines()]
-        return [len(rows), digest([[row[column] for column in columns] for row in rows])]
-
+    exported = partial(_exported, "linked")
     return {
         "linked dictionary": [[row.law, row.source, row.target, row.confidence] for row in client.dictionary("linked")],
         "linked cases": exported(client.export_cases, "state_case", "law_case", "confidence"),

@@ -8,11 +8,13 @@ import tempfile
 from pathlib import Path
 
 from kinemap import Client, __version__, app
+from kinemap.core.home import SOURCES_KEY
 from kinemap.v1.embedding_pb2 import Training
 from kinemap.v1.reasoning_pb2 import Ensemble
 from tests import planted
 from tests.processes import ROOT
 from tests.released.answers import answers
+from tests.updating.exports import Exports, tickets
 
 FILES = {
     "world.dot": 'digraph { a -> b [label="go"]; b -> a [label="back"] }',
@@ -27,11 +29,12 @@ def fill(client, files):
     small = Training(dimensions=8)
     aligned = client.align(planted.state_log(), planted.law_log(), training=small, name="tickets")
     client.check("tickets", [["assign", "solve"], ["close", "assign"]], name="findings")
-    client.align(ROOT / "examples/statuses.csv", ROOT / "examples/audit.csv", training=small, name="linked")
-    several = (ROOT / "examples" / name for name in ("statuses.csv", "audit.csv", "commits.csv"))
+    # Copies, since a run records the paths that it read.
+    several = [shutil.copy(ROOT / "examples" / name, files) for name in ("statuses.csv", "audit.csv", "commits.csv")]
+    client.align(*several[:2], training=small, name="linked")
     client.align(*several, training=small, name="several")
-    client.update("several", None, ROOT / "examples/audit.csv", None, refit=True, name="updated")
-    client.case_space("linked")
+    _fill_in_segments(client, files, small)
+    client.case_space("updated")
     renamed = [[state.upper() for state in sequence] for sequence in planted.state_log(seed=2)]
     client.map(client.import_log(renamed), aligned.inputs["states"], logs=True, training=small, name="renamed")
     client.import_world(files / "world.dot", name="imported")
@@ -45,6 +48,16 @@ def fill(client, files):
     client.kb.prove(files / "problem.p")
     client.cancel(client.train("walks", wait=False, name="cancelled"))
     client.wait(client.train("walks"))
+
+
+def _fill_in_segments(client, files, training):
+    """An update that shares the files of a deleted one, and an alignment in windows."""
+    logs, exports = tickets(150), Exports(files)
+    runs = [client.align(*exports.of(logs, (-1, 55)), ignore=["truth"], training=training, name="updated")]
+    runs += [client.update("updated", *exports.of(logs, period)) for period in ((54, 58), (58, 999))]
+    for run in runs[:-1]:
+        client.delete(run)
+    client.align(*exports.of(logs), ignore=["truth"], training=training, window_events=1000, name="windows")
 
 
 def kinds_missing_from(*clients):
@@ -69,6 +82,7 @@ def main():
         buf = Path(sys.executable).with_name("buf")
         subprocess.run([buf, "build", "--exclude-source-info", "-o", f"{stem}.binpb"], cwd=ROOT, check=True)
         Path(f"{stem}.json").write_text(json.dumps(recorded, indent=1) + "\n")
+        Path(home, SOURCES_KEY).unlink()
         shutil.make_archive(str(stem), "gztar", home)
 
 

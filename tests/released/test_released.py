@@ -21,6 +21,7 @@ from tests.processes import KINEMAP, ServerProcess, environment
 from tests.released.answers import answers
 from tests.released.freeze import kinds_missing_from
 from tests.storage import settings_from
+from tests.updating.exports import Exports, result, tickets
 
 HOMES = sorted(Path(__file__).parent.glob("*.tar.gz"))
 UNRELEASED_KINDS = {"train-case-space", "combine-logs", "update"}
@@ -50,6 +51,12 @@ def test_a_released_home_gives_the_same_answers_and_takes_new_work(archive, tmp_
                 client.download(run, artifact.name, tmp_path / "artifact")
         assert client.wait("unfinished").holds_name
         assert client.kb.add("family", statements=["parent(cy, di)"]).holds_name
+        if any(client.list_runs(name="updated")):  # from 0.3.0
+            exports = Exports(tmp_path).of(tickets(20, seed=1))
+            assert [result(client.update(name, *exports)).update.new_cases for name in ("updated", "windows")] == [
+                20,
+                20,
+            ]
         aligned = next(run for run in client.list_runs(state="succeeded", include_stages=True) if run.kind == "align")
         write_report(client, aligned, page := tmp_path / "report.html")
         assert "Can I trust this?" in page.read_text("utf-8")
