@@ -77,6 +77,8 @@ def _note_doubtful_cases(log: Log, reading: Reading) -> None:
         bare = {bare_number(case): case for case in filter(FORMATTED.fullmatch, ids)}
         for case in islice(filter(bare.__contains__, ids), 1):
             reading.note(f"case ids such as {shown(case)} and {shown(bare[case])} look alike, and were kept apart")
+    if reading.options.settled:  # a short export may well have one event a case
+        return
     if len(log) == len(log.tokens) > 1:
         reading.note("every case has one event; if the case is in another column, give --case")
     elif len(log) > 1 and not any(_steps(log.tokens, log.offsets)):
