@@ -135,3 +135,20 @@ def test_files_whose_times_have_different_units_are_refused(tmp_path, other, cut
     first, second = whole[:cut].assign(time=other(whole["time"])), whole[cut:].assign(time=whole["time"] * 1000)
     with pytest.raises(InvalidInput, match=r"\.csv, line 2, column 'time'"):
         read(tmp_path, {"a.csv": first, "b.csv": second})
+
+
+def test_a_period_that_two_files_share_counts_once_though_a_column_was_respelled(tmp_path):
+    whole = history()[::2]
+    late = whole[20:21].assign(cost=99)  # another event, at the time of one that both have
+    later = pandas.concat([late, whole[10:]]).assign(due=lambda rows: rows["due"].dt.strftime("%d %b %Y"))
+    log, report, _ = read(tmp_path, {"a.csv": whole[:40], "b.csv": later}, time="time")
+    assert len(log.tokens) == len(whole) + 1
+    assert "though they differ in 'due'" in " ".join(report.notes)
+
+
+@pytest.mark.parametrize("repeats", [1, 2, 20])
+def test_events_that_were_dealt_out_among_files_all_count(tmp_path, repeats):
+    rng = np.random.default_rng(0)
+    whole = pandas.concat([history()[::2]] * repeats).sort_values("time").assign(amount=rng.random(60 * repeats))
+    is_first = rng.random(len(whole)) < 0.5
+    assert len(read(tmp_path, {"a.csv": whole[is_first], "b.csv": whole[~is_first]})[0].tokens) == len(whole)

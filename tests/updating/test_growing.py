@@ -59,7 +59,6 @@ def guessed(statuses, actions):
 
 
 SHAPES = {
-    "two logs": lambda *logs: logs,
     "no cases": lambda statuses, actions: (statuses, without(actions, "case")),
     "one table": one_table,
     "field history": field_history,

@@ -32,6 +32,8 @@ def test_updates_at_once_lose_no_rows_though_one_fails_and_the_server_is_killed(
     assert result(rig.client.wait(last)).update.previous == first.id
     with pytest.raises(InvalidInput, match="no column 'status'"):
         rig.client.wait(faulty)
+    with pytest.raises(InvalidInput, match="no column 'status'"):
+        rig.client.update(faulty.id)
     with pytest.raises(Cancelled):
         rig.client.wait(unwanted)
     assert changes(rig.client, "desk") == len(logs[0])

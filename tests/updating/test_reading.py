@@ -76,16 +76,17 @@ def test_a_short_export_does_not_guess_again(client, exports, name):
     assert_alike(client, name, client.align(*exports.of(logs), ignore=UNCOMPARED))
 
 
-def test_a_later_export_keeps_its_zones_when_it_has_a_likelier_time_column(client, exports, name):
+def test_rows_are_known_again_though_a_column_has_changed_and_another_looks_like_the_time(client, exports, name):
     statuses, actions = tickets(150)
-    statuses = [row | {"timezone": "+05:00"} for row in statuses]
+    statuses = [row | {"timezone": "+05:00", "age": -int(row["at"])} for row in without(statuses, "ref")]
 
     def files(rows, period):
         return exports.write(rows, period, clock=lambda at: at + 5 * HOUR), exports.write(actions, period)
 
     client.align(*files(statuses, (-1, 30)), ignore=UNCOMPARED, name=name)
-    later = [{"timestamp": "2030-01-01 00:00:00", **row} for row in statuses]
-    assert added(client.update(name, *files(later, (20, 30)))) == [0, 0]
+    later = [{"timestamp": "2030-01-01 00:00:00", **row, "age": row["age"] + DAY} for row in statuses]
+    assert added(run := client.update(name, *files(later, (20, 30)))) == [0, 0]
+    assert "differ in 'age'" in " ".join(result(run).update.logs[0].notes)
 
 
 @pytest.mark.parametrize("has_steps", [False, True])
@@ -137,13 +138,3 @@ def test_a_mistaken_export_is_refused_and_any_update_can_be_undone(client, expor
     client.delete(run)
     assert client.get_run(name).id == first.id
     assert result(client.update(name, *exports.of(logs, (0, 0)))).update.previous == first.id
-
-
-def test_rows_that_changed_between_exports_are_reported(client, exports, name):
-    statuses, actions = tickets(150)
-
-    def aged(now):
-        return exports.write([row | {"age": now - int(row["at"])} for row in without(statuses, "ref")], (-1, 30))
-
-    client.align(aged(0), exports.write(actions, (-1, 30)), ignore=UNCOMPARED, name=name)
-    assert "differ in 'age'" in " ".join(result(client.update(name, aged(1), None)).update.logs[0].notes)

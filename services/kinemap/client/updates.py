@@ -66,9 +66,9 @@ class UpdateCalls(AlignmentCalls, WorldCalls):
     def _readings(self, run: Run) -> tuple[list[ImportLogRequest], bool]:
         """How each log of an alignment was last read, and whether one table held both."""
         if run.kind == "update":
-            if not run.HasField("result"):
+            if "previous" in run.inputs:  # as it is until it ends
                 return self._readings(self.get_run(run.inputs["previous"]))
-            summary = result_of(run, pb.AlignResult).update
+            summary = result_of(self.wait(run), pb.AlignResult).update
             return [log.reading for log in summary.logs], summary.one_table
         if run.kind != "align":
             raise WrongState(f"{run.name or run.id} is a run of kind {run.kind}; name an alignment")

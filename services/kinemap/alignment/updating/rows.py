@@ -1,4 +1,4 @@
-"""Which rows of an export are new, and their places among a log's earlier rows."""
+"""Whether an export is of its log, which of its rows are new, and their places among a log's earlier rows."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -12,7 +12,7 @@ from kinemap.core.source import Part
 from kinemap.core.survival import extent
 from kinemap.formats.logs.clocks import APART, YEAR
 from kinemap.formats.logs.events import latest
-from kinemap.formats.logs.exports import copies_among, describes_case, kept_apart, numbers_rows, start_alike
+from kinemap.formats.logs.exports import copies_among, describes_case, numbers_rows, start_alike
 from kinemap.formats.logs.repeats import FEWEST_IDS, mixed, seen_before
 from kinemap.formats.logs.times import COUNT, Times
 from kinemap.formats.table.arrays import text_array, to_arrow, to_numpy
@@ -24,7 +24,7 @@ from kinemap.merged.segments.tables import CELL, STATE_LOG, filtered, has_event,
 
 IDENTITY = "case", "event", "field", "time", "start", "zone"  # the roles whose cells a row's case, token and time show
 FEWEST_FOREIGN = 3  # names. A quiet day's export may hold only a new state or two
-ALL_THE_SAME = "if the export is right, add it with --refit"
+ALL_THE_SAME = "if the export is right, give it again with --refit"
 
 
 def require_own(export: pa.Table, name: str, number: int, history: History) -> None:
@@ -67,15 +67,13 @@ def are_new(export: pa.Table, stored: pa.Table, file: Part, note: Callable[[str]
                 yield name.removeprefix(CELL), cells
 
     telling, events = list(columns()), mixed(case, token, np.nan_to_num(time, nan=np.inf).round(6))
-    copies, kept, differing = copies_among(events, exports, np.arange(len(both)), telling)
     # With no time, step or id, an equal row may also be a later event of a case that goes on.
     is_keyed = not np.isnan(time).all() or any(_is_key(name, stored, file) for name, _ in telling)
+    copies = copies_among(events, exports, np.arange(len(both)), telling, time, note if is_keyed else lambda _: None)
     if not (is_keyed or copies[new].all() or start_alike(case, token, exports)):
         if copies.any():
             note(f"{copies.sum():,} rows equal an earlier one, with no time or id, and were kept")
         return np.ones(len(export), bool)
-    if kept and is_keyed:
-        note(kept_apart(kept, differing))
     return np.isin(values(export, "row"), values(own, "row")[~copies[new]])
 
 

@@ -175,7 +175,9 @@ class Events:
         cases, rows = self.case.codes if self.case else None, np.flatnonzero(self.is_data)
         times = (np.nan_to_num(part) for part in (seconds, ticks) if part is not None)
         events = repeats.mixed(cases, *times, *(self.names[r].codes for r in ("event", "field") if r in self.names))
-        copies = exports.shared_rows(self._table, self._batches, events, cases, ranks, rows)
+        copies = exports.shared_rows(
+            self._table, self._batches, events, cases, ranks, rows, seconds if "time" in self._table.roles else None
+        )
         # With no time or id, an equal row may also be a later event of a case that goes on in the next file.
         if seconds is not None or self._has_ids or exports.start_alike(cases, events, ranks):
             self._drop("rows that another file has too", copies)

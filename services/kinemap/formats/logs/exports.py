@@ -1,6 +1,6 @@
 """A table that is stacked from several exports: the rows that they share."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from kinemap.formats.table.overlap import plain_value, there_already
 from kinemap.formats.text import listed
 
 IDENTITY = "case", "event", "field", "time"
+FEWEST_TIMES = 20  # to show that two files cover one period, and were not cut within a day or a second
 
 
 def require_columns(table: Headings) -> None:
@@ -37,7 +38,13 @@ def ranks_by_time(exports: Ints, seconds: Floats | None) -> Ints:
 
 
 def shared_rows(
-    table: Headings, batches: Sequence[Batch], events: Ints, cases: Ints | None, exports: Ints, rows: Ints
+    table: Headings,
+    batches: Sequence[Batch],
+    events: Ints,
+    cases: Ints | None,
+    exports: Ints,
+    rows: Ints,
+    seconds: Floats | None = None,
 ) -> Bools:
     """Which of `rows` an earlier export has too. `events` is a hash of each row's case, time and event."""
     held = {column for role in (*IDENTITY, "start", "zone") for column in table.roles.get(role, ())}
@@ -53,25 +60,22 @@ def shared_rows(
                 if not (describes_case(cells, cases, exports) or numbers_rows(texts, places)):
                     yield table.titles[column], cells
 
-    copies, kept, differing = copies_among(events, exports, rows, columns())
-    if kept:
-        table.reading.note(kept_apart(kept, differing))
-    return copies
-
-
-def kept_apart(rows: int, differing: Sequence[str]) -> str:
-    problem = f"{rows:,} rows have the time and event of a row in another file, and were kept"
-    return f"{problem} because they differ in {listed(differing) or 'other columns'}"
+    return copies_among(events, exports, rows, columns(), seconds, table.reading.note)
 
 
 def copies_among(
-    events: Ints, exports: Ints, rows: Ints, columns: Iterable[tuple[str, pa.DictionaryArray]]
-) -> tuple[Bools, int, list[str]]:
-    """The copies; how many more rows only `columns` tell from an earlier export's; and the columns that do."""
+    events: Ints,
+    exports: Ints,
+    rows: Ints,
+    columns: Iterable[tuple[str, pa.DictionaryArray]],
+    seconds: Floats | None,
+    note: Callable[[str], None],
+) -> Bools:
+    """Which of `rows` an earlier export has too. Where their `events` are equal, `columns` may tell them apart."""
     copies = np.zeros(len(events), bool)
     alike = rows[there_already(events[rows], exports[rows])]
     if not len(alike):
-        return copies, 0, []
+        return copies
     suspects, names, values, ids = rows[np.isin(events[rows], events[alike])], [], [], []
     for name, cells in columns:
         codes = to_numpy(cells.indices, np.int32)
@@ -86,9 +90,37 @@ def copies_among(
 
     # An id that agrees proves a copy, even if a comment was edited between the exports.
     copies[suspects] = max(map(copies_by, [values, *ids]), key=np.count_nonzero)
-    kept = len(alike) - np.count_nonzero(copies)
-    differing = [name for name, own in zip(names, values, strict=True) if kept and copies_by([own]).sum() < len(alike)]
-    return copies, int(kept), differing
+    if (matched := np.count_nonzero(copies)) == len(alike):
+        return copies
+    differing = [name for name, own in zip(names, values, strict=True) if copies_by([own]).sum() < len(alike)]
+    how = f"differ in {listed(differing) or 'other columns'}"
+    if seconds is not None:
+        suspects = suspects[np.argsort(~copies[suspects], kind="stable")]  # so that the rows that are left are the new
+        is_repeat = np.isin(exports[suspects], _repeating(events[rows], exports[rows], seconds[rows]))
+        copies[suspects] |= is_repeat & there_already(events[suspects], exports[suspects])
+    if changed := np.count_nonzero(copies) - matched:
+        note(f"{changed:,} rows of a period that another file has too were taken for its rows, though they {how}")
+    if (kept := len(alike) - np.count_nonzero(copies)) > 0:
+        note(f"{kept:,} rows have the time and event of a row in another file, and were kept because they {how}")
+    return copies
+
+
+def _repeating(events: Ints, exports: Ints, seconds: Floats) -> Ints:
+    """The exports that repeat the period that they share with earlier ones, event for event.
+
+    Of events that were dealt out among files at random, at most a quarter are once in one file and also in another.
+    """
+    size, keys = exports.max() + 1, mixed(exports, events)
+    first, last = np.full(size + 1, np.nan), np.full(size + 1, np.nan)
+    np.fmin.at(first, exports + 1, seconds)
+    np.fmax.at(last, exports + 1, seconds)
+    is_shared = (np.fmin.accumulate(first)[exports] <= seconds) & (seconds <= np.fmax.accumulate(last)[exports])
+    is_again = is_shared & there_already(events, exports) & ~np.isin(keys, keys[seen_before(keys)])
+    moments = exports[is_again][~seen_before(mixed(exports[is_again], seconds[is_again]))]
+    shared, again, times = (
+        np.bincount(own, minlength=size) for own in (exports[is_shared], exports[is_again], moments)
+    )
+    return np.flatnonzero((2 * again > shared) & (times >= FEWEST_TIMES))
 
 
 def start_alike(cases: Ints | None, events: Ints, exports: Ints) -> bool:
