@@ -28,9 +28,9 @@ from tests.stack.cluster import Cluster
 from tests.stack.compose import Compose
 from tests.stack.servers import TeamStorage
 
-CASES, WINDOW = 300_000, 400_000
-MEMORY_MB, WIDE_CASES, WIDE_WINDOW = 500, 300_000, 60_000
-FILES = 8  # of each log
+CASES, WINDOW = 200_000, 700_000
+MEMORY_MB, WIDE_CASES, WIDE_WINDOW = 500, 200_000, 200_000
+FILES, MESSAGES = 8, 50  # of each log
 CLOCK = Clock(period_days=365, offset=2 * 3600, lag=3)
 BILLION, WORKERS = 10**9, 32
 
@@ -63,7 +63,8 @@ def _speeds(bench: "_Bench", cases: int) -> Iterator[Row | str]:
 def _larger_than_memory(bench: "_Bench") -> Row:
     """The limit ends any job or piece that passes it, and Dask restarts a worker that does."""
     events = bench.write(WIDE_CASES, 5 * MEMORY_MB << 20)
-    limits = {"KINEMAP_JOB_MEMORY_MB": MEMORY_MB}
+    limits = {"KINEMAP_HOME": str(bench.folder / "home"), "KINEMAP_JOB_MEMORY_MB": str(MEMORY_MB)}
+    limits |= {"KINEMAP_DATABASE_URL": "", "KINEMAP_S3_URL": ""}  # as SeaweedFS would take most of the cores
     flags = ["--window-events", WIDE_WINDOW, "--ignore", "message"]
     measured = bench.on_cluster(2, flags, limits, f"--memory-limit={MEMORY_MB}MiB")
     size = sum(path.stat().st_size for path in bench.folder.glob("*/*.csv")) >> 20
@@ -86,9 +87,9 @@ class _Bench:
         _pin(self._cores)
         return self._aligned(flags, {"KINEMAP_HOME": tempfile.mkdtemp(dir=self.folder)})
 
-    def on_cluster(self, workers: int, flags: list[object], limits: Mapping[str, int] = {}, *more: str) -> Measured:
-        """Each worker has a core. The command, the scheduler and the two stores share the workers' cores."""
-        variables = self._storage.fresh() | {name: str(value) for name, value in limits.items()}
+    def on_cluster(self, workers: int, flags: list[object], variables: Mapping[str, str] = {}, *more: str) -> Measured:
+        """Each worker has a core. The command, the scheduler and the stores share the workers' cores."""
+        variables = dict(variables or self._storage.fresh())
         cluster = Cluster(self._compose, variables)
         for _ in range(workers):
             cluster.add_worker("--nthreads=1", *more)
@@ -130,22 +131,22 @@ def _pin(cores: list[int], pid: int | None = None) -> None:
 
 
 def _write(cases: int, size: int, folder: Path) -> Measured:
-    """With a `size`, each row has a message that brings the logs to so many bytes."""
+    """With a `size`, each row has a message that brings the logs to at least so many bytes."""
     simulation = simulate(ticket_world(), replace(SETTINGS, walks=cases, clock=CLOCK), seed=0)
     states, laws, partner = simulation.states, simulation.laws, simulation.planted.partner
     shared, events = np.flatnonzero(partner >= 0), len(states.tokens) + len(laws.tokens)
     for name, log in ("states", states), ("laws", laws):
         (folder / name).mkdir(parents=True)
-        _write_log(log, size // events, folder / name)
+        _write_log(log, -(-size // events), folder / name)
     truth = {"state_case": np.array(states.cases)[shared], "law_case": np.array(laws.cases)[partner[shared]]}
     pq.write_table(pa.table(truth), folder / "truth.parquet")
     return Measured(0, str(events))
 
 
 def _write_log(log: Log, width: int, folder: Path) -> None:
-    """As exports of consecutive periods. A message is one of a thousand, as a service's are."""
+    """As exports of consecutive periods. Messages recur, as a service's do."""
     rng, case = np.random.default_rng(0), np.repeat(np.arange(len(log)), log.lengths)
-    messages = pa.array([" ".join(rng.bytes(4).hex() for _ in range(width // 9)) for _ in range(1000)])
+    messages = pa.array([" ".join(rng.bytes(4).hex() for _ in range(max(width - 30, 0) // 9)) for _ in range(MESSAGES)])
     ids, tokens = pa.array(log.cases), pa.array(log.vocabulary)
     for number, events in enumerate(np.array_split(np.argsort(log.times, kind="stable"), FILES)):
         table = {"case": ids.take(case[events]), "event": tokens.take(log.tokens[events])}

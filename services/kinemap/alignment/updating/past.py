@@ -75,7 +75,8 @@ class Past:
     def hand_on(self, history: History) -> None:
         """Stores the history, and shares each file of the run before that still holds."""
         self.drop(self.history.files - history.files)
-        self.drop(list(filter(is_partition, self.run.record.artifacts)))  # of a merged log that has now changed
+        if history is not self.history:  # the merged log has changed
+            self.drop(list(filter(is_partition, self.run.record.artifacts)))
         history.write(self._job.folder)
         for artifact, blob in self.run.record.artifacts.items():
             if artifact not in self._dropped and not (self._job.folder / artifact).exists():

@@ -25,6 +25,7 @@ def unpacked(source: pa.Buffer | pa.NativeFile) -> pa.Table:
 
 
 def _write(sink: pa.NativeFile, table: pa.Table, compressed: bool) -> None:
-    options = pa.ipc.IpcWriteOptions(compression="lz4" if compressed else None)
+    # Zstandard, as these files cross the network, and a log's texts recur beyond the reach of LZ4.
+    options = pa.ipc.IpcWriteOptions(compression="zstd" if compressed else None)
     with pa.ipc.new_file(sink, table.schema, options=options) as writer:
         writer.write_table(table)

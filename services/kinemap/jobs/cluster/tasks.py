@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import pyarrow as pa
 import sqlalchemy as sa
 from distributed import get_worker, secede
 
@@ -76,6 +77,7 @@ def pieces_of(task: Task) -> Iterator[Pieces]:
         raise order.error if order else Unavailable("the attempt has ended")
     with scratch(host.store.settings) as folder:
         yield Pieces(order, PatientObjects(replace(order.location, scratch=folder), lambda _: None))
+    pa.default_memory_pool().release_unused()  # or Dask would count it, and pause the worker
 
 
 def join(worker: Any) -> None:
