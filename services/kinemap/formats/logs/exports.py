@@ -51,6 +51,8 @@ def shared_rows(
 
     starts = np.flatnonzero(np.diff(exports, prepend=-1))
     places = np.arange(len(exports)) - np.repeat(starts, np.diff(starts, append=len(exports)))
+    if batches[0].places is not None:
+        places = np.concatenate([batch.places for batch in batches if batch.places is not None])
 
     def columns() -> Iterator[tuple[str, pa.DictionaryArray]]:
         for column in own_columns(table):

@@ -24,6 +24,7 @@ class Batch(NamedTuple):
     columns: list[pa.Array]  # a blank cell is the empty text, never null
     misfits: Sequence[Row] = ()  # the rows with fewer or more cells than the header, as they were written
     export: int = 0  # a position in `Table.exports`
+    places: Ints | None = None  # each row's number in its export, if the table has only some of its rows
 
 
 class Export(NamedTuple):
@@ -49,7 +50,7 @@ class Table(NamedTuple):
         """The batches without blank rows and repeated headers, whose numbers are told to `skip`."""
         titles = [title.strip() for title in self.header]
         not_data = {"blank rows": [""] * len(titles)} | ({} if titles[0].isdecimal() else {"repeated headers": titles})
-        for lines, columns, misfits, export in self.batches:
+        for lines, columns, misfits, export, places in self.batches:
             suspects = np.flatnonzero(to_numpy(pc.is_in(stripped(columns[0]), text_array(["", titles[0]])), bool))
             keep = np.ones(len(lines), bool)
             for reason, cells in not_data.items():
@@ -60,7 +61,7 @@ class Table(NamedTuple):
                 keep[rows] = False
                 skip(reason, len(rows))
             columns = columns if keep.all() else [column.filter(to_arrow(keep)) for column in columns]
-            yield Batch(lines[keep], columns, misfits, export)
+            yield Batch(lines[keep], columns, misfits, export, None if places is None else places[keep])
 
 
 def is_filled(row: Row) -> bool:

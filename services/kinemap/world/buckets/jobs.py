@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -47,9 +48,10 @@ def import_in_buckets(request: pb.ImportLogRequest, job: Job) -> pb.LogSummary:
     table = _table(filled, job)
     key, count, chunks, first = _key(table, reading), math.ceil(sum(one.load for one in chunked) / most), [], 0
     for number, (one, own) in enumerate(filled):
-        for at, size in enumerate(one.rows):
-            chunks.append(Chunk(own[chunk_file(at)], number, table.exports[number].columns, first, key, count))
-            first += size
+        for at, place in enumerate(accumulate(one.rows[:-1], initial=0)):
+            columns = table.exports[number].columns
+            chunks.append(Chunk(own[chunk_file(at)], number, columns, first + place, place, key, count))
+        first += sum(one.rows)
     gathered = job.shuffle("bringing cases together", by_case, chunks, count, portion(job.progress, 0.3, 0.6))
     buckets = [Bucket(number, count, own, table, reading) for number, own in enumerate(gathered)]
     summary = _published(job.spread("reading cases", read_bucket, buckets, portion(job.progress, 0.6, 1)), reading, job)

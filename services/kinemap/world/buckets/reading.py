@@ -43,7 +43,8 @@ class Chunk(NamedTuple):
     blob: Blob
     export: int
     columns: Mapping[int, int]  # as in Export
-    first_row: int
+    first_row: int  # in the log
+    first_place: int  # in its file
     key: Sequence[int]  # the columns of the case; in a log without cases, of the time, so that copies of a row meet
     buckets: int
 
@@ -64,7 +65,9 @@ def by_case(chunk: Chunk, job: Job) -> tuple[pa.Table, Ints, Ints]:
     ids = case_ids(Column.joined([spaced([own[str(at)].combine_chunks() for at in chunk.key]).dictionary_encode()]))
     hashed = np.fromiter((zlib.crc32(name.encode()) for name in ids.values), np.int64, len(ids.values))[ids.codes]
     row, export = chunk.first_row + every, np.full(len(rows), chunk.export, np.int32)
-    table = with_columns(rows.select(["line", "misfit"]), **own, row=row, export=export)
+    table = with_columns(
+        rows.select(["line", "misfit"]), **own, row=row, export=export, place=chunk.first_place + every
+    )
     return table, every, np.where(ids.holds(""), row, hashed) % chunk.buckets
 
 
@@ -104,6 +107,7 @@ def _batches(rows: pa.Table, bucket: Bucket) -> tuple[Iterator[Batch], Ints]:
     batches, numbers = [], []
     for start, end in zip(starts, [*starts[1:], len(rows)], strict=True):
         batch = batch_from(rows[start:end], len(bucket.table.header), int(export[start]))
+        batch = batch._replace(places=values(rows[start:end], "place"))
         # A row that is another file's header would be dropped unseen, and the numbers of the rest would shift.
         (data,) = bucket.table._replace(batches=[batch._replace(lines=np.arange(end - start))]).data(lambda *_: None)
         batches.append(data._replace(lines=batch.lines[data.lines]))
