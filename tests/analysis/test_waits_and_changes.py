@@ -85,6 +85,8 @@ def test_planted_changes_are_found_and_ranked(client, kinemap, changed):
     assert rows.pop(("share", "appeal", "Rejected", "Appealed")) == pytest.approx((0, 0.1), abs=0.04)
     assert rows == {}
     assert [row["to"] for row in found] == ["Approved", "Approved", "Paid", "Appealed"]
+    (paying,) = (wait.share for wait in client.waits(changed).transitions if wait.target == "Paid")
+    assert found[2]["stake"] == pytest.approx(paying / 2, rel=0.15)  # two days, of one before and three after
     assert "Review -> Approved by robot new" in " ".join(kinemap("compare", changed).out.split())
     with pytest.raises(InvalidInput, match="cases begin from 2023-11-14"):
         client.compare(changed, at="2020-01-01")

@@ -179,7 +179,8 @@ class Comparison:
         """Mann and Whitney's test, which is far quicker on sorted values."""
         before, after, cases = np.sort(before), np.sort(after), len(before) + len(after)
         p_value = float(np.nan_to_num(stats.mannwhitneyu(before, after).pvalue, nan=1))
-        stake = abs(after.mean() - before.mean()) * cases / self._all_time
+        # The time that the slower side spent beyond the other's mean, which is part of the time in this step.
+        stake = abs(after.mean() - before.mean()) * len(max(before, after, key=np.mean)) / self._all_time
         return Difference(measure, *key, float(np.median(before)), float(np.median(after)), cases, stake, p_value)
 
 
