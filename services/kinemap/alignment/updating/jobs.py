@@ -135,7 +135,10 @@ class _Update:
             return self._recounted(old, after, found, settings)
 
         kept = replace(history, layout=found.layout).without(dead)
-        history, counted = together(lambda: kept.adding(added, job.folder, past.name), recounted)
+        history, counted = together(
+            lambda: kept.compacted(past, job.folder, f"{past.name}-older").adding(added, job.folder, past.name),
+            recounted,
+        )
         recovery, result = counted
         result.MergeFrom(self._publish(recovery, found.logs, settings, is_whole))
         past.hand_on(history)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -22,6 +22,7 @@ from kinemap.store.links import HISTORY
 from kinemap.store.products import Product
 
 SEGMENT_ROWS = 1 << 16  # an update reads a whole segment for one case in it
+TIER = 8  # so a row is written once more for each such factor between an update's size and a segment's
 IDS = pa.schema({"id": pa.string()})  # a batch for each segment
 TABLES: Product[dict[str, Any]] = Product("segment", dict, dict)  # Arrow IPC files, by name
 
@@ -130,6 +131,17 @@ class History:
         is_used = np.logical_or.reduceat(is_live, self.first_group[:-1]) if self.segments else is_live
         kept = [entry for entry, used in zip(self.segments, is_used, strict=True) if used]
         return replace(self, segments=kept, is_live=is_live[is_used.repeat(np.diff(self.first_group))])
+
+    def compacted(self, run: Files, folder: Path, name: str) -> Self:
+        """Size-tiered compaction: the last segments become one, once that is far larger than any of them."""
+        sizes = np.array([sum(entry.events) + 1 for entry in reversed(self.segments)], np.int64)
+        largest = np.maximum.accumulate(sizes)
+        due = np.flatnonzero((np.cumsum(sizes) >= TIER * largest) & (4 * largest < SEGMENT_ROWS))
+        if not len(due):
+            return self
+        first = len(sizes) - 1 - due[-1]
+        tail = Segment.joined(in_parallel(partial(self.load, run), range(first, len(sizes))))
+        return self.without(np.arange(self.first_group[first], len(self.is_live))).adding(tail, folder, name)
 
     def adding(self, segment: Segment, folder: Path, name: str) -> Self:
         """Writes its groups as segments of a bounded size, under a name that no others have."""
