@@ -108,8 +108,8 @@ def _with_swaps(rows: Side, columns: Side, odds: Floats, belief: Floats) -> Floa
     if not len(pair):
         return belief
     own, theirs, keys = own[pair], theirs[pair], rows.of[pair] * len(of_column) + columns.of[pair]
-    order, wanted = np.argsort(keys), rows.of[theirs] * len(of_column) + columns.of[own]
-    back = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(keys) - 1)]
+    order, wanted = np.argsort(keys, kind="stable"), rows.of[theirs] * len(of_column) + columns.of[own]
+    back = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
     swapped = (keys[back] == wanted) * (odds[pair] / odds[own]) * (odds[pair[back]] / odds[theirs])
     added = np.zeros(len(belief))
     added[pair] = np.maximum(belief[own] * belief[theirs] * swapped - belief[pair], 0)

@@ -126,6 +126,7 @@ class _Linking:
         causes = self._causes(linked, portion(progress, 0.6, 0.85))
         progress(0.85, "counting")
         links = links_of(cases, *causes, self.changes, linked, laws, self.earlier.span)
+        del causes, cases  # counting is the peak of memory
         if not any(one.origin for one in linked):
             states, laws = replace(states, times=None), replace(laws, times=None)
         dictionary, machine, links = counted(states, laws, links, self.hints)
