@@ -51,7 +51,9 @@ def calibrate(estimate: Estimate) -> Calibrated:
     sides, pairs, units = estimate.sides, estimate.pairs, len(estimate.units)
     best = np.append(sides.owner[pairs.case], -1)[best_of(pairs.unit, _shares(estimate), units)]
     real = _best(estimate, np.full(units, -1))[0]
-    others = [_best(other, best) for other in _controls(estimate)]
+    # By dates alone most cases have a near twin, shared or not, so the runner-up is no null. The shifted clock is.
+    by_dates = bool(sides.is_coarse and estimate.model.timing and not estimate.model.matches)
+    others = [_best(other, best) for other in _controls(estimate)[-1 if by_dates else 0 :]]
     control, odds = np.max(others, axis=0) if others else np.full((2, units), -np.inf)
     linked = totals(pairs.unit, estimate.posterior.probability, units).clip(max=1)
     weights = np.sort(real[linked > 0.5])
@@ -74,10 +76,7 @@ def calibrate(estimate: Estimate) -> Calibrated:
     claimed, doubted = totals(band, linked, len(edges)), totals(band, linked * (1 - linked), len(edges))
     look_alikes = -isotonic(-((false - doubted) / claimed).clip(0, 1), claimed)
     middles = totals(band, linked * real.clip(edges[0], weights[-1]), len(edges)) / claimed
-    test = _test(real, control, weights, EXACT_ODDS if len(weights) > MOST * units else ODDS)
-    if sides.is_coarse and estimate.model.timing and not estimate.model.matches:
-        # With dates most cases have a near twin, shared or not, so the runner-up is no null. The shifted clock is.
-        test = _test(real, others[-1][0], weights, EXACT_ODDS)
+    test = _test(real, control, weights, EXACT_ODDS if by_dates or len(weights) > MOST * units else ODDS)
     return Calibrated(replace(estimate.model, weights=middles, look_alikes=look_alikes), test)
 
 
