@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kinemap.alignment.decoding.precedent import Precedent
 from kinemap.alignment.inputs import hints_in, joining_of_inputs, known_of, vectors_for, with_answers
 from kinemap.alignment.paper.method import align_by_paper
-from kinemap.alignment.products import FINDINGS, MAPS, PRECEDENTS, SETTINGS, FindingTable, load_precedent
+from kinemap.alignment.products import FINDINGS, MAPS, SETTINGS, FindingTable, load_precedent
 from kinemap.alignment.recovery.recover import recover
 from kinemap.alignment.recovery.types import Recovery
 from kinemap.alignment.replies.answers import load_alignment
@@ -18,7 +17,7 @@ from kinemap.alignment.spaces.common_space import CommonSpace, common_space
 from kinemap.core.alignment import CONFIDENT, NO_LAW, Dictionary, Verdict
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
-from kinemap.core.parallel import in_parallel, together
+from kinemap.core.parallel import in_parallel
 from kinemap.core.progress import portion
 from kinemap.jobs.job import Job
 from kinemap.store.links import LINK_MODELS, LINKS, VALUE_TABLE, flattened
@@ -39,7 +38,6 @@ def align(request: pb.AlignRequest, job: Job) -> pb.AlignResult:
 
         return align_in_windows(request, job)
     state_log, law_log = in_parallel(lambda run: job.input(run).load(LOG), (request.states, request.laws))
-    logs = {"state": state_log, "law": law_log}
     states = vectors_for(state_log, job.input(request.state_space), "state")
     laws = vectors_for(law_log, job.input(request.law_space), "law")
     by_paper = request.method == pb.ALIGN_METHOD_PAPER
@@ -59,10 +57,7 @@ def align(request: pb.AlignRequest, job: Job) -> pb.AlignResult:
         scores, method = [], enum_number(pb.AlignMethod.DESCRIPTOR, recovery.method)
     job.save(DICTIONARY, dictionary)
     job.save(MACHINE, machine)
-    together(
-        lambda: _save_links(job, recovery, request),
-        lambda: in_parallel(lambda level: job.save(PRECEDENTS[level], Precedent.of(logs[level])), logs),
-    )
+    _save_links(job, recovery, request)
     publish(job, common, verdict)
     result = result_of(method, dictionary, states.dimensions)
     result.paper_scores.extend(scores)

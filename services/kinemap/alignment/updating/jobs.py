@@ -15,7 +15,7 @@ from kinemap.alignment.jobs import publish, result_of, save_learned
 from kinemap.alignment.linking import stored
 from kinemap.alignment.linking.model import Earlier, Trained
 from kinemap.alignment.linking.verdict import of_the_whole
-from kinemap.alignment.products import CLOCKS, PRECEDENTS, SETTINGS, TRAINED_VECTORS, load_models
+from kinemap.alignment.products import CLOCKS, PRECEDENTS, SETTINGS, TRAINED_VECTORS, load_models, load_precedent
 from kinemap.alignment.recovery.types import Recovery
 from kinemap.alignment.replies.links import link_fields, totals_of, with_totals
 from kinemap.alignment.requests import map_settings_of
@@ -232,7 +232,9 @@ class _Update:
         trained, added = dict(past.load(TRAINED_VECTORS)), (self.summary.new_states, self.summary.new_laws)
         for level, log, tokens in zip(PRECEDENTS, logs, added, strict=True):
             precedent = Precedent.of(log)
-            job.save(PRECEDENTS[level], precedent if is_whole else past.load(PRECEDENTS[level]).extended(precedent))
+            if not is_whole:
+                precedent = load_precedent(job, past.run, level).extended(precedent)
+            job.save(PRECEDENTS[level], precedent)
             trained[level] = folded_in(trained[level], log, tokens)
         if any(added):
             job.save(TRAINED_VECTORS, trained)
