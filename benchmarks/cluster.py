@@ -105,9 +105,9 @@ class _Bench:
             return replace(self._aligned(flags, variables), megabytes=None)
         finally:
             _pin(self._cores)
-            for container in cluster.scheduler, *cluster.workers:
-                assert "exceeded 95% memory" not in container.log.read_text(), "Dask restarted a worker"
-                container.remove()
+            cluster.close()
+            for worker in cluster.workers:
+                assert "exceeded 95% memory" not in worker.log.read_text(), "Dask restarted a worker"
 
     def _aligned(self, flags: list[object], variables: Mapping[str, str]) -> Measured:
         folder = self.folder

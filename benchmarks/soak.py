@@ -25,10 +25,10 @@ from kinemap.store.run import UNFINISHED, RunRecord, State
 from kinemap.store.store import Store
 from kinemap.store.tables import runs as table
 from kinemap.v1.alignment_pb2 import ALIGN_METHOD_MATCHING
-from kinemap.v1.common_pb2 import Run
+from kinemap.v1.common_pb2 import File, Run
 from kinemap.v1.embedding_pb2 import TRAINER_SKIP_GRAM, Training
 from kinemap.v1.runs_pb2 import RunPipelineRequest
-from tests.processes import TOKEN, ServerProcess, eventually, is_gone
+from tests.processes import ROOT, TOKEN, ServerProcess, eventually, is_gone
 from tests.stack.cluster import Cluster
 from tests.stack.compose import Compose, free_ports
 from tests.stack.servers import TeamStorage
@@ -36,6 +36,7 @@ from tests.storage import settings_from
 
 WORKERS = 3
 DISTINCT = 5  # pipelines, which differ in their seed
+WINDOW_EVENTS = 5000
 IN_FLIGHT = 6
 VICTIMS = ["job", "worker", "server"] * 2 + ["postgres", "job", "worker", "server", "objects", "job"]  # in rotation
 CLUSTER_VICTIMS = ["dask worker", "scheduler", "job", "dask worker", "server", "worker"] * 2 + ["postgres", "objects"]
@@ -124,10 +125,15 @@ class Soak:
         request.options.seed = number % DISTINCT
         request.options.request_id = f"soak-{number}"
         request.options.name = "" if request.options.seed else NAME  # so the name keeps moving under the queries
-        request.world.random.states = 8
-        request.world.random.connected = True
-        request.states.simulate.simulation.walks = request.laws.simulate.simulation.walks = 200
-        request.alignment.method = ALIGN_METHOD_MATCHING
+        if request.options.seed == DISTINCT - 1:  # in windows, and so in pieces
+            for source, name in (request.states, "statuses.csv"), (request.laws, "audit.csv"):
+                source.import_log.file.MergeFrom(File(name=name, content=(ROOT / "examples" / name).read_bytes()))
+            request.alignment.window_events = WINDOW_EVENTS
+        else:
+            request.world.random.states = 8
+            request.world.random.connected = True
+            request.states.simulate.simulation.walks = request.laws.simulate.simulation.walks = 200
+            request.alignment.method = ALIGN_METHOD_MATCHING
         first, _ = (self._patiently(lambda: self._client.run_pipeline(request, wait=False)) for _ in range(2))
         self.acknowledged.append(first.id)
         return first
@@ -259,7 +265,7 @@ def main() -> int:
     parser.add_argument("--pipelines", type=int, default=200)
     parser.add_argument("--kills", type=int, default=36)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--minutes", type=float, default=30, help="After this, an unfinished run counts as stuck.")
+    parser.add_argument("--minutes", type=float, default=45, help="After this, an unfinished run counts as stuck.")
     parser.add_argument("--cluster", action="store_true")
     parser.add_argument("--outage-seconds", type=float, default=60)
     options = parser.parse_args()

@@ -29,6 +29,12 @@ class Cluster:
         self.workers.remove(worker)
         worker.remove()
 
+    def close(self):
+        """Frees the name `scheduler` for another cluster."""
+        for container in self.scheduler, *self.workers:
+            container.remove()
+        self._compose.containers["scheduler"].remove(self.scheduler)
+
     def page(self, path):
         with urlopen(f"http://{self.scheduler.address}:8787/{path}") as reply:
             return reply.read().decode()

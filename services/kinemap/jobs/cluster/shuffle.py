@@ -10,7 +10,7 @@ import pyarrow as pa
 from dask import delayed
 from distributed import KilledWorker, as_completed
 
-from kinemap.core.errors import LimitExceeded
+from kinemap.core.errors import Unavailable
 from kinemap.jobs.cluster import tasks
 from kinemap.jobs.cluster.spreading import client_for
 from kinemap.jobs.job import Files, Item
@@ -34,7 +34,7 @@ def shuffle(
             try:
                 yield future.result()
             except KilledWorker:
-                raise LimitExceeded(KILLED) from None
+                raise Unavailable(KILLED) from None
             future.release()
 
 

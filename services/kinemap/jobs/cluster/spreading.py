@@ -11,7 +11,7 @@ from typing import Any
 from distributed import KilledWorker, as_completed
 from distributed.comm import CommClosedError
 
-from kinemap.core.errors import Outage, Unavailable
+from kinemap.core.errors import Outage, Unavailable, explain
 from kinemap.jobs.cluster import admission, tasks
 from kinemap.jobs.job import Files, Item, Job
 from kinemap.jobs.order import MOST_KILLS, Failure, Order, Piece, killed_too_often
@@ -29,7 +29,10 @@ def client_for(order: Order) -> Iterator[Any]:
     except Exception as error:
         if isinstance(error, CancelledError | CommClosedError) or client.status != "running":
             raise Outage("the cluster's scheduler is not available") from error
-        raise
+        if explain(error):
+            raise
+        # As when a worker leaves in mid-task. The next attempt takes over the pieces that are done.
+        raise Unavailable(f"a task of the cluster failed with {type(error).__name__}; see its workers' logs") from error
 
 
 def spread(order: Order, work: Callable[[Item, Job], None], items: Mapping[str, Item]) -> Iterator[tuple[str, Files]]:
