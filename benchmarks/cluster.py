@@ -28,7 +28,7 @@ from tests.stack.cluster import Cluster
 from tests.stack.compose import Compose
 from tests.stack.servers import TeamStorage
 
-CASES, WINDOW = 200_000, 700_000
+CASES, WINDOW = 300_000, 700_000
 MEMORY_MB, WIDE_CASES, WIDE_WINDOW = 500, 200_000, 200_000
 FILES, MESSAGES = 8, 50  # of each log
 CLOCK = Clock(period_days=365, offset=2 * 3600, lag=3)
