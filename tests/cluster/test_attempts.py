@@ -4,15 +4,20 @@ import json
 import os
 import signal
 import subprocess
+from contextlib import closing
 
+import dask
 import psutil
 import pytest
 
 from kinemap import KinemapError
 from kinemap.client.runs import result_of
+from kinemap.jobs.attempts import Attempts
+from kinemap.jobs.cluster.executor import ClusterExecutor
 from kinemap.v1.embedding_pb2 import SpaceSummary
 from tests.processes import KINEMAP, ROOT, environment, eventually, is_gone
 from tests.rig import publisher
+from tests.storage import settings_from
 
 pytestmark = pytest.mark.cluster
 
@@ -130,6 +135,16 @@ def test_after_a_killed_scheduler_the_run_is_taken_up_again(rig, cluster):
     held.release()
     assert result_of(rig.client.wait(job.run), SpaceSummary).notes == [str(done.started()), str(held.started(2))]
     assert rig.client.wait(later).attempt == 1
+
+
+def test_a_client_that_stalls_in_reconnecting_is_replaced(rig, cluster):
+    """As Dask's does now and then, when its TLS handshake meets a dying scheduler."""
+    ours = cluster.variables["DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT"]
+    with dask.config.set({"distributed.comm.tls.ca-file": ours, "distributed.comm.tls.client.cert": ours}):
+        executor = ClusterExecutor(settings_from(rig.variables), Attempts(rig.store), patient=False)
+        with closing(executor):
+            (stalled := executor._client).status = "connecting"
+            eventually(lambda: executor._client not in (None, stalled) and executor.slots)
 
 
 def test_a_command_with_another_database_is_told_so(cluster, tmp_path):

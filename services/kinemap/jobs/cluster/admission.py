@@ -10,7 +10,7 @@ from kinemap.core.errors import InvalidInput, Unavailable, WrongState
 
 KEY = "kinemap"
 PRELOAD = "--preload kinemap.jobs.cluster"
-CONNECT_SECONDS = 10
+CONNECT_SECONDS, ANSWER_SECONDS = 10, 60
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +54,8 @@ def connect(address: str) -> Any:
 
 
 def check(client: Any) -> None:
-    version, scheduler = client.get_metadata([KEY], None), f"the scheduler at {client.scheduler.address}"
+    version = client.sync(client.scheduler.get_metadata, keys=[KEY], default=None, callback_timeout=ANSWER_SECONDS)
+    scheduler = f"the scheduler at {client.scheduler.address}"
     if version is None:
         raise WrongState(f"{scheduler} does not know kinemap; start it and its workers with `{PRELOAD}`")
     if version != __version__:

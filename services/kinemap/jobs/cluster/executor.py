@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from kinemap.core.errors import KinemapError, frames_of
+from kinemap.core.errors import KinemapError, Unavailable, frames_of
 from kinemap.core.settings import Settings
 from kinemap.jobs.attempts import Attempts, is_attempt
 from kinemap.jobs.cluster import admission, tasks
@@ -42,16 +42,17 @@ class ClusterExecutor:
         run = order.run
         task = tasks.Task(run.id, run.attempt, order.work)
         under_way = is_attempt(run) & (runs.c.state == State.RUNNING)
+        client = self._client
         try:
             key = f"{run.kind}-{run.id}-{run.attempt}"
-            future = self._client.submit(tasks.attempt, task, self._modules, key=key, priority=AHEAD_OF_PIECES)
+            future = client.submit(tasks.attempt, task, self._modules, key=key, priority=AHEAD_OF_PIECES)
         except Exception:  # Dask has no one class for a client that has lost its scheduler
             self.slots = 0
             with suppress(KinemapError):
                 self._attempts.hand_back(under_way)
             return
         try:
-            while self._attempts.goes_on(under_way):
+            while client.status == "running" and self._attempts.goes_on(under_way):
                 with suppress(TimeoutError):
                     if failure := future.result(CHECK_SECONDS):
                         self._attempts.finish(run, failure)
@@ -70,9 +71,12 @@ class ClusterExecutor:
         while not self._closed.is_set():
             try:
                 self._client = self._client or admission.connect(self._address)
-                admission.check(self._client)  # Dask reconnects by itself, perhaps to another release
+                if self._client.status != "running":  # Dask's own reconnecting can stall, and then swallows tasks
+                    raise Unavailable("the connection to the scheduler was lost")
+                admission.check(self._client)  # or it may have reconnected, to another release
+                threads = self._client.sync(self._client.scheduler.ncores, callback_timeout=admission.ANSWER_SECONDS)
                 # Some are handed over even with no workers, as waiting tasks are what makes a cluster scale up.
-                self.slots = max(self._settings.job_slots, sum(self._client.nthreads().values()))
+                self.slots = max(self._settings.job_slots, sum(threads.values()))
                 complaint = ""
             except Exception as error:
                 self._disconnect()
@@ -85,5 +89,5 @@ class ClusterExecutor:
         self.slots = 0
         client, self._client = self._client, None
         if client:
-            with suppress(OSError):
+            with suppress(Exception):  # whatever broke it may also break its closing
                 client.close(timeout=SURVEY_SECONDS)

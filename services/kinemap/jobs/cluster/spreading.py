@@ -25,6 +25,8 @@ def client_for(order: Order) -> Iterator[Any]:
     """The loss of the scheduler is an outage, which counts nothing against the run."""
     client = _connected(str(order.cluster))
     try:
+        if client.status != "running":  # it would keep the tasks to itself
+            raise CommClosedError
         yield client
     except Exception as error:
         if isinstance(error, CancelledError | CommClosedError) or client.status != "running":
