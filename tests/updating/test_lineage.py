@@ -59,6 +59,19 @@ def test_earlier_runs_can_be_deleted_and_a_file_goes_with_the_last_run_that_has_
     assert rig.files() == []
 
 
+def test_a_first_update_that_adds_nothing_is_whole_and_undoing_it_leaves_the_alignment_whole(client, exports, name):
+    logs = tickets(200)
+    files = exports.of(logs, (-1, 50))
+    first = client.align(*files, name=name)
+    found = client.check(name, files[0]).result
+    idle = client.update(name, *files)
+    assert client.check(name, files[0]).result == found
+    client.delete(idle, cascade=True)
+    assert client.get_run(name).id == first.id
+    assert client.check(name, files[0]).result == found
+    assert changes(client, client.update(name, *exports.of(logs, (50, 999)))) == len(logs[0])
+
+
 def test_an_alignment_of_format_2_gets_its_model_and_keeps_its_links(exports, tmp_path):
     with tarfile.open(Path(__file__).parents[1] / "released/0.2.0.tar.gz") as packed:
         packed.extractall(tmp_path / "home", filter="data")

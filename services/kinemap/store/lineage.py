@@ -7,6 +7,7 @@ run can be deleted, and a file goes with the last run that lists it.
 import sqlalchemy as sa
 from google.protobuf.any_pb2 import Any
 
+from kinemap.core.alignment import ALIGNMENTS
 from kinemap.store import reading
 from kinemap.store.run import PREVIOUS, UNFINISHED, UPDATE, RunRecord, State
 from kinemap.store.tables import names, run_inputs, runs
@@ -61,7 +62,7 @@ def hand_back_names(connection: sa.Connection, doomed: set[str]) -> set[str]:
     return heirs
 
 
-def files_of_updates(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> set[str]:
-    """Their keys, which may be in the folders of earlier runs."""
-    listed = connection.scalars(sa.select(runs.c.artifacts).where(runs.c.kind == UPDATE, *conditions))
+def files_of_alignments(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> set[str]:
+    """Their keys, which an update shares with the runs before it, back to the first."""
+    listed = connection.scalars(sa.select(runs.c.artifacts).where(runs.c.kind.in_(ALIGNMENTS), *conditions))
     return {blob["key"] for artifacts in listed for blob in artifacts.values()}

@@ -28,7 +28,7 @@ def delete_runs(store: Store, request: DeleteRunRequest) -> list[str]:
             doomed = _doomed(connection, request.run, cascade=request.cascade)
             renamed.update(lineage.hand_back_names(connection, doomed))
             for batch in _batches(doomed):
-                spent.extend(lineage.files_of_updates(connection, runs.c.id.in_(batch)))
+                spent.extend(lineage.files_of_alignments(connection, runs.c.id.in_(batch)))
                 spent.extend(uploads.release(connection, upload_rows.c.run_id.in_(batch)))
                 connection.execute(sa.delete(run_inputs).where(run_inputs.c.run_id.in_(batch)))
             for batch in _batches(doomed):
@@ -37,7 +37,7 @@ def delete_runs(store: Store, request: DeleteRunRequest) -> list[str]:
             return sorted(doomed)
 
         deleted = repeats.once(store.database, connection, request, delete_rows)
-        shared = lineage.files_of_updates(connection)
+        shared = lineage.files_of_alignments(connection)
     store.resolver.forget({*deleted, *renamed})
     try:
         store.objects.delete(set(spent) - shared)

@@ -15,7 +15,7 @@ from kinemap.alignment.jobs import publish, result_of, save_learned
 from kinemap.alignment.linking import stored
 from kinemap.alignment.linking.model import Earlier, Trained
 from kinemap.alignment.linking.verdict import of_the_whole
-from kinemap.alignment.products import CLOCKS, PRECEDENTS, SETTINGS, TRAINED_VECTORS, load_models, load_precedent
+from kinemap.alignment.products import CLOCKS, PRECEDENTS, SETTINGS, TRAINED_VECTORS, load_models
 from kinemap.alignment.recovery.types import Recovery
 from kinemap.alignment.replies.links import link_fields, totals_of, with_totals
 from kinemap.alignment.requests import map_settings_of
@@ -233,7 +233,7 @@ class _Update:
         for level, log, tokens in zip(PRECEDENTS, logs, added, strict=True):
             precedent = Precedent.of(log)
             if not is_whole:
-                precedent = load_precedent(job, past.run, level).extended(precedent)
+                precedent = past.load(PRECEDENTS[level]).extended(precedent)
             job.save(PRECEDENTS[level], precedent)
             trained[level] = folded_in(trained[level], log, tokens)
         if any(added):

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from kinemap.alignment.decoding.precedent import Precedent
 from kinemap.alignment.inputs import hints_in, vectors_for
-from kinemap.alignment.products import SETTINGS, TRAINED_VECTORS
+from kinemap.alignment.products import PRECEDENTS, SETTINGS, TRAINED_VECTORS
 from kinemap.alignment.replies.links import link_fields, totals_of
 from kinemap.alignment.updating import tally
 from kinemap.alignment.updating.reading import first_readings
@@ -104,6 +105,8 @@ class Past:
             kind: vectors_for(side.log, job.input(record.inputs[at]), kind) for kind, (side, at) in spaces.items()
         }
         job.save(TRAINED_VECTORS, trained)
+        for kind, (side, _) in spaces.items():
+            job.save(PRECEDENTS[kind], Precedent.of(side.log))
         self.drop(["links.npz"])
 
         def segments() -> History:
