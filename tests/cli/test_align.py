@@ -104,7 +104,9 @@ def test_every_command_takes_json_and_shows_examples(kinemap):
         for word, command in group.commands.items():
             yield from commands(command, [*words, word]) if hasattr(command, "commands") else [[*words, word]]
 
-    assert kinemap("--help").code == 0
+    overview = kinemap("--help")
+    assert overview.code == 0
+    assert "..." not in overview.out.partition("Commands:")[2]  # no summary is cut short
     found = list(commands(typer.main.get_command(app), []))
     assert len(found) > 30
     for words in found:

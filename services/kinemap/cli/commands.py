@@ -29,7 +29,7 @@ def examples(*commands: str) -> str:
 app = group("Recover which law connects which states from two logs with no shared key, and query both in one space.")
 app.info.epilog = examples("demo", "align states.csv actions.csv --name tickets", "between tickets Assigned Closed")
 importing = group("Read a log, a world or vectors from a file.")
-exporting = group("Write what a run holds to a file, standard output or a database.")
+exporting = group("Write what a run holds to a file, a pipe or a database.")
 app.add_typer(importing, name="import")
 app.add_typer(exporting, name="export")
 

@@ -26,7 +26,7 @@ from kinemap.report.words import NONE_VAGUE
 if TYPE_CHECKING:
     from kinemap.v1.common_pb2 import Run
 
-kb = group("Knowledge bases: learn from facts, teach rules, and ask what follows or is plausible.")
+kb = group("Knowledge bases: teach facts and rules, and ask what follows.")
 app.add_typer(kb, name="kb")
 
 Files = Annotated[
