@@ -104,7 +104,9 @@ def test_the_readme_runs_as_on_a_laptop(clone):
     for language, code in blocks(README):
         if language == "bash":
             first, rest = code.split("\n", 1)
-            assert first.partition("# ")[2] in in_a_shell(first)  # its comment quotes the result
+            quoted, printed = re.findall(r"^# (.*)", rest, re.MULTILINE), in_a_shell(first)
+            assert quoted
+            assert [line for line in quoted if line not in printed] == []
             code = rest
         in_this_process(language, code)
 
@@ -149,10 +151,14 @@ def test_commands_that_are_not_run_exist_with_their_flags(page, kinemap):
         assert set(re.findall(r"(?<![\w-])--[a-z-]+", line)) <= {*flags, "--help"}, line
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
+def test_links_lead_to_files_and_headings(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings], file
 
 
 @pytest.mark.stack
