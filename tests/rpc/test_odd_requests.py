@@ -71,7 +71,10 @@ class Oddity:
                 continue
             content = getattr(message, field.name)
             for _ in range(self.rng.choice([1, 2, 3]) if field.is_repeated else 1):
-                if field.type == Field.TYPE_MESSAGE:
+                if hasattr(content, "items"):
+                    key, value = map(self.value, field.message_type.fields)
+                    content[key] = value
+                elif field.type == Field.TYPE_MESSAGE:
                     self.fill(content.add() if field.is_repeated else content, depth + 1).SetInParent()
                 elif field.is_repeated:
                     content.append(self.value(field))
