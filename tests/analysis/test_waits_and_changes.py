@@ -152,6 +152,21 @@ def test_a_wait_is_shown_with_medians_that_moved(client, tmp_path):
     assert (found.before, found.after) == pytest.approx((2 * DAY, DAY), rel=0.05)
 
 
+def test_a_step_that_cases_repeat_has_all_its_stays_at_stake(client, tmp_path):
+    """Each case is held five times, for an hour before and three after, and is otherwise busy for five hours."""
+    runs = []
+    for held in 1, 3:
+        rng, cases = random.Random(held), {}
+        for number in range(200):
+            time, steps = START + rng.uniform(0, 100 * DAY), [(0, "New", "file")]
+            steps += [(1, "Held", "hold"), (held, "Open", "resume")] * 5
+            cases[f"C{number}"] = [
+                (time := time + hours * 3600 * rng.uniform(0.9, 1.1), *step, "u1", "quick") for hours, *step in steps
+            ]
+        runs.append(aligned(client, tmp_path, cases))
+    assert client.compare(*runs).differences[0].stake == pytest.approx(10 / 30, rel=0.1)
+
+
 def test_one_restless_case_is_no_difference(client, young, tmp_path):
     cases = reviews(3, 600, 30)
     loops = [(START + i, *step, "u1", "quick") for i, step in enumerate([("New", "file"), ("Held", "hold")] * 200)]

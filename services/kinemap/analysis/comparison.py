@@ -145,8 +145,8 @@ class Comparison:
 
     def _dwells(self) -> Iterator[Difference]:
         """With the censored medians of the whole sides, unless they hide over half the change that the test saw."""
-        for step, sides in self._by_case(self._step, self._changes.dwell):
-            test = self._ranks("dwell", self._of_step(step), *sides)
+        for step, (earlier, later), counts in self._by_case(self._step, self._changes.dwell):
+            test = self._ranks("dwell", self._of_step(step), earlier, later, counts)
             if test.p_value <= FALSE_DISCOVERIES:
                 names = self.states[test.source], self.states[test.target]
                 before, after = (sample.medians.get(names, np.nan) for sample in self._samples)
@@ -159,28 +159,29 @@ class Comparison:
         """Each alignment has its own estimate of the clocks, so a shift that most lags share is taken out."""
         pairs = list(self._by_case(self._cause, self._changes.lag))
         is_one_log = self._samples[0].cohort.traces is self._samples[1].cohort.traces
-        shift = 0 if is_one_log or not pairs else np.median([np.median(b) - np.median(a) for _, (a, b) in pairs])
-        for cause, (before, after) in pairs:
-            yield self._ranks("lag", self._of_cause(cause), before, (after - shift).round(6))
+        shift = 0 if is_one_log or not pairs else np.median([np.median(b) - np.median(a) for _, (a, b), _ in pairs])
+        for cause, (before, after), counts in pairs:
+            yield self._ranks("lag", self._of_cause(cause), before, (after - shift).round(6), counts)
 
-    def _by_case(self, group: Ints, values: Floats) -> Iterator[tuple[int, Sequence[Floats]]]:
-        """For each group with enough cases: each case's mean value, in the two samples."""
+    def _by_case(self, group: Ints, values: Floats) -> Iterator[tuple[int, Sequence[Floats], Ints]]:
+        """For each group with enough cases: each case's mean value, and the number of values, in the two samples."""
         for number, rows in _groups(group, ~np.isnan(values)):
             case = self._changes.case[rows]
             firsts = np.flatnonzero(np.diff(case, prepend=NONE))
             means = np.add.reduceat(values[rows], firsts) / np.diff(firsts, append=len(rows))
             sides = np.split(means.round(6), [np.searchsorted(case[firsts], self._first_after)])
             if min(map(len, sides)) >= FEWEST_CASES:
-                yield number, sides
+                yield number, sides, np.bincount(case >= self._first_after)
 
     def _ranks(
-        self, measure: Literal["dwell", "lag"], key: tuple[int, int, int], before: Floats, after: Floats
+        self, measure: Literal["dwell", "lag"], key: tuple[int, int, int], before: Floats, after: Floats, counts: Ints
     ) -> Difference:
         """Mann and Whitney's test, which is far quicker on sorted values."""
         before, after, cases = np.sort(before), np.sort(after), len(before) + len(after)
         p_value = float(np.nan_to_num(stats.mannwhitneyu(before, after).pvalue, nan=1))
         # The time that the slower side spent beyond the other's mean, which is part of the time in this step.
-        stake = abs(after.mean() - before.mean()) * len(max(before, after, key=np.mean)) / self._all_time
+        change = after.mean() - before.mean()
+        stake = abs(change) * counts[int(change > 0)] / self._all_time
         return Difference(measure, *key, float(np.median(before)), float(np.median(after)), cases, stake, p_value)
 
 
