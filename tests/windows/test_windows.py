@@ -5,7 +5,7 @@ import shlex
 import pandas as pd
 import pytest
 
-from kinemap.core.errors import InvalidInput
+from kinemap.core.errors import InvalidInput, WrongState
 from kinemap.core.settings import Settings
 from kinemap.report.questions import align_again
 from kinemap.runs.windows import choose_windows
@@ -82,6 +82,11 @@ def test_it_is_an_alignment_like_any_other(client, kinemap, rows, windowed, expo
     statuses, actions = ([row | {"at": row["at"] + 150 * DAY} for row in own] for own in tickets(50, 10, seed=1))
     later = exports.write(statuses), exports.write(without(actions, "truth"), clock=lambda at: at + 2 * HOUR)
     assert links(client, client.update(windowed, *later)) == planted([*rows[1], *actions])
+
+
+def test_its_logs_serve_no_other_alignment(client, windowed):
+    with pytest.raises(WrongState, match="in windows; give its files"):
+        client.align(windowed.inputs["states"], windowed.inputs["laws"])
 
 
 def test_the_command_for_answers_runs(client, kinemap, windowed, tmp_path):

@@ -12,7 +12,7 @@ from typing import Any
 from kinemap.core.alignment import ALIGNMENTS, Verdict
 from kinemap.core.errors import WrongState
 from kinemap.store.objects import Blob, Objects
-from kinemap.store.products import Product, Value
+from kinemap.store.products import LOG, SAMPLE, Product, Value
 
 RUN_ID = re.compile(r"run-[0-9a-f]{16}")
 CASE_SPACE = "train-case-space"  # the kind of run that queries start by themselves
@@ -92,6 +92,8 @@ class RunRecord:
         return product.file in self.artifacts
 
     def require(self, product: Product[Any]) -> None:
+        if product is LOG and self.has(SAMPLE):
+            raise WrongState(f"{self.label} was imported for one alignment in windows; give its files in its place")
         if not self.has(product):
             raise WrongState(f"{self.label} has no {product.name}: it is a run of kind {self.kind}")
 

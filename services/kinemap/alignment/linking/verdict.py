@@ -12,7 +12,7 @@ from kinemap.alignment.recovery.types import Recovery
 from kinemap.core.alignment import CONFIDENT, NO_LAW, NO_STATE, Dictionary, Evidence, Machine, Verdict
 from kinemap.core.arrays import Ints
 from kinemap.core.groups import numbered
-from kinemap.core.links import UNLINKED, Links
+from kinemap.core.links import UNLINKED, LinkedLog, Links
 from kinemap.core.log import Log
 from kinemap.core.variants import perplexity
 
@@ -38,19 +38,20 @@ class Doubts(NamedTuple):
     are_headers_swapped: bool
 
 
-def reason_for(basis: str, linked: int, cases: int) -> str:
+def _reason_for(basis: str, linked: int, cases: int) -> str:
     shown = SHOWN_BY[basis].format(cases=_counted(linked, cases))
     return f"{shown}, so the dictionary is a count of what happened in those."
 
 
-def of_the_whole(part: Recovery, dictionary: Dictionary, machine: Machine, linked: int, cases: int) -> Recovery:
+def of_the_whole(
+    part: Verdict, logs: Sequence[LinkedLog], dictionary: Dictionary, machine: Machine, linked: int, cases: int
+) -> Recovery:
     """The counts of a whole log, under the verdict on a part of it."""
-    assert part.links
-    whole, verdict = replace(part, dictionary=dictionary, machine=machine), part.verdict
-    if verdict.level != "reliable":
-        return replace(whole.doubted("", ""), verdict=verdict)
-    basis = next(log.basis for log in part.links.logs if log.basis)
-    return replace(whole, verdict=replace(verdict, reason=reason_for(basis, linked, cases)))
+    whole = Recovery(dictionary, machine, part, "linking")
+    if part.level != "reliable":
+        return replace(whole.doubted("", ""), verdict=part)
+    basis = next(log.basis for log in logs if log.basis)
+    return replace(whole, verdict=replace(part, reason=_reason_for(basis, linked, cases)))
 
 
 def _counted(linked: int, cases: int) -> str:
@@ -59,7 +60,7 @@ def _counted(linked: int, cases: int) -> str:
 
 def judged(dictionary: Dictionary, machine: Machine, links: Links, states: Log, laws: Log, doubts: Doubts) -> Recovery:
     basis, linked = next(log.basis for log in links.logs if log.basis), links.linked_cases
-    cases, reason = _counted(linked, len(states)), reason_for(basis, linked, len(states))
+    cases, reason = _counted(linked, len(states)), _reason_for(basis, linked, len(states))
     evidence = _evidence(dictionary, links, doubts.tests)
     found = Recovery(dictionary, machine, Verdict("reliable", reason, (), _warnings(links), evidence), "linking", links)
     if doubts.are_ids_trusted:

@@ -209,7 +209,7 @@ class _Update:
         summary.overturned_links.extend(OverturnedLink(**link._asdict()) for link in lost[:MOST_OVERTURNED])
         span = extent(np.r_[self.history.span, () if states.log.times is None else states.log.times])
         counted = tally.recovered(layout.states, layout.laws, hints_in(settings), span)
-        recovery = of_the_whole(found.recovery, *counted, result.linked_cases, result.state_cases)
+        recovery = of_the_whole(found.recovery.verdict, layout.logs, *counted, result.linked_cases, result.state_cases)
         misfits = []
         for number, log in enumerate([] if self.request.refit else past.result.linked_logs):
             usual = log.linked_units / max(log.units, 1)

@@ -9,9 +9,8 @@ import numpy as np
 from kinemap.alignment.decoding.precedent import Precedent
 from kinemap.alignment.inputs import hints_in, vectors_for
 from kinemap.alignment.jobs import publish, result_of
-from kinemap.alignment.linking.verdict import reason_for
+from kinemap.alignment.linking.verdict import of_the_whole
 from kinemap.alignment.products import PRECEDENTS, TRAINED_VECTORS
-from kinemap.alignment.recovery.types import Recovery
 from kinemap.alignment.replies.links import totals_of, with_totals
 from kinemap.alignment.requests import map_settings_of
 from kinemap.alignment.spaces.common_space import common_space
@@ -25,6 +24,7 @@ from kinemap.core.durations import spoken
 from kinemap.jobs.job import Files, Job
 from kinemap.merged.partitions import is_partition
 from kinemap.merged.segments.history import History
+from kinemap.merged.segments.layout import Layout
 from kinemap.store.products import DICTIONARY, MACHINE, SAMPLE
 from kinemap.v1 import alignment_pb2 as pb
 
@@ -53,12 +53,11 @@ def publish_windows(
     for log, own in zip(result.linked_logs, history.layout.logs, strict=True):
         log.several_units, log.several_cases = own.several_units, own.several_cases
     result = with_totals(result, tally.counts(len(totals_of(result))))
-    dictionary, machine = tally.recovered(history.layout.states, history.layout.laws, hints_in(settings), history.span)
-    if fitted.verdict.level != "reliable":
-        dictionary = Recovery(dictionary, machine, fitted.verdict, "linking").doubted("", "").dictionary
-    verdict = _judged(fitted, result, misfits, margin)
+    counted = tally.recovered(history.layout.states, history.layout.laws, hints_in(settings), history.span)
+    whole = of_the_whole(fitted.verdict, fitted.layout.logs, *counted, result.linked_cases, result.state_cases)
+    dictionary, verdict = whole.dictionary, _with_doubts(whole.verdict, fitted.layout, result, misfits, margin)
     job.save(DICTIONARY, dictionary)
-    job.save(MACHINE, machine)
+    job.save(MACHINE, whole.machine)
 
     inputs = {"state": (settings.states, settings.state_space), "law": (settings.laws, settings.law_space)}
     trained = {
@@ -87,23 +86,22 @@ def _joined(each: Sequence[History], fitted: Fitted) -> History:
     )
 
 
-def _judged(fitted: Fitted, result: pb.AlignResult, misfits: Sequence[str], margin: float) -> Verdict:
-    verdict, layout = fitted.verdict, fitted.layout
+def _with_doubts(
+    verdict: Verdict, layout: Layout, result: pb.AlignResult, misfits: Sequence[str], margin: float
+) -> Verdict:
+    """Those that only windows raise."""
     has_unlinked = any(log.linked_units < log.units for log in result.linked_logs)
     if has_unlinked and any(one.state_column for one in layout.comparisons):
         far = f"Cases that lie over {spoken(2 * margin)} apart may not have been compared, whatever their columns say."
         verdict = replace(verdict, warnings=[*verdict.warnings, far])
-    if verdict.level != "reliable":
-        return verdict
-    if misfits:
+    if misfits and verdict.level == "reliable":
         return replace(
             verdict,
             level="uncertain",
             reason=f"The sample's model does not fit all the time: {'; and '.join(misfits)}.",
             advice=["If an export is missing, add it. If a system or its clock changed, align each period apart."],
         )
-    basis = next(log.basis for log in layout.logs if log.basis)
-    return replace(verdict, reason=reason_for(basis, result.linked_cases, result.state_cases))
+    return verdict
 
 
 def _misfits(sample: pb.AlignResult, windows: Sequence[pb.AlignResult]) -> Iterator[str]:
