@@ -171,6 +171,18 @@ def test_the_clock_is_followed(client, exports, name, ahead):
     assert merged(client, name)["lag"].between(-5, 8).sum() > 0.97 * len(statuses)
 
 
+def test_a_drift_is_carried_back_to_an_export_of_earlier_days(client, exports, name):
+    statuses, actions = tickets(wait=HOUR)
+
+    def files(period):
+        return exports.write(statuses, period), exports.write(actions, period, clock=lambda at: at + 20 * at / DAY)
+
+    client.align(*files((9, 999)), ignore=UNCOMPARED, name=name)
+    assert not result(client.update(name, *files((-1, 9)))).update.refitted
+    assert rightly_merged(client, name) > 0.98
+    assert merged(client, name)["lag"].between(-5, 8).sum() > 0.97 * len(statuses)
+
+
 def test_a_model_that_no_longer_fits_says_so_and_is_refitted(kinemap, client, exports, name):
     """Actions come to take up to ten minutes, where they took seconds."""
     statuses, actions = tickets(wait=HOUR)

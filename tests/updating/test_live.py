@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from kinemap.core.errors import InvalidInput, NotFound, WrongState
+from kinemap.v1.linking_pb2 import KnownLink
 from kinemap.v1.updates_pb2 import NewAction
 from tests.updating.exports import DAY, HOUR, START, tickets, without
 
@@ -47,6 +48,22 @@ def test_times_link_actions_that_the_action_log_has_yet_to_export(client, export
         assert (known.stored, known.candidates[0].state_case) == (True, first["truth"])
 
 
+def test_a_drift_is_carried_on_and_a_link_that_was_ruled_out_stays_out(client, exports, name):
+    def ahead(at):
+        return HOUR + 20 * at / DAY
+
+    statuses, actions = tickets()
+    opened = [row for row in actions if row["action"] == "open" and 50 < row["at"] / DAY < 58]
+    first = min(actions, key=lambda row: row["at"])
+    files = exports.write(statuses, (-1, 58)), exports.write(actions, (-1, 50), clock=lambda at: at + ahead(at))
+    denied = KnownLink(state_case=first["truth"], law_case=first["case"], forbidden=True)
+    client.align(*files, ignore=UNCOMPARED, known=[denied], name=name)
+    asked = [live(row, ahead(row["at"])) for row in (first, *opened)]
+    ruled_out, *found = (case for case, _ in likeliest(client.link(name, asked)))
+    assert found == [row["truth"] for row in opened]
+    assert ruled_out != first["truth"]
+
+
 def test_words_and_values_route_an_action_as_it_happens(client, exports, name):
     statuses, audit = tickets()
     rng, words = (
@@ -77,6 +94,6 @@ def test_words_and_values_route_an_action_as_it_happens(client, exports, name):
     with pytest.raises(NotFound, match=r"notes\.csv"):
         client.link(name, asked, log="note.csv")
     with pytest.raises(InvalidInput, match="has no law"):
-        client.link(name, [NewAction()], log="notes.csv")
+        client.link(name, [NewAction(law=" ")], log="notes.csv")
     with pytest.raises(WrongState, match="name an alignment"):
         client.link(client.get_run(name).inputs["states"], asked)

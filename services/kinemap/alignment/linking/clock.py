@@ -60,6 +60,18 @@ class Clock:
     def moved(self, seconds: float) -> Self:
         return replace(self, at_knots=self.at_knots + seconds)
 
+    def carried_to(self, start: float, end: float) -> Self:
+        """Beyond its knots at its mean rate, until it covers this span."""
+        knots, ahead = self.knots, self.at_knots
+        if self.is_steady:
+            return replace(self, knots=np.append(knots[:-1], np.fmax(knots[-1], end)))
+        rate = (ahead[-1] - ahead[0]) / max(knots[-1] - knots[0], 1)
+        if start < knots[0]:
+            knots, ahead = np.r_[start, knots], np.r_[ahead[0] + rate * (start - knots[0]), ahead]
+        if end > knots[-1]:
+            knots, ahead = np.r_[knots, end], np.r_[ahead, ahead[-1] + rate * (end - knots[-1])]
+        return replace(self, knots=knots, at_knots=ahead)
+
     def folded(self) -> Self:
         """Without the steps of an hour that a wandering drift has taken up."""
         jumps = np.r_[0, np.cumsum(np.round(np.diff(self.at_knots) / HOUR))] * (len(self.knots) > 2)

@@ -22,7 +22,7 @@ def followed(model: LinkModel, sides: Sides, since: float, rng: np.random.Genera
     if not (timing := model.timing) or not sides.has_times:
         return model
     times = sides.times(timing.lags)
-    clock = _carried_on(timing.clock, times.actions.span[1])
+    clock = timing.clock.carried_to(*times.actions.span)
     is_later = clock.on_state_clock(times.actions.time) > since
     if not sides.is_coarse:
         clock = _with_steps(times, replace(timing, clock=clock), is_later, since, rng)
@@ -35,16 +35,6 @@ def followed(model: LinkModel, sides: Sides, since: float, rng: np.random.Genera
             break
         model = replace(model, timing=replace(timing, clock=drifted))
     return model
-
-
-def _carried_on(clock: Clock, end: float) -> Clock:
-    """At its mean rate so far."""
-    first, last = clock.knots[[0, -1]]
-    if end <= last:
-        return clock
-    kept = slice(-1 if clock.is_steady else None)
-    ahead = clock.at_knots[-1] + (clock.at_knots[-1] - clock.at_knots[0]) * (end - last) / max(last - first, 1)
-    return replace(clock, knots=np.append(clock.knots[kept], end), at_knots=np.append(clock.at_knots[kept], ahead))
 
 
 def _with_steps(times: Times, timing: Timing, is_later: Bools, since: float, rng: np.random.Generator) -> Clock:

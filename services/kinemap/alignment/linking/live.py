@@ -26,6 +26,9 @@ class LiveLinker:
     """For one action log. `taken` has, by case of the state log, the probability that it has a unit of that log."""
 
     def __init__(self, model: LinkModel, sides: Sides, taken: Floats) -> None:
+        if timing := model.timing:  # the state log may go further than the actions did
+            clock = timing.clock.carried_to(*(sides.changes.span + timing.clock.at_knots[[0, -1]]))
+            model = replace(model, timing=replace(timing, clock=clock))
         self._model, self._sides, self._scorer = model, sides, Scorer(sides, model)
         self._prior, self._only = sides.prior(model.relation, np.arange(len(sides.units))), np.zeros(1, np.int64)
         self._groups = {law: number for number, law in enumerate(model.relation.groups)}
@@ -34,12 +37,14 @@ class LiveLinker:
         self._free = 1 - taken[self._case] * is_exclusive
         self.columns = {match.law_column: sides.units.columns[match.law_column].is_case_id for match in model.matches}
 
-    def cases(self, actions: Sequence[Action]) -> tuple[Ints, Floats]:
+    def cases(self, actions: Sequence[Action], forbidden: Sequence[int]) -> tuple[Ints, Floats]:
         """The likely cases of one unit and their probabilities, the likeliest first.
 
         The odds are even that it has a stored case at all, since its own may be newer than the last export.
         """
         pairs = self._scorer.with_units(self._events(actions)).pairs(self._only)
+        if forbidden:
+            pairs = pairs.take(~np.isin(self._case[pairs.case], forbidden))
         group = self._groups.get(actions[0].law, len(self._groups))
         share = pairs.weight + self._prior.log_chance_in(group, pairs.case)
         most = share.max(initial=0)
@@ -51,7 +56,7 @@ class LiveLinker:
 
     def _events(self, actions: Sequence[Action]) -> Events:
         stored, every = self._sides.units, np.arange(len(actions))
-        actions = sorted(actions, key=lambda action: action.time)
+        actions = [actions[at] for at in np.argsort([action.time for action in actions], kind="stable")]
         columns = {}
         for name, is_id in self.columns.items():
             cells = [action.cells.get(name, "") for action in actions]

@@ -65,6 +65,13 @@ class _Router:
         self._linker, self._ids, self._has_cases = LiveLinker(trained.model, sides, taken), states.ids, log.has_cases
         self._columns = {heading(name): name for name in self._linker.columns}
 
+        self._forbidden: dict[str | int, list[int]] = defaultdict(list)  # by law case: what the user ruled out
+        denied, prefix = [link for link in joining.known if not link.is_certain], f"{names[number]}:"
+        numbers = {name: case for case, name in enumerate(states.ids)} if denied else {}
+        for link in denied:
+            if link.state_case in numbers and (len(names) == 1 or link.law_case.startswith(prefix)):
+                self._forbidden[link.law_case.removeprefix(prefix)].append(numbers[link.state_case])
+
         # The edges of the stored law cases, each one's likeliest first.
         own = own[(links.law_case[own] != UNLINKED) & (links.confidence[own] >= LEAST_CONFIDENCE)]
         own = own[np.lexsort([-links.confidence[own], links.law_case[own]])]
@@ -76,7 +83,7 @@ class _Router:
     def link(self, actions: Sequence[pb.NewAction], most: int) -> pb.LinkActionsResponse:
         units: dict[str | int, list[int]] = defaultdict(list)
         for number, action in enumerate(actions):
-            if not action.law:
+            if not cleaned(action.law):
                 raise InvalidInput(f"action {number + 1} has no law; give the name that its log has for it")
             units[(self._has_cases and cleaned(action.case)) or number].append(number)
         results = [pb.LikelyCases() for _ in actions]
@@ -85,7 +92,8 @@ class _Router:
                 edges = slice(self._starts[at], self._starts[at + 1])
                 cases, confidence = self._cases[edges], self._confidence[edges]
             else:
-                cases, confidence = self._linker.cases([self._action(actions[number]) for number in numbers])
+                asked = [self._action(actions[number]) for number in numbers]
+                cases, confidence = self._linker.cases(asked, self._forbidden.get(unit, ()))
             found = pb.LikelyCases(stored=at is not None)
             for case, own in zip(cases[:most].tolist(), confidence[:most].tolist(), strict=True):
                 if own >= LEAST_CONFIDENCE:
@@ -95,6 +103,6 @@ class _Router:
         return pb.LinkActionsResponse(results=results)
 
     def _action(self, action: pb.NewAction) -> Action:
-        cells = {name: action.case for name, is_id in self._linker.columns.items() if is_id}
+        cells = {name: cleaned(action.case) for name, is_id in self._linker.columns.items() if is_id}
         cells |= {self._columns.get(heading(name), ""): cell for name, cell in action.columns.items()}
         return Action(cleaned(action.law), seconds_of(action.time) if action.HasField("time") else np.nan, cells)

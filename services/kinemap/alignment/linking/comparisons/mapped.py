@@ -64,12 +64,12 @@ class MappedValues:
 
     def levels(self, match: Match, unit: Ints, case: Ints) -> Ints:
         """The pair may be among those counted, so every count is discounted by 1."""
-        if match not in self._tables:
+        if not (table := self._tables.get(match)):  # which another thread may clear
             state, law = self._cases.codes_of([*match.state_values]), self._units.codes_of([*match.law_values])
             order = np.argsort(keys := (state - BLANK) * self._size + law - BLANK)
             self._tables.clear()
-            self._tables[match] = keys[order], match.counts[order]
-        return self._levels(*self._tables[match], self._keys(unit, case), 1.0)
+            self._tables[match] = table = keys[order], match.counts[order]
+        return self._levels(*table, self._keys(unit, case), 1.0)
 
     def learned(self, match: Match, unit: Ints, case: Ints, posterior: Floats) -> tuple[Match, Ints]:
         """A case counts once for a pair of values, however many of its units have it."""
