@@ -8,7 +8,7 @@ import pytest
 from kinemap.core.errors import InvalidInput, NotFound, WrongState
 from kinemap.v1.linking_pb2 import KnownLink
 from kinemap.v1.updates_pb2 import NewAction
-from tests.updating.exports import DAY, HOUR, START, tickets, without
+from tests.updating.exports import DAY, HOUR, START, result, rightly_merged, tickets, without
 
 UNCOMPARED = ["truth", "ref"]
 
@@ -62,6 +62,23 @@ def test_a_drift_is_carried_on_and_a_link_that_was_ruled_out_stays_out(client, e
     ruled_out, *found = (case for case, _ in likeliest(client.link(name, asked)))
     assert found == [row["truth"] for row in opened]
     assert ruled_out != first["truth"]
+
+
+def test_a_model_of_finished_cases_links_open_ones(client, exports, name):
+    statuses, actions = tickets()
+    last = {row["case"]: row["at"] / DAY for row in statuses}
+    finished = (
+        [row for row in statuses if last[row["case"]] < 55],
+        [row for row in actions if last[row["truth"]] < 55],
+    )
+    client.align(*exports.of(finished), ignore=UNCOMPARED, name=name)
+    client.update(name, exports.write(statuses, (-1, 55)), None)
+    begun = [row for row in actions if last[row["truth"]] >= 55 > row["at"] / DAY]
+    opened = [row for row in begun if row["action"] == "open"]
+    found = likeliest(client.link(name, [live(row) for row in opened]))
+    assert [case for case, confidence in found if confidence > 0.5] == [row["truth"] for row in opened]
+    assert not result(client.update(name, None, exports.write(begun))).update.refitted
+    assert rightly_merged(client, name) == 1
 
 
 def test_words_and_values_route_an_action_as_it_happens(client, exports, name):

@@ -30,7 +30,7 @@ class Relation:
     groups: Sequence[str]
     classes: Sequence[str]
     linked: Floats  # by group: the share of its units that belong to a case
-    filled: Floats  # groups × classes: the cases that have a unit of the group, for each such unit
+    filled: Floats  # groups × classes: the cases that have a unit of the group, for each such unit; 0 if unseen
     further_units: Floats  # groups × classes: ν
     further_cases: Floats  # by group
 
@@ -39,7 +39,7 @@ class Relation:
         """Half of the smaller side has a partner."""
         groups, classes = units.commonest(MOST_GROUPS) * single, cases.commonest(MOST_CLASSES)
         share = min(1, len(cases) / len(units)) / 2
-        mix = np.bincount(_classes(cases, classes), minlength=len(classes) + 1) + 1e-9
+        mix = np.bincount(_classes(cases, classes), minlength=len(classes) + 1)
         filled = np.tile(share * mix / mix.sum(), (len(groups) + 1, 1))
         further = np.full(filled.shape, 0.0 if has_cases else FIRST_RATE), np.zeros(len(filled))
         return cls(groups, classes, np.full(len(filled), share), filled, *further)
@@ -52,7 +52,10 @@ class Prior:
         self.relation, self._class, self._group = relation, case_class, group
         self._units = np.bincount(group, minlength=len(relation.linked))
         self._cases = np.bincount(case_class, minlength=relation.filled.shape[1])
-        filled = np.minimum(relation.filled * self._units[:, None], self._cases) + 1e-9
+        # A class that the model never saw, as an open case after exports of closed ones, is as likely as any.
+        usual = np.outer(relation.filled.sum(axis=1), (self._cases + 1e-9) / self._cases.sum())
+        self._filled = np.where(relation.filled > 0, relation.filled, usual)
+        filled = np.minimum(self._filled * self._units[:, None], self._cases) + 1e-9
         first = filled / (self._cases - filled + 1) * _lone_share(relation.further_units)
         linked = relation.linked * self._units + 1e-9
         self._log_odds = np.log(first * (_lone_share(relation.further_cases) / (self._units - linked + 1))[:, None])
@@ -89,7 +92,7 @@ class Prior:
 
     @cached_property
     def _log_chance(self) -> Floats:
-        units = self.relation.filled * _mean(self.relation.further_units)
+        units = self._filled * _mean(self.relation.further_units)
         return np.asarray(np.log(units / units.sum(axis=1, keepdims=True) / self._cases.clip(1)))
 
     def likelihood(self, unit: Ints, case: Ints, weight: Floats) -> float:
@@ -108,7 +111,7 @@ class Prior:
         of_column[columns.of] = cell
         filled = totals(of_column, has_unit, relation.filled.size).reshape(relation.filled.shape)
         linked = totals(self._group[: len(has_case)], has_case, len(self._units))
-        mix = (filled + (self._cases + 1e-9) / self._cases.sum()) / (filled.sum(axis=1, keepdims=True) + 1)
+        mix = (filled + self._cases / self._cases.sum()) / (filled.sum(axis=1, keepdims=True) + 1)
         # Further partners with diffuse probabilities cannot be told from the background, so only probable ones count.
         probable = np.flatnonzero(posterior.probability > 0.5)
         links, rooms = (
