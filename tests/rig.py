@@ -49,9 +49,9 @@ class Rig:
     def trick(self, trick="succeed", **arguments):
         return self.client.submit(ImportSpaceRequest(format=trick), **arguments)
 
-    def hold(self, **arguments):
+    def hold(self, trick="hold", **arguments):
         folder = Path(tempfile.mkdtemp(dir=self.folder))
-        return Held(self.trick(f"hold {folder}", wait=False, **arguments), folder)
+        return Held(self.trick(f"{trick} {folder}", wait=False, **arguments), folder)
 
     def spread(self, *tricks):
         """A run with a piece for each trick: the job itself, and its pieces."""

@@ -31,6 +31,9 @@ def perform(request, job):
     trick, _, argument = request.format.partition(" ")
     if trick == "hold":
         _hold(Path(argument), job)
+    elif trick == "stumble":
+        _hold(Path(argument), job)
+        raise FileNotFoundError(argument)
     elif trick == "compile":
         job.progress(0.5, "linking")
         for listener in on_compiling * 2:

@@ -53,6 +53,20 @@ def test_a_cancelled_job_leaves_no_temporary_files(shared):
     eventually(lambda: not temporary.exists())
 
 
+def test_a_job_that_misses_its_upload_once_it_is_cancelled_is_no_fault(shared):
+    held = shared.hold("stumble")
+    held.started()
+    shared.client.cancel(held.run)
+    held.release()
+
+    def events():
+        lines = shared.server.log.read_text().splitlines()
+        return [json.loads(line)["event"] for line in lines if held.run.id in line]
+
+    eventually(lambda: "attempt dropped" in events())
+    assert events() == ["attempt started", "attempt dropped"]
+
+
 def test_a_job_that_never_returns_is_stopped_at_its_time_limit(rig):
     rig.serve(KINEMAP_JOB_SECONDS=2)
     held = rig.hold()

@@ -132,11 +132,13 @@ class Attempts:
             return report(step)
 
         try:
-            return supervise(forks, order, self._store.settings, still_wanted)
+            ending = supervise(forks, order, self._store.settings, still_wanted)
         except OSError as error:
             return Failure(explain(error) or Unavailable(f"the job could not start: {error}"))
         except Exception as error:
             return failure_of(error, "following the job")
+        # A run that has ended loses its uploads, and a job that then misses them is not at fault.
+        return None if isinstance(ending, Failure) and not self.goes_on(is_current(order.run)) else ending
 
     def _log_failure(self, failure: Failure, context: Mapping[str, object]) -> None:
         """A message may quote the user's data, and so stays with the run, unless it is about the machinery."""
