@@ -9,6 +9,7 @@ from kinemap.alignment.linking.comparisons.columns import MISSING, Match
 from kinemap.alignment.linking.files import BLANK, Column, File
 from kinemap.alignment.linking.logs import changes_of, units_of
 from kinemap.alignment.linking.scoring import Scorer, Sides
+from kinemap.alignment.recovery.types import Recovery
 from kinemap.formats.table.arrays import text_array
 from kinemap.world.timing import DAY
 from tests.alignment.desk import desk, linked, partners, written
@@ -86,15 +87,16 @@ def test_a_blank_is_not_taken_for_a_value_that_only_the_learned_table_has():
     assert blank == MISSING < named
 
 
-def test_sibling_cases_with_nearly_one_title_are_not_linked():
-    """A tenth of all cases follow another up within weeks, and each log has half of the cases."""
+@pytest.mark.parametrize("days", [(1, 20), (0, 1)])
+def test_sibling_cases_with_nearly_one_title_are_not_linked(days):
+    """A tenth of all cases follow another up within days or weeks, and each log has half of the cases."""
     rng = np.random.default_rng(0)
     titles = np.array([" ".join(f"w{word}x" for word in words) for words in rng.integers(400, size=(1200, 6))], object)
     fixed = rng.uniform(0, 900 * DAY, 1200)
-    titles[:120], fixed[:120] = titles[120:240] + " again", fixed[120:240] + rng.uniform(DAY, 20 * DAY, 120)
+    titles[:120], fixed[:120] = titles[120:240] + " again", fixed[120:240] + DAY * rng.uniform(*days, 120)
     ours, theirs = np.split(rng.permutation(1200), 2)
     theirs = theirs[np.argsort(fixed[theirs])]
     states = written([[("Open", time - rng.uniform(DAY, 9 * DAY)), ("Fixed", time)] for time in fixed[ours]])
     laws = written([[("commit", time) for time in fixed[theirs]]])
     messages = File(columns={"message": Column(text_array(titles[theirs]), np.arange(600))})
-    assert linked(states, laws, states=file(states, title=titles[ours]), laws=[messages]) is None
+    assert not isinstance(linked(states, laws, states=file(states, title=titles[ours]), laws=[messages]), Recovery)

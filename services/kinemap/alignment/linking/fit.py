@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinemap.alignment.linking.calibrate import MOST, ODDS
+from kinemap.alignment.linking.calibrate import MOST
+from kinemap.alignment.linking.counts import totals
 from kinemap.alignment.linking.em import Estimate, with_seasons
-from kinemap.alignment.linking.events import HOUR
 from kinemap.alignment.linking.keys import FEWEST_TO_TEST, go_together
 from kinemap.alignment.linking.learning import Given, Learner
 from kinemap.alignment.linking.leftovers import with_leftovers
-from kinemap.alignment.linking.offsets import Peak, peaks
+from kinemap.alignment.linking.neighbours import beats_neighbours, outnumbers_siblings
 from kinemap.alignment.linking.partners import STRONG, with_further_partners
-from kinemap.alignment.linking.scoring import Answers, Sides
-from kinemap.alignment.linking.starts import trials
+from kinemap.alignment.linking.scoring import Sides
+from kinemap.alignment.linking.starts import led_by_columns, trials
 from kinemap.core.progress import Progress, silent
 
 LEAST_LIKELIHOOD = 20.0  # nats, or 2 a unit if that is less: the price of a clock and a few lags
@@ -34,9 +34,17 @@ def fit(sides: Sides, given: Given, rng: np.random.Generator, progress: Progress
         tried.append(trial)
         progress(0.5 * len(tried) / (len(tried) + 1), "looking for shared cases")
     best = max(tried, key=lambda trial: trial.likelihood, default=None)
+    progress(0.5, "learning what points to a case")
+    if (best := _finished(best, learner)) and (fitted := _tested(best, given, rng)):
+        return fitted
+    best = _finished(led_by_columns(learner), learner)
+    return Fitted(best, beats_neighbours(best, best.model.matches, rng)) if best and _is_timely(best) else None
+
+
+def _finished(best: Estimate | None, learner: Learner) -> Estimate | None:
     if not best or best.likelihood < min(LEAST_LIKELIHOOD, 2 * len(best.units)):
         return None
-    progress(0.5, "learning what points to a case")
+    sides, given = learner.sides, learner.given
     model = best.model
     if sides.single and model.timing:
         # The start has beaten a null in which close actions are coincidences. From here on they may share a case.
@@ -50,7 +58,11 @@ def fit(sides: Sides, given: Given, rng: np.random.Generator, progress: Progress
     best = with_leftovers(best, learner)
     if relation := with_further_partners(best):
         best = learner.converged(replace(best, model=replace(best.model, relation=relation)))
-    matches = best.model.matches
+    return best
+
+
+def _tested(best: Estimate, given: Given, rng: np.random.Generator) -> Fitted | None:
+    sides, matches = best.sides, best.model.matches
     if len(matches) > 1 or any(sides.names_cases(match) or match.key[1:] in given.matched for match in matches):
         return Fitted(best, True)
     if matches and sides.has_cases and not _events_agree(best):
@@ -61,37 +73,23 @@ def fit(sides: Sides, given: Given, rng: np.random.Generator, progress: Progress
 
 def _is_enough_alone(best: Estimate, rng: np.random.Generator) -> bool:
     """A single comparison needs a further test, as a shared customer or script explains it as well as a link does."""
-    sides, timing = best.sides, best.model.timing
-    scale, fewer = len(sides.units) / len(best.units), min(len(sides.units), len(sides.changes))
-    if scale * best.links > MOST * fewer:
+    sides, timing, matches = best.sides, best.model.timing, best.model.matches
+    linked = totals(best.pairs.unit, best.posterior.probability, len(best.units)).clip(max=1).mean()
+    if linked * len(sides.units) > MOST * min(len(sides.units), len(sides.cases)):
         return True
     if not timing:
         return False
-    if sides.is_coarse or any(match.is_key for match in best.model.matches):
-        return True
-    neighbours = fewer * _likelihood_of_neighbours(sides, timing.clock.at_knots[0], rng)
-    return scale * best.likelihood > ODDS * neighbours
+    if matches and matches[0].kind == "text":
+        return outnumbers_siblings(best, matches[0], rng)
+    return sides.is_coarse or any(match.is_key for match in matches) or beats_neighbours(best, (), rng)
 
 
 def _events_agree(best: Estimate) -> bool:
     """Whether linked cases are alike in their times or their steps, as two renewals by one customer are not."""
     links = best.pairs.take(best.posterior.probability > 0.5)
-    is_timely = links.weights[:, 0].sum() > STRONG * len(links.unit)
-    return is_timely or go_together(best.sides, best.units[links.unit], links.case)
+    return _is_timely(best) or go_together(best.sides, best.units[links.unit], links.case)
 
 
-def _likelihood_of_neighbours(sides: Sides, ahead: float, rng: np.random.Generator) -> float:
-    """The null: L per case of the state log linked with its own other cases.
-
-    Different cases can share a timestamp, as when closing one opens the next.
-    """
-    changes, every = replace(sides.changes, columns={}), np.arange(len(sides.changes))
-    itself = Sides(changes, changes, True)
-    itself.answers = Answers(every, every, np.zeros(len(every), bool))
-    times, ahead = changes.timed(), (ahead + HOUR / 2) % HOUR - HOUR / 2
-    starts, half = [Peak(ahead, abs(ahead) / 2 + times.resolution)], (rng.integers(2, size=len(every)) > 0)[times.case]
-    if half.any() and not half.all():
-        starts += peaks(times.time[half], times.time[~half], times.resolution, rng)
-    learner = Learner(itself, Given(), rng)
-    best = learner.converged(max(map(learner.tried, starts), key=lambda trial: trial.likelihood + trial.links))
-    return best.likelihood / len(best.units)
+def _is_timely(best: Estimate) -> bool:
+    weights = best.pairs.weights[best.posterior.probability > 0.5, 0]
+    return bool(weights.sum() > STRONG * len(weights))

@@ -31,14 +31,14 @@ COUNTER_PLACES = 3
 
 
 def is_key(sides: Sides, match: Match) -> bool | None:
-    """None if most cases of the state log have no value of their own, so that the column could be no key."""
+    """None if, in each log, most cases have no value of their own, so that the column could be no key."""
     if match.kind == "text":
         return 2 * len(sides.cases.columns[match.state_column].values) > len(sides.changes) or None
     comparison = sides.columns.comparison(match)
     assert isinstance(comparison, SharedTokens)
-    if not (named := comparison.namesakes(sides.owner)):
+    if not len(named := comparison.namesakes(sides.owner, sides.has_cases)):
         return None
-    return _beats_counting(sides, match) or go_together(sides, *named)
+    return _beats_counting(sides, match) or go_together(sides, *np.divmod(named, len(sides.owner)))
 
 
 def _beats_counting(sides: Sides, match: Match) -> bool:

@@ -51,8 +51,11 @@ class Learner:
         self._effort = effort = COARSE if sides.is_coarse else FINE
         self.trial, self.sample = (_sample(sides.units, size, effort.stretches, rng) for size in effort[:2])
 
-    def tried(self, peak: Peak | None, start: LinkModel | Sequence[Match] = ()) -> Estimate:
-        """A few rounds on a small sample, from a clock's offset, from some columns, or from both."""
+    def tried(self, peak: Peak | None, start: LinkModel | Sequence[Match] = (), *, is_led: bool = False) -> Estimate:
+        """A few rounds on a small sample, from a clock's offset, from some columns, or from both.
+
+        A sole column may name a person, so times must show the links without it, unless the start `is_led` by it.
+        """
         model = start if isinstance(start, LinkModel) else LinkModel(self._relation, matches=start)
         if peak:
             times = self.sides.times()
@@ -62,8 +65,9 @@ class Learner:
         estimate = Estimate(self.sides, self.trial, model, is_warming_up=warm_up > 0)
         for round_ in range(1, warm_up + FREE_ROUNDS + 1):
             before, model = estimate, self._improved(estimate, try_columns=round_ == warm_up + 1)
-            if peak and not self.sides.is_coarse and len(model.matches) == 1 and not model.matches[0].is_key:
-                model = replace(model, matches=())  # it may name a person, so the times must show the links alone
+            is_sole = len(model.matches) == 1 and not model.matches[0].is_key
+            if is_sole and peak and not (is_led or self.sides.is_coarse):
+                model = replace(model, matches=())
             estimate = Estimate(self.sides, self.trial, model, is_warming_up=round_ < warm_up)
             if self.sides.is_coarse:
                 estimate = self._unbiased(estimate) if round_ > warm_up else estimate

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinemap.alignment.linking.events import DAY, HOUR
+from kinemap.alignment.linking.events import DAY, HOUR, Events
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.groups import ranges
 
@@ -14,6 +14,8 @@ FEWEST_TIMES = 256
 PEAKS = 3
 SURE = 5.0  # standard errors, as 200,000 offsets are tried at several widths
 NORMAL_MAD = 0.6745
+WIDTHS = 10  # each four times the last: from a second to three days
+EVENTS_A_SIDE = 32  # of a pair, whose lags are looked at
 FLANK = 4  # widths on either side of a peak, which give the level without it
 
 
@@ -31,14 +33,31 @@ def peaks(changes: Floats, actions: Floats, tick: float, rng: np.random.Generato
     return _clearest(np.r_[0, np.cumsum(_correlation(changes / step, actions / step, half))], step, half)
 
 
+def lags_between(changes: Events, case: Ints, actions: Events, unit: Ints) -> tuple[Ints, Floats]:
+    """Of each action from each change, in these pairs; after the pair of each."""
+    sizes = changes.lengths[case].clip(max=EVENTS_A_SIDE)
+    change, pair = ranges(changes.offsets[case], sizes), np.repeat(np.arange(len(unit)), sizes)
+    sizes = actions.lengths[unit[pair]].clip(max=EVENTS_A_SIDE)
+    acted = actions.time[ranges(actions.offsets[unit[pair]], sizes)]
+    return pair.repeat(sizes), acted - changes.time[change].repeat(sizes)
+
+
 def peak_among(differences: Floats, tick: float) -> Peak:
-    """The clearest peak among the differences between the times of cases that are known to be one, at any distance."""
+    """The clearest peak among the differences between the times of likely pairs, at any distance."""
     ordered, found = np.sort(differences), []
-    for width in max(tick, 1.0) * 4.0 ** np.arange(8):
+    for width in max(tick, 1.0) * 4.0 ** np.arange(WIDTHS):
         inside = np.searchsorted(ordered, ordered + width) - np.arange(len(ordered))
         start = inside.argmax()
-        found.append((inside[start] / np.sqrt(width), Peak(float(ordered[start + inside[start] // 2]), width)))
-    return max(found)[1]
+        left, right = np.searchsorted(ordered, ordered[start] + width * np.array([-FLANK, FLANK + 1]))
+        surprise = _surprise(inside[start], (right - left - inside[start] + 1) / (2 * FLANK))
+        found.append((surprise, Peak(float(ordered[start + inside[start] // 2]), width)))
+    # The sharpest that is sure, as a broad one also holds each case's other events.
+    return next((peak for surprise, peak in found if surprise > 2 * SURE), max(found)[1])
+
+
+def _surprise(count: Ints, level: Floats) -> Floats:
+    """Anscombe's z for a Poisson count."""
+    return np.asarray(2 * (np.sqrt(count + 3 / 8) - np.sqrt(level + 3 / 8)))
 
 
 def _correlation(changes: Floats, actions: Floats, half: int) -> Ints:
@@ -62,7 +81,7 @@ def _clearest(total: Ints, step: float, half: int) -> list[Peak]:
         left, right = np.maximum(start - FLANK * width, 0), np.minimum(start + (FLANK + 1) * width, len(total) - 1)
         inside = total[start + width] - total[start]
         level = (total[right] - total[left] - inside + 1) * width / (right - left - width)
-        surprise = 2 * (np.sqrt(inside + 3 / 8) - np.sqrt(level + 3 / 8))  # Anscombe's z for a Poisson count
+        surprise = _surprise(inside, level)
         surprise /= max(np.median(np.abs(surprise)) / NORMAL_MAD, 1)  # daily rhythms make wide bins vary more
         sure = np.flatnonzero(surprise > SURE)
         for best in sure[np.argsort(-surprise[sure])[: 4 * PEAKS]]:

@@ -1,20 +1,19 @@
 """Where EM starts: from the columns that share values, and from each likely offset of the clock."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from kinemap.alignment.linking.comparisons.columns import Match
-from kinemap.alignment.linking.comparisons.tokens import RARITY
+from kinemap.alignment.linking.comparisons.tokens import RARITY, SharedTokens
 from kinemap.alignment.linking.em import Estimate
 from kinemap.alignment.linking.keys import is_key
 from kinemap.alignment.linking.learning import Learner
-from kinemap.alignment.linking.offsets import Peak, peak_among, peaks
-from kinemap.core.groups import ranges
+from kinemap.alignment.linking.offsets import Peak, lags_between, peak_among, peaks
+from kinemap.alignment.linking.scoring import Sides
+from kinemap.core.arrays import Ints
 from kinemap.core.parallel import together
-
-EVENTS_A_SIDE = 32  # of a linked pair, whose differences suggest the clock
 
 
 def trials(learner: Learner) -> Iterator[Estimate]:
@@ -30,7 +29,8 @@ def trials(learner: Learner) -> Iterator[Estimate]:
         by_columns = learner.tried(None, start)
         if by_columns.model.matches:
             yield by_columns
-        if sides.has_times and (peak := _offset_of_links(by_columns)):
+        sure = by_columns.pairs.take(by_columns.posterior.probability > 0.5)
+        if sides.has_times and (peak := _offset_of(sides, by_columns.units[sure.unit], sure.case)):
             yield (trial := learner.tried(peak if learner.given.clock_offset is None else offsets[0], by_columns.model))
             if trial.is_decisive:
                 return
@@ -38,6 +38,23 @@ def trials(learner: Learner) -> Iterator[Estimate]:
         yield (trial := learner.tried(peak))
         if trial.is_decisive:
             return
+
+
+def led_by_columns(learner: Learner) -> Estimate | None:
+    """From times and columns together, where each alone says too little, as a customer and a week do."""
+    learner.overlapping = [replace(match, is_key=False) for match in learner.overlapping if match.kind != "text"]
+    sides, start = learner.sides, _distinct(learner.overlapping)
+    if not (start and sides.has_times):
+        return None
+    comparison = sides.columns.comparison(start[0])
+    assert isinstance(comparison, SharedTokens)
+    agreeing = comparison.agreeing(learner.trial, learner.rng)
+    unit, case = np.unique([learner.trial[agreeing.unit], agreeing.case], axis=1)
+    is_other = (unit != case) | (sides.units is not sides.cases)  # the null compares a log with itself
+    peak = _offset_of(sides, unit[is_other], case[is_other])
+    if peak and learner.given.clock_offset is not None:
+        peak = peak._replace(ahead=learner.given.clock_offset)
+    return peak and learner.tried(peak, start, is_led=True)
 
 
 def _first_columns(learner: Learner, overlapping: list[Match]) -> list[Match]:
@@ -50,11 +67,17 @@ def _first_columns(learner: Learner, overlapping: list[Match]) -> list[Match]:
         elif verdict is None:
             others.append(match)
     learner.overlapping = [*keys, *others]
+    start = _distinct(keys or others)
+    return start if keys or len(start) > 1 else []
+
+
+def _distinct(matches: Sequence[Match]) -> list[Match]:
+    """The first comparison of each column, weighted by rarity."""
     start: list[Match] = []
-    for match in keys or others:
+    for match in matches:
         if not any(match.uses & other.uses for other in start):
             start.append(replace(match, weights=RARITY))
-    return start if keys or len(start) > 1 else []
+    return start
 
 
 def _offsets(learner: Learner, rng: np.random.Generator) -> list[Peak]:
@@ -67,11 +90,7 @@ def _offsets(learner: Learner, rng: np.random.Generator) -> list[Peak]:
     return found if Peak(0, tick) in found else [*found[:1], Peak(0, tick), *found[1:]]
 
 
-def _offset_of_links(trial: Estimate) -> Peak | None:
-    times, sure = trial.sides.times(), trial.pairs.take(trial.posterior.probability > 0.5)
-    unit = trial.units[sure.unit]
-    changes = times.changes.lengths[sure.case].clip(max=EVENTS_A_SIDE)
-    change, pair = ranges(times.changes.offsets[sure.case], changes), np.repeat(np.arange(len(unit)), changes)
-    actions = times.actions.lengths[unit[pair]].clip(max=EVENTS_A_SIDE)
-    acted = times.actions.time[ranges(times.actions.offsets[unit[pair]], actions)]
-    return peak_among(acted - times.changes.time[change].repeat(actions), times.tick) if len(acted) else None
+def _offset_of(sides: Sides, unit: Ints, case: Ints) -> Peak | None:
+    times = sides.times()
+    _, lags = lags_between(times.changes, case, times.actions, unit)
+    return peak_among(lags, times.tick) if len(lags) else None

@@ -86,8 +86,13 @@ class Weigher:
         # Pairs are labelled false without this column, unless it is a key: one person need not mean one case.
         true = posterior if match.is_key else without / total[unit]
         false = 1 - np.where(self._is_best, totals(unit, true * self._is_best, self._units)[unit], true)
-        if sides.names_cases(match):  # a case's id is taken at its word, unless the other evidence refutes it
-            false = np.where(false > 1 - NEGLIGIBLE, false, 0)
+        if match.is_key and match.kind != "text" and isinstance(comparison, SharedTokens):
+            # A value that names one case is taken at its word, unless the other evidence refutes it.
+            named = np.r_[comparison.namesakes(sides.owner, sides.has_cases), np.iinfo(np.int64).max]
+            keys = self._unit * len(sides.owner) + sides.owner[self._case]
+            is_named = named[np.searchsorted(named, keys)] == keys
+            false = np.where(is_named[: len(unit)] & (false <= 1 - NEGLIGIBLE), 0, false)
+            at_random = at_random[~is_named[len(unit) :]]
 
         random = self._among_false_pairs(comparison, match, at_random, _counts(level, false))
         share = np.exp(before.clip(max=0))

@@ -89,6 +89,7 @@ class SharedTokens:
         rarity = -np.log(share.clip(1 / max(len(actions), len(changes))))
         self._terms = np.column_stack([rarity, rarity**2, 1 / self._holders.clip(1)])
         self._among_cases: Floats | None = None
+        self._namesakes: Ints | None = None
         self._by_cosine = how.by_cosine
         self._cases, self._units = (
             side._replace(norm=np.sqrt(totals(side.case, rarity[side.token] ** 2, len(side.offsets) - 1)) + 1e-9)
@@ -132,22 +133,27 @@ class SharedTokens:
     def among_cases(self, owner: Ints, rng: np.random.Generator) -> Floats:
         """By level: the share of the pairs of different state cases, which are surely no links."""
         if self._among_cases is None:
-            pairs = self._sampled(self._cases, np.arange(len(owner)), 10 * DRAWS, rng)
-            known = int(np.count_nonzero(np.diff(self._cases.offsets)))
-            counts = totals(pairs.level, pairs.weight * (owner[pairs.unit] != owner[pairs.case]), LEVELS)
-            self._among_cases = counts / max(known, 1) ** 2
+            pairs, known = self.agreeing_cases(owner, rng), int(np.count_nonzero(np.diff(self._cases.offsets)))
+            self._among_cases = totals(pairs.level, pairs.weight, LEVELS) / max(known, 1) ** 2
         return self._among_cases
 
-    def namesakes(self, owner: Ints) -> tuple[Ints, Ints] | None:
-        """The units and owners of cases that share a token which no other owner has. None if few have such a token."""
-        cases, holder = self._cases, np.full(self._size, -1)
-        holder[cases.token] = owner[cases.case]
-        holder[cases.token[holder[cases.token] != owner[cases.case]]] = -1
-        if 2 * len(_distinct(holder)) < len(_distinct(owner[cases.case])):
-            return None
-        named, size = holder[self._units.token], int(owner[-1]) + 1
-        unit, case = np.divmod(_distinct((self._units.case * size + named)[named >= 0]), size)
-        return unit, case
+    def agreeing_cases(self, owner: Ints, rng: np.random.Generator) -> Agreeing:
+        """Of the state log with its own other cases."""
+        pairs = self._sampled(self._cases, np.arange(len(owner)), 10 * DRAWS, rng)
+        return Agreeing._make(part[owner[pairs.unit] != owner[pairs.case]] for part in pairs)
+
+    def namesakes(self, owner: Ints, has_cases: bool) -> Ints:
+        """Sorted `unit * len(owner) + owner` of the pairs that share a token which names an owner or a law case.
+
+        A token names one if no other has it, and most have such a token.
+        """
+        if self._namesakes is None:
+            cases = self._cases._replace(case=owner[self._cases.case])
+            unit, case = _namesakes(cases, self._units, self._size)
+            if has_cases:
+                case, unit = np.hstack([(case, unit), _namesakes(self._units, cases, self._size)])
+            self._namesakes = _distinct(unit * len(owner) + case)
+        return self._namesakes
 
     def levels(self, match: Match, unit: Ints, case: Ints) -> Ints:
         return self._compared(self._units, unit, case)[0]
@@ -200,6 +206,15 @@ def _sets(events: Events, column: Column, value: Ints, token: Ints, size: int) -
     keys = np.repeat(case, counts[code]) * size + token[ranges(offsets_of(counts)[code], counts[code])]
     case, token = np.divmod(_distinct(keys), size)
     return _Sets(offsets_of(np.bincount(case, minlength=len(events))), case, token)
+
+
+def _namesakes(named: _Sets, others: _Sets, tokens: int) -> tuple[Ints, Ints]:
+    holder = np.full(tokens, -1)
+    holder[named.token] = named.case
+    holder[named.token[holder[named.token] != named.case]] = -1
+    own = holder[others.token]
+    is_named = (own >= 0) & (2 * len(_distinct(holder)) >= len(_distinct(named.case)))
+    return others.case[is_named], own[is_named]
 
 
 def _distinct(keys: Ints) -> Ints:

@@ -1,0 +1,69 @@
+"""A null that the controls lack: the state log linked with its own other cases.
+
+Different cases can share a timestamp, as when closing one opens the next, or a person who handles them at one sitting.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kinemap.alignment.linking.calibrate import EXACT_ODDS, ODDS
+from kinemap.alignment.linking.comparisons.columns import Match
+from kinemap.alignment.linking.comparisons.tokens import RARITY, SharedTokens
+from kinemap.alignment.linking.em import Estimate
+from kinemap.alignment.linking.events import HOUR, Events
+from kinemap.alignment.linking.learning import Given, Learner
+from kinemap.alignment.linking.offsets import Peak, lags_between, peaks
+from kinemap.alignment.linking.scoring import Answers, Sides
+from kinemap.alignment.linking.starts import led_by_columns
+from kinemap.core.arrays import Floats, Ints
+
+
+def beats_neighbours(best: Estimate, matches: Sequence[Match], rng: np.random.Generator) -> bool:
+    """Whether L is ODDS times the null's, which compares times and the state columns of these matches."""
+    assert best.model.timing
+    sides, names = best.sides, dict.fromkeys(match.state_column for match in matches)
+    columns = [Match("values", name, name, weights=RARITY) for name in names]
+    changes = replace(sides.changes, columns={name: sides.changes.columns[name] for name in names})
+    itself, every = Sides(changes, changes, True), np.arange(len(changes))
+    itself.answers = Answers(every, every, np.zeros(len(every), bool))
+
+    times, ahead = changes.timed(), (best.model.timing.clock.at_knots[0] + HOUR / 2) % HOUR - HOUR / 2
+    starts = [Peak(ahead, abs(ahead) / 2 + times.resolution)]
+    half = (rng.integers(2, size=len(changes)) > 0)[times.case]
+    if half.any() and not half.all():
+        starts += peaks(times.time[half], times.time[~half], times.resolution, rng)
+    learner = Learner(itself, Given(), rng)
+    learner.overlapping = columns
+    tried = [*(learner.tried(peak, columns, is_led=True) for peak in starts), led_by_columns(learner)]
+    null = learner.converged(max(filter(None, tried), key=lambda trial: trial.likelihood + trial.links))
+    fewer = min(len(sides.units), len(changes))
+    return len(sides.units) * best.likelihood / len(best.units) > ODDS * fewer * null.likelihood / len(null.units)
+
+
+def outnumbers_siblings(best: Estimate, text: Match, rng: np.random.Generator) -> bool:
+    """Whether linked cases are EXACT_ODDS times those that have another with as similar a text, as near in time."""
+    sides, links = best.sides, best.pairs.take(best.posterior.probability > 0.5)
+    comparison, times, unit = sides.columns.comparison(text), sides.times(), best.units[links.unit]
+    assert best.model.timing and isinstance(comparison, SharedTokens)
+    if not len(unit):
+        return False
+    actions = replace(times.actions, time=best.model.timing.clock.on_state_clock(times.actions.time))
+    usual = np.quantile(_gaps(times.changes, links.case, actions, unit), 0.75, method="lower")
+    own = comparison.agreeing_cases(sides.owner, rng)
+    is_like = own.level >= np.median(comparison.levels(text, unit, links.case))
+    first, second, changes = sides.owner[own.unit[is_like]], sides.owner[own.case[is_like]], sides.changes.timed()
+    copies = np.bincount(sides.owner)  # of a case's text: one for each change, where actions are single
+    siblings = (own.weight[is_like] / copies[first] / copies[second]) @ (
+        _gaps(changes, first, changes, second) <= usual
+    )
+    linked = len(np.unique(sides.owner[links.case])) * len(sides.units) / len(best.units)
+    return bool(linked > EXACT_ODDS * siblings)
+
+
+def _gaps(changes: Events, case: Ints, actions: Events, unit: Ints) -> Floats:
+    """By pair: the time between its two nearest events."""
+    (pair, lag), gaps = lags_between(changes, case, actions, unit), np.full(len(unit), np.inf)
+    np.minimum.at(gaps, pair, np.abs(lag))
+    return gaps

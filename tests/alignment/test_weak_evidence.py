@@ -1,0 +1,78 @@
+"""Columns and times that link only together, keys that several cases share, and coincidences that look alike."""
+
+import random
+from itertools import accumulate, product
+
+import pytest
+
+from kinemap.client.runs import result_of
+from kinemap.v1.alignment_pb2 import AlignResult
+from tests.alignment.test_separate_systems import DAY, HOUR, MINUTE, written
+
+
+def history(rng):
+    steps = ["New", *["Work", "Wait"] * rng.randrange(3), "Done"]
+    waits = [rng.uniform(0, 100 * DAY), *(rng.expovariate(1 / (2 * DAY)) for _ in steps[1:])]
+    return list(zip(accumulate(waits), steps, strict=True))
+
+
+class Logs:
+    def __init__(self):
+        self.rng, self.statuses, self.actions = random.Random(0), [], []
+
+    def name(self):
+        return self.rng.randbytes(6).hex()
+
+    def case(self, events, value):
+        name = self.name()
+        self.statuses += [{"case": name, "at": at, "status": step, "mine": value} for at, step in events]
+        return name
+
+    def unit(self, events, value, early=0):
+        name = self.name()
+        for at, step in events:
+            row = {"case": name, "at": at - self.rng.uniform(0, early), "action": f"to {step}", "theirs": value}
+            self.actions.append(row)
+        return name
+
+    def links(self, client, folder):
+        run = client.align(written(folder / "statuses.csv", self.statuses), written(folder / "audit.csv", self.actions))
+        if not result_of(run, AlignResult).linked_cases:
+            return set()
+        return set(client.cases_frame(run).query("merged")[["state_case", "law_case"]].itertuples(index=False))
+
+
+@pytest.mark.parametrize("customers", [50, 1000])
+def test_a_customer_and_a_day_link_together_though_neither_does_alone(client, tmp_path, customers):
+    logs, planted = Logs(), set()
+    names = [logs.name() for _ in range(customers)]
+    for number in range(1000):
+        events, customer = history(logs.rng), logs.rng.choice(names)
+        pair = number % 4 != 1 and logs.case(events, customer), number % 4 and logs.unit(events, customer, DAY)
+        planted |= {pair} if all(pair) else set()
+    found = logs.links(client, tmp_path)
+    assert len(found & planted) >= 0.95 * max(len(found), len(planted))
+
+
+@pytest.mark.parametrize(("sitting", "has_cases"), [(HOUR, True), (HOUR, False), (MINUTE / 3, False)])
+def test_cases_that_one_person_handles_at_a_sitting_are_not_one_case(client, tmp_path, sitting, has_cases):
+    logs = Logs()
+    people = [logs.name() for _ in range(15)]
+    for _ in range(400):
+        events, person = history(logs.rng), logs.rng.choice(people)
+        for _ in range(logs.rng.randint(1, 3)):
+            own = [(at + logs.rng.uniform(0, sitting), step) for at, step in events]
+            logs.rng.choice([logs.case, logs.unit])(own, person)
+    for row in [] if has_cases else logs.actions:
+        del row["case"]
+    assert not logs.links(client, tmp_path)
+
+
+@pytest.mark.parametrize(("cases", "units"), [(2, 1), (1, 2)])
+def test_a_key_links_several_to_one_without_times(client, tmp_path, cases, units):
+    logs, planted = Logs(), set()
+    for number in range(400):
+        events, order = [(0, step) for _, step in history(logs.rng)], logs.name()
+        tickets = [logs.case(events, order) for _ in range(cases if number % 3 else 1)]
+        planted |= set(product(tickets, [logs.unit(events, order) for _ in range(units if number % 3 else 1)]))
+    assert logs.links(client, tmp_path) == planted
