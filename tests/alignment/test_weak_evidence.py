@@ -54,6 +54,13 @@ def test_a_customer_and_a_day_link_together_though_neither_does_alone(client, tm
     assert len(found & planted) >= 0.95 * max(len(found), len(planted))
 
 
+def test_times_alone_link_at_a_steady_lag_of_days(client, tmp_path):
+    logs = Logs()
+    each = [history(logs.rng) for _ in range(300)]
+    planted = {(logs.case(own, ""), logs.unit([(at - 3 * DAY, step) for at, step in own], "", MINUTE)) for own in each}
+    assert logs.links(client, tmp_path) == planted
+
+
 @pytest.mark.parametrize(("sitting", "has_cases"), [(HOUR, True), (HOUR, False), (MINUTE / 3, False)])
 def test_cases_that_one_person_handles_at_a_sitting_are_not_one_case(client, tmp_path, sitting, has_cases):
     logs = Logs()

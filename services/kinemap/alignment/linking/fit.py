@@ -35,10 +35,11 @@ def fit(sides: Sides, given: Given, rng: np.random.Generator, progress: Progress
         progress(0.5 * len(tried) / (len(tried) + 1), "looking for shared cases")
     best = max(tried, key=lambda trial: trial.likelihood, default=None)
     progress(0.5, "learning what points to a case")
-    if (best := _finished(best, learner)) and (fitted := _tested(best, given, rng)):
+    fitted = _tested(best, given, rng) if (best := _finished(best, learner)) else None
+    if fitted and fitted.is_enough:
         return fitted
     best = _finished(led_by_columns(learner), learner)
-    return Fitted(best, beats_neighbours(best, best.model.matches, rng)) if best and _is_timely(best) else None
+    return Fitted(best, beats_neighbours(best, best.model.matches, rng)) if best and _is_timely(best) else fitted
 
 
 def _finished(best: Estimate | None, learner: Learner) -> Estimate | None:

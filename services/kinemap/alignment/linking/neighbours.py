@@ -55,9 +55,8 @@ def outnumbers_siblings(best: Estimate, text: Match, rng: np.random.Generator) -
     is_like = own.level >= np.median(comparison.levels(text, unit, links.case))
     first, second, changes = sides.owner[own.unit[is_like]], sides.owner[own.case[is_like]], sides.changes.timed()
     copies = np.bincount(sides.owner)  # of a case's text: one for each change, where actions are single
-    siblings = (own.weight[is_like] / copies[first] / copies[second]) @ (
-        _gaps(changes, first, changes, second) <= usual
-    )
+    is_near = _gaps(changes, first, changes, second) <= usual
+    siblings = is_near @ (own.weight[is_like] / copies[first] / copies[second])
     linked = len(np.unique(sides.owner[links.case])) * len(sides.units) / len(best.units)
     return bool(linked > EXACT_ODDS * siblings)
 

@@ -9,6 +9,7 @@ from kinemap.core.arrays import Floats, Ints
 from kinemap.core.groups import ranges
 
 REACH = DAY + 2 * HOUR  # with room for summer time and drift
+FAR_REACH = 8 * REACH
 DIFFERENCES = 2_000_000  # more are counted only to have FEWEST_TIMES
 FEWEST_TIMES = 256
 PEAKS = 3
@@ -24,10 +25,10 @@ class Peak(NamedTuple):
     width: float
 
 
-def peaks(changes: Floats, actions: Floats, tick: float, rng: np.random.Generator) -> list[Peak]:
+def peaks(changes: Floats, actions: Floats, tick: float, rng: np.random.Generator, reach: float = REACH) -> list[Peak]:
     """The clearest first. A time counts once however many events have it, so a batch weighs no more than one event."""
-    step = max(tick, 1.0)
-    half = int(REACH / step)
+    step = max(tick, reach // REACH)
+    half = int(reach / step)
     changes, actions = rng.choice(changes, min(len(changes), DIFFERENCES // 64), replace=False), np.sort(actions)
     changes, actions = rng.permutation(np.unique(changes)), actions[np.diff(actions, prepend=-np.inf) > 0]
     return _clearest(np.r_[0, np.cumsum(_correlation(changes / step, actions / step, half))], step, half)

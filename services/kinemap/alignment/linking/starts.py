@@ -10,10 +10,12 @@ from kinemap.alignment.linking.comparisons.tokens import RARITY, SharedTokens
 from kinemap.alignment.linking.em import Estimate
 from kinemap.alignment.linking.keys import is_key
 from kinemap.alignment.linking.learning import Learner
-from kinemap.alignment.linking.offsets import Peak, lags_between, peak_among, peaks
+from kinemap.alignment.linking.offsets import FAR_REACH, REACH, Peak, lags_between, peak_among, peaks
 from kinemap.alignment.linking.scoring import Sides
 from kinemap.core.arrays import Ints
 from kinemap.core.parallel import together
+
+DRAWN = 50_000  # pairs that share a value, of which the fifth that agree most suggest the clock
 
 
 def trials(learner: Learner) -> Iterator[Estimate]:
@@ -34,10 +36,14 @@ def trials(learner: Learner) -> Iterator[Estimate]:
             yield (trial := learner.tried(peak if learner.given.clock_offset is None else offsets[0], by_columns.model))
             if trial.is_decisive:
                 return
+    is_found = False
     for peak in offsets:
         yield (trial := learner.tried(peak))
         if trial.is_decisive:
             return
+        is_found |= trial.likelihood > 0
+    if not is_found:
+        yield from map(learner.tried, _far_offsets(learner, peaks_rng))
 
 
 def led_by_columns(learner: Learner) -> Estimate | None:
@@ -48,10 +54,12 @@ def led_by_columns(learner: Learner) -> Estimate | None:
         return None
     comparison = sides.columns.comparison(start[0])
     assert isinstance(comparison, SharedTokens)
-    agreeing = comparison.agreeing(learner.trial, learner.rng)
+    agreeing = comparison.agreeing(learner.trial, learner.rng, DRAWN)
     unit, case = np.unique([learner.trial[agreeing.unit], agreeing.case], axis=1)
-    is_other = (unit != case) | (sides.units is not sides.cases)  # the null compares a log with itself
-    peak = _offset_of(sides, unit[is_other], case[is_other])
+    rarity = np.sum([RARITY[sides.columns.comparison(match).levels(match, unit, case)] for match in start], axis=0)
+    is_other = np.flatnonzero((unit != case) | (sides.units is not sides.cases))  # the null compares a log with itself
+    best = is_other[np.lexsort([learner.rng.random(len(is_other)), -rarity[is_other]])[: DRAWN // 5]]
+    peak = _offset_of(sides, unit[best], case[best])
     if peak and learner.given.clock_offset is not None:
         peak = peak._replace(ahead=learner.given.clock_offset)
     return peak and learner.tried(peak, start, is_led=True)
@@ -88,6 +96,14 @@ def _offsets(learner: Learner, rng: np.random.Generator) -> list[Peak]:
         return [Peak(learner.given.clock_offset, tick)]
     found = peaks(changes.time, actions.time, tick, rng)
     return found if Peak(0, tick) in found else [*found[:1], Peak(0, tick), *found[1:]]
+
+
+def _far_offsets(learner: Learner, rng: np.random.Generator) -> Iterator[Peak]:
+    """The clearest peak if it is days away, as when a payment settles."""
+    if learner.sides.has_times and learner.given.clock_offset is None:
+        changes, actions = learner.sides.cases.timed(), learner.sides.units.timed()
+        found = peaks(changes.time, actions.time, max(changes.resolution, actions.resolution), rng, FAR_REACH)
+        yield from (peak for peak in found[:1] if abs(peak.ahead) > REACH)
 
 
 def _offset_of(sides: Sides, unit: Ints, case: Ints) -> Peak | None:

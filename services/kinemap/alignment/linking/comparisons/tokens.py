@@ -127,8 +127,8 @@ class SharedTokens:
     def _codes(self) -> dict[str, int]:
         return {text: code for code, text in enumerate(self._texts.to_pylist())}
 
-    def agreeing(self, units: Ints, rng: np.random.Generator) -> Agreeing:
-        return self._sampled(self._units, units, DRAWS, rng)
+    def agreeing(self, units: Ints, rng: np.random.Generator, draws: int = DRAWS) -> Agreeing:
+        return self._sampled(self._units, units, draws, rng)
 
     def among_cases(self, owner: Ints, rng: np.random.Generator) -> Floats:
         """By level: the share of the pairs of different state cases, which are surely no links."""
