@@ -75,6 +75,29 @@ def test_cases_that_one_person_handles_at_a_sitting_are_not_one_case(client, tmp
     assert not logs.links(client, tmp_path)
 
 
+@pytest.mark.parametrize("has_address", [False, True])
+def test_a_person_is_no_key_though_a_short_action_log_has_most_of_them_once(client, tmp_path, has_address):
+    logs = Logs()
+    addresses = {logs.name(): logs.name() for _ in range(450)}
+    for _ in range(1000):
+        events, person = history(logs.rng), logs.rng.choice([*addresses])
+        for _ in range(logs.rng.choice([1, 1, 2])):
+            own = [(at + logs.rng.uniform(0, HOUR), step) for at, step in events]
+            (logs.unit if logs.rng.random() < 0.1 else logs.case)(own, person)
+    for row in logs.statuses + logs.actions if has_address else []:
+        row["address"] = addresses[row.get("mine") or row["theirs"]]
+    assert not logs.links(client, tmp_path)
+
+
+def test_a_customers_number_is_no_counter_though_a_short_action_log_has_most_of_them_once(client, tmp_path):
+    logs, planted = Logs(), set()
+    for number in range(2000):
+        events, customer = history(logs.rng), logs.rng.randrange(1000, 1400)
+        case = logs.case(events, customer)
+        planted |= set() if number % 12 else {(case, logs.unit(events, customer, DAY))}
+    assert logs.links(client, tmp_path) == planted
+
+
 @pytest.mark.parametrize(("cases", "units"), [(2, 1), (1, 2)])
 def test_a_key_links_several_to_one_without_times(client, tmp_path, cases, units):
     logs, planted = Logs(), set()

@@ -8,7 +8,7 @@ import numpy as np
 from kinemap.alignment.linking.calibrate import MOST
 from kinemap.alignment.linking.counts import totals
 from kinemap.alignment.linking.em import Estimate, with_seasons
-from kinemap.alignment.linking.keys import FEWEST_TO_TEST, go_together
+from kinemap.alignment.linking.keys import FEWEST_TO_TEST, go_together, names_state_cases
 from kinemap.alignment.linking.learning import Given, Learner
 from kinemap.alignment.linking.leftovers import with_leftovers
 from kinemap.alignment.linking.neighbours import beats_neighbours, outnumbers_siblings
@@ -64,16 +64,19 @@ def _finished(best: Estimate | None, learner: Learner) -> Estimate | None:
 
 def _tested(best: Estimate, given: Given, rng: np.random.Generator) -> Fitted | None:
     sides, matches = best.sides, best.model.matches
-    if len(matches) > 1 or any(sides.names_cases(match) or match.key[1:] in given.matched for match in matches):
+    if any(sides.names_cases(match) or match.key[1:] in given.matched for match in matches):
         return Fitted(best, True)
+    if len(matches) > 1:  # a name and an address may still say no more than who it was
+        is_about_cases = any(match.kind == "text" for match in matches) or not best.model.timing
+        return Fitted(best, is_about_cases or _is_enough(best, rng))
     if matches and sides.has_cases and not _events_agree(best):
         # True links would agree in time at some scale, and a good many of them in their steps.
         return None if sides.has_times else Fitted(best, False, best.links >= FEWEST_TO_TEST)
-    return Fitted(best, _is_enough_alone(best, rng))
+    return Fitted(best, _is_enough(best, rng))
 
 
-def _is_enough_alone(best: Estimate, rng: np.random.Generator) -> bool:
-    """A single comparison needs a further test, as a shared customer or script explains it as well as a link does."""
+def _is_enough(best: Estimate, rng: np.random.Generator) -> bool:
+    """A shared customer or script can explain the evidence as well as a link does."""
     sides, timing, matches = best.sides, best.model.timing, best.model.matches
     linked = totals(best.pairs.unit, best.posterior.probability, len(best.units)).clip(max=1).mean()
     if linked * len(sides.units) > MOST * min(len(sides.units), len(sides.cases)):
@@ -82,7 +85,10 @@ def _is_enough_alone(best: Estimate, rng: np.random.Generator) -> bool:
         return False
     if matches and matches[0].kind == "text":
         return outnumbers_siblings(best, matches[0], rng)
-    return sides.is_coarse or any(match.is_key for match in matches) or beats_neighbours(best, (), rng)
+    if keys := [match for match in matches if match.is_key]:
+        # In a short action log a person can pass for a key, as few have two cases there.
+        return any(names_state_cases(sides, key) for key in keys) or beats_neighbours(best, keys, rng)
+    return sides.is_coarse or beats_neighbours(best, (), rng)
 
 
 def _events_agree(best: Estimate) -> bool:

@@ -31,14 +31,22 @@ COUNTER_PLACES = 3
 
 
 def is_key(sides: Sides, match: Match) -> bool | None:
-    """None if, in each log, most cases have no value of their own, so that the column could be no key."""
+    """False for what may be a mere counter of cases. None for any other column that is no key."""
     if match.kind == "text":
         return 2 * len(sides.cases.columns[match.state_column].values) > len(sides.changes) or None
     comparison = sides.columns.comparison(match)
     assert isinstance(comparison, SharedTokens)
     if not len(named := comparison.namesakes(sides.owner, sides.has_cases)):
         return None
-    return _beats_counting(sides, match) or go_together(sides, *np.divmod(named, len(sides.owner)))
+    if _beats_counting(sides, match) or go_together(sides, *np.divmod(named, len(sides.owner))):
+        return True
+    # In a short action log, few cases share a customer's number, though it is no counter of cases.
+    return False if names_state_cases(sides, match) else None
+
+
+def names_state_cases(sides: Sides, match: Match) -> bool:
+    comparison = sides.columns.comparison(match)
+    return isinstance(comparison, SharedTokens) and len(comparison.namesakes(sides.owner, False)) > 0
 
 
 def _beats_counting(sides: Sides, match: Match) -> bool:

@@ -19,6 +19,8 @@ from kinemap.alignment.linking.scoring import Answers, Sides
 from kinemap.alignment.linking.starts import led_by_columns
 from kinemap.core.arrays import Floats, Ints
 
+PAIRS_AT_ONCE = 1000  # each has up to a thousand lags
+
 
 def beats_neighbours(best: Estimate, matches: Sequence[Match], rng: np.random.Generator) -> bool:
     """Whether L is ODDS times the null's, which compares times and the state columns of these matches."""
@@ -63,6 +65,8 @@ def outnumbers_siblings(best: Estimate, text: Match, rng: np.random.Generator) -
 
 def _gaps(changes: Events, case: Ints, actions: Events, unit: Ints) -> Floats:
     """By pair: the time between its two nearest events."""
-    (pair, lag), gaps = lags_between(changes, case, actions, unit), np.full(len(unit), np.inf)
-    np.minimum.at(gaps, pair, np.abs(lag))
+    gaps = np.full(len(unit), np.inf)
+    for some in np.array_split(np.arange(len(unit)), len(unit) // PAIRS_AT_ONCE + 1):
+        pair, lag = lags_between(changes, case[some], actions, unit[some])
+        np.minimum.at(gaps, some[pair], np.abs(lag))
     return gaps

@@ -89,7 +89,7 @@ class SharedTokens:
         rarity = -np.log(share.clip(1 / max(len(actions), len(changes))))
         self._terms = np.column_stack([rarity, rarity**2, 1 / self._holders.clip(1)])
         self._among_cases: Floats | None = None
-        self._namesakes: Ints | None = None
+        self._namesakes: dict[bool, Ints] = {}
         self._by_cosine = how.by_cosine
         self._cases, self._units = (
             side._replace(norm=np.sqrt(totals(side.case, rarity[side.token] ** 2, len(side.offsets) - 1)) + 1e-9)
@@ -120,7 +120,7 @@ class SharedTokens:
         token = sets.token.clip(max=self._size - 1)
         other = copy(self)
         other._starts, norm = self._starts, np.sqrt(totals(sets.case, self._terms[token, 1], len(units))) + 1e-9
-        other._units = sets._replace(token=token, norm=norm)
+        other._units, other._namesakes = sets._replace(token=token, norm=norm), {}
         return other
 
     @cached_property
@@ -142,18 +142,18 @@ class SharedTokens:
         pairs = self._sampled(self._cases, np.arange(len(owner)), 10 * DRAWS, rng)
         return Agreeing._make(part[owner[pairs.unit] != owner[pairs.case]] for part in pairs)
 
-    def namesakes(self, owner: Ints, has_cases: bool) -> Ints:
-        """Sorted `unit * len(owner) + owner` of the pairs that share a token which names an owner or a law case.
+    def namesakes(self, owner: Ints, or_unit: bool) -> Ints:
+        """Sorted `unit * len(owner) + owner` of the pairs that share a token which names an owner, `or_unit`.
 
         A token names one if no other has it, and most have such a token.
         """
-        if self._namesakes is None:
+        if or_unit not in self._namesakes:
             cases = self._cases._replace(case=owner[self._cases.case])
             unit, case = _namesakes(cases, self._units, self._size)
-            if has_cases:
+            if or_unit:
                 case, unit = np.hstack([(case, unit), _namesakes(self._units, cases, self._size)])
-            self._namesakes = _distinct(unit * len(owner) + case)
-        return self._namesakes
+            self._namesakes[or_unit] = _distinct(unit * len(owner) + case)
+        return self._namesakes[or_unit]
 
     def levels(self, match: Match, unit: Ints, case: Ints) -> Ints:
         return self._compared(self._units, unit, case)[0]
