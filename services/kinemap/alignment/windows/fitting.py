@@ -46,6 +46,7 @@ def fit(window: Window, job: Job) -> None:
     """Stores nothing unless the logs share cases."""
     if not (rows := gathered(window, job)) or not rows.has_both:
         return
+    rows.forget_rows()
     states, laws, settings = rows.states.log, rows.laws.log, window.settings
     found = link(states, laws, rows.joining, False, hints_in(settings), job.seed, job.progress)
     if isinstance(found, Recovery) and found.links and found.learned and any(found.learned.models):

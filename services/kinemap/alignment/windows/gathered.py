@@ -62,6 +62,7 @@ class Gathered:
         """Frees them, once the cells have been taken."""
         assert self.cells
         self._tables = []
+        pa.default_memory_pool().release_unused()  # or NumPy could not reuse it
 
     def earlier(self) -> Earlier | None:
         """The sample's models, for the action logs that are here. None if there is nothing for them to link."""

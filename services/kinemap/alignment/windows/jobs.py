@@ -94,7 +94,8 @@ class _Windows:
 
     def _fit(self, periods: Periods, clocks: Sequence[Clock]) -> tuple[Files, Fitted] | None:
         job, name, progress = self.job, f"sample {next(self._samples)}", self._step(0.05, 0.05)
-        items = [(bucket, periods) for bucket in self._buckets(clocks)]
+        ignored = {CELL + name for name in self.settings.ignored_columns}
+        items = [(bucket, periods, ignored) for bucket in self._buckets(clocks)]
         (batches,) = job.shuffle(f"drawing {name}", routes.to_sample, items, 1, progress)
         (files,) = job.spread(f"fitting {name}", fit, [Window(0, batches, self.layout, self.settings)], progress)
         return (files, job.stored(files).load(FITTED)) if files else None

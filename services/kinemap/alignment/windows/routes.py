@@ -32,10 +32,16 @@ def moves(bucket: int) -> Product[dict[str, Ints]]:
     return Product(f"moves-{bucket}", dict, dict)
 
 
-def to_sample(item: tuple[Bucket, Periods], job: Job) -> tuple[pa.Table, Ints, Ints]:
-    table, first, last = _read(item[0], job)
-    rows = np.flatnonzero(_reached(item[1], first, last)[1])
-    return table, rows, np.zeros(len(rows), np.int64)
+def to_sample(item: tuple[Bucket, Periods, Collection[str]], job: Job) -> tuple[pa.Table, Ints, Ints]:
+    """The cases that are open in the periods, without the columns that are ignored."""
+    bucket, periods, ignored = item
+    table, first, last = _read(bucket, job)
+    rows = np.flatnonzero(_reached(periods, first, last)[1])
+    return (
+        table.select([name for name in table.column_names if name not in ignored]),
+        rows,
+        np.zeros(len(rows), np.int64),
+    )
 
 
 def to_windows(item: tuple[Bucket, Floats, float, Collection[str]], job: Job) -> tuple[pa.Table, Ints, Ints]:
