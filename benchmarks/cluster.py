@@ -55,7 +55,7 @@ def _speeds(bench: "_Bench", cases: int) -> Iterator[Row | str]:
     hours = one.seconds * BILLION / events / 3600
     yield (
         f"**An estimate:** at one worker's rate, a billion events would take {hours:.1f} hours of one core, or"
-        f" {60 * hours / WORKERS / (one.seconds / two.seconds / 2):.0f} minutes on {WORKERS} cores, if they were used"
+        f" {60 * hours / WORKERS / min(1, one.seconds / two.seconds / 2):.0f} minutes on {WORKERS} cores, if they were used"
         " as well as two are and the object store kept up."
     )
 
