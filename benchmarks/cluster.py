@@ -52,10 +52,10 @@ def _speeds(bench: "_Bench", cases: int) -> Iterator[Row | str]:
     yield Row("Two workers", size, two, "one worker", one, target=1.6)
     yield Row("Two workers", size, two, "one machine, the same windows in turn", bench.alone(flags), target=0.5)
     yield Row("Two workers", size, two, "one machine, the logs whole", bench.alone([]))
-    hours = one.seconds * BILLION / events / 3600
+    hours, efficiency = one.seconds * BILLION / events / 3600, min(1, one.seconds / two.seconds / 2)
     yield (
         f"**An estimate:** at one worker's rate, a billion events would take {hours:.1f} hours of one core, or"
-        f" {60 * hours / WORKERS / min(1, one.seconds / two.seconds / 2):.0f} minutes on {WORKERS} cores, if they were used"
+        f" {60 * hours / WORKERS / efficiency:.0f} minutes on {WORKERS} cores, if they were used"
         " as well as two are and the object store kept up."
     )
 
