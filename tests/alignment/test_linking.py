@@ -13,6 +13,7 @@ from kinemap.core.errors import InvalidInput
 from kinemap.core.groups import offsets_of, ranges
 from kinemap.core.links import UNLINKED
 from kinemap.core.log import Log
+from kinemap.merged.rows import sole_partners
 from kinemap.world.timing import DAY, HOUR
 from tests.alignment.desk import desk, linked, one_stream, partners, right, rows, written
 
@@ -28,6 +29,17 @@ def test_the_dictionary_is_the_planted_count_with_its_lags_and_dwells():
         assert found.dictionary.lag[ours[name]] == pytest.approx(planted.lag[theirs[name]], abs=1)
         assert found.dictionary.lag_spread[ours[name]] == pytest.approx(planted.lag_spread[theirs[name]], abs=1.5)
         assert found.dictionary.dwell[ours[name]] == pytest.approx(planted.dwell[theirs[name]], rel=0.05)
+
+
+def test_the_youngest_cases_link_though_the_sample_holds_none_like_them():
+    simulation = desk(30_000, clock={"rate": 200, "jitter": 10}, overlap=0.8)
+    end = np.quantile(simulation.states.times[simulation.states.offsets[:-1]], 0.95)
+    states, laws = (log.only(log.times < end) for log in (simulation.states, simulation.laws))
+    planted = zip(simulation.states.cases, simulation.planted.partner, strict=True)
+    truth = {case: simulation.laws.cases[partner] for case, partner in planted if partner >= 0}
+    found = sole_partners(linked(states, laws).links, len(states))
+    young = [case for case in np.flatnonzero(states.lengths == 1) if states.cases[case] in truth]
+    assert np.mean([laws.cases[found[case]] == truth[states.cases[case]] for case in young]) > 0.9
 
 
 @pytest.mark.parametrize(

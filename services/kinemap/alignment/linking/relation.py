@@ -15,11 +15,14 @@ from kinemap.alignment.linking.assignment import Posterior, Side, occupied, post
 from kinemap.alignment.linking.counts import totals
 from kinemap.alignment.linking.events import Events
 from kinemap.core.arrays import Floats, Ints
-from kinemap.core.groups import numbered
+from kinemap.core.groups import numbered, ranges
 
 MOST_GROUPS, MOST_CLASSES = 39, 63  # the rarer ones are pooled
 LEAST_RATE = 1e-3  # of further partners, where any are allowed
 FIRST_RATE = 0.5
+NEIGHBOURS = (
+    32  # cases in order of time: few beside a stretch of the sample, and enough to show whether they are in one
+)
 _RATES = np.geomspace(LEAST_RATE, 1e4, 200)
 
 
@@ -30,7 +33,10 @@ class Relation:
     groups: Sequence[str]
     classes: Sequence[str]
     linked: Floats  # by group: the share of its units that belong to a case
-    filled: Floats  # groups × classes: the cases that have a unit of the group, for each such unit; 0 if unseen
+    filled: Floats  # by group: the cases that have a unit of it, for each such unit
+    lift: (
+        Floats  # groups × classes: how much more often than others its cases have one. It holds for any mix of classes
+    )
     further_units: Floats  # groups × classes: ν
     further_cases: Floats  # by group
 
@@ -38,11 +44,10 @@ class Relation:
     def first_guess(cls, cases: Events, units: Events, single: bool, has_cases: bool) -> Self:
         """Half of the smaller side has a partner."""
         groups, classes = units.commonest(MOST_GROUPS) * single, cases.commonest(MOST_CLASSES)
-        share = min(1, len(cases) / len(units)) / 2
-        mix = np.bincount(_classes(cases, classes), minlength=len(classes) + 1)
-        filled = np.tile(share * mix / mix.sum(), (len(groups) + 1, 1))
-        further = np.full(filled.shape, 0.0 if has_cases else FIRST_RATE), np.zeros(len(filled))
-        return cls(groups, classes, np.full(len(filled), share), filled, *further)
+        lift = np.ones((len(groups) + 1, len(classes) + 1))
+        share = np.full(len(lift), min(1, len(cases) / len(units)) / 2)
+        further = np.full(lift.shape, 0.0 if has_cases else FIRST_RATE), np.zeros(len(lift))
+        return cls(groups, classes, share, share, lift, *further)
 
 
 class Prior:
@@ -51,10 +56,9 @@ class Prior:
     def __init__(self, relation: Relation, case_class: Ints, group: Ints) -> None:
         self.relation, self._class, self._group = relation, case_class, group
         self._units = np.bincount(group, minlength=len(relation.linked))
-        self._cases = np.bincount(case_class, minlength=relation.filled.shape[1])
-        # A class that the model never saw, as an open case after exports of closed ones, is as likely as any.
-        usual = np.outer(relation.filled.sum(axis=1), (self._cases + 1e-9) / self._cases.sum())
-        self._filled = np.where(relation.filled > 0, relation.filled, usual)
+        self._cases = np.bincount(case_class, minlength=relation.lift.shape[1])
+        mix = relation.lift * (self._cases + 1e-9)
+        self._filled = mix * (relation.filled / mix.sum(axis=1))[:, None]
         filled = np.minimum(self._filled * self._units[:, None], self._cases) + 1e-9
         first = filled / (self._cases - filled + 1) * _lone_share(relation.further_units)
         linked = relation.linked * self._units + 1e-9
@@ -109,9 +113,8 @@ class Prior:
         cell = self._group[unit] * len(self._cases) + self._class[case]
         of_column = np.zeros(len(has_unit), np.int64)
         of_column[columns.of] = cell
-        filled = totals(of_column, has_unit, relation.filled.size).reshape(relation.filled.shape)
+        filled = totals(of_column, has_unit, relation.lift.size).reshape(relation.lift.shape)
         linked = totals(self._group[: len(has_case)], has_case, len(self._units))
-        mix = (filled + self._cases / self._cases.sum()) / (filled.sum(axis=1, keepdims=True) + 1)
         # Further partners with diffuse probabilities cannot be told from the background, so only probable ones count.
         probable = np.flatnonzero(posterior.probability > 0.5)
         links, rooms = (
@@ -123,10 +126,26 @@ class Prior:
         return replace(
             relation,
             linked=(linked + 0.5) / (self._units + 1),
-            filled=mix * ((filled.sum(axis=1) + 0.5) / (self._units + 1))[:, None],
+            filled=(filled.sum(axis=1) + 0.5) / (self._units + 1),
+            lift=self._lift(filled, has_unit),
             further_units=further_units * (relation.further_units > 0),
             further_cases=_rate(links.sum(axis=1), units) * (relation.further_cases > 0),
         )
+
+    def _lift(self, filled: Floats, has_unit: Floats) -> Floats:
+        """Observed over expected, shrunk towards 1.
+
+        A sample of units reaches only the cases of its own time, and open cases all lie at the end of a log. So a case
+        is expected to have a unit as often as its neighbours do, and a class that is missed is as likely as any.
+        """
+        if self.relation.groups:
+            share = (self._cases + 1e-9) / self._cases.sum()
+            return np.asarray((filled / share + 1) / (filled.sum(axis=1, keepdims=True) + 1))
+        blocks = np.add.reduceat(has_unit, np.arange(0, len(has_unit), NEIGHBOURS))
+        first = np.flatnonzero(blocks) * NEIGHBOURS
+        sizes = (len(self._class) - first).clip(max=NEIGHBOURS)
+        rate = np.repeat(blocks[blocks > 0] / sizes, sizes)
+        return np.asarray((filled + 1) / (totals(self._class[ranges(first, sizes)], rate, len(self._cases)) + 1))
 
     def _sides(self, unit: Ints, case: Ints) -> tuple[Side, Side]:
         group = self._group[unit]
