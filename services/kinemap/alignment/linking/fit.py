@@ -66,7 +66,7 @@ def _tested(best: Estimate, given: Given, rng: np.random.Generator) -> Fitted | 
     sides, matches = best.sides, best.model.matches
     if any(sides.names_cases(match) or match.key[1:] in given.matched for match in matches):
         return Fitted(best, True)
-    if len(matches) > 1:  # a name and an address may still say no more than who it was
+    if len(sides.overlaps.independent(matches)) > 1:  # a person and a team may still not say which case
         is_about_cases = any(match.kind == "text" for match in matches) or not best.model.timing
         return Fitted(best, is_about_cases or _is_enough(best, rng))
     if matches and sides.has_cases and not _events_agree(best):
@@ -77,7 +77,8 @@ def _tested(best: Estimate, given: Given, rng: np.random.Generator) -> Fitted | 
 
 def _is_enough(best: Estimate, rng: np.random.Generator) -> bool:
     """A shared customer or script can explain the evidence as well as a link does."""
-    sides, timing, matches = best.sides, best.model.timing, best.model.matches
+    sides, timing = best.sides, best.model.timing
+    matches = sides.overlaps.independent(best.model.matches)
     linked = totals(best.pairs.unit, best.posterior.probability, len(best.units)).clip(max=1).mean()
     if linked * len(sides.units) > MOST * min(len(sides.units), len(sides.cases)):
         return True

@@ -65,7 +65,8 @@ class Learner:
         estimate = Estimate(self.sides, self.trial, model, is_warming_up=warm_up > 0)
         for round_ in range(1, warm_up + FREE_ROUNDS + 1):
             before, model = estimate, self._improved(estimate, try_columns=round_ == warm_up + 1)
-            is_sole = len(model.matches) == 1 and not model.matches[0].is_key
+            matches = self.sides.overlaps.independent(model.matches)
+            is_sole = len(matches) == 1 and not matches[0].is_key
             if is_sole and peak and not (is_led or self.sides.is_coarse):
                 model = replace(model, matches=())
             estimate = Estimate(self.sides, self.trial, model, is_warming_up=round_ < warm_up)

@@ -10,13 +10,13 @@ import numpy as np
 
 from kinemap.alignment.linking.calibrate import EXACT_ODDS, ODDS
 from kinemap.alignment.linking.comparisons.columns import Match
-from kinemap.alignment.linking.comparisons.tokens import RARITY, SharedTokens
+from kinemap.alignment.linking.comparisons.tokens import SharedTokens
 from kinemap.alignment.linking.em import Estimate
 from kinemap.alignment.linking.events import HOUR, Events
 from kinemap.alignment.linking.learning import Given, Learner
 from kinemap.alignment.linking.offsets import Peak, lags_between, peaks
 from kinemap.alignment.linking.scoring import Answers, Sides
-from kinemap.alignment.linking.starts import led_by_columns
+from kinemap.alignment.linking.starts import first_weights, led_by_columns
 from kinemap.core.arrays import Floats, Ints
 
 PAIRS_AT_ONCE = 1000  # each has up to a thousand lags
@@ -26,10 +26,10 @@ def beats_neighbours(best: Estimate, matches: Sequence[Match], rng: np.random.Ge
     """Whether L is ODDS times the null's, which compares times and the state columns of these matches."""
     assert best.model.timing
     sides, names = best.sides, dict.fromkeys(match.state_column for match in matches)
-    columns = [Match("values", name, name, weights=RARITY) for name in names]
     changes = replace(sides.changes, columns={name: sides.changes.columns[name] for name in names})
     itself, every = Sides(changes, changes, True), np.arange(len(changes))
     itself.answers = Answers(every, every, np.zeros(len(every), bool))
+    columns = first_weights(itself, [Match("values", name, name) for name in names])
 
     times, ahead = changes.timed(), (best.model.timing.clock.at_knots[0] + HOUR / 2) % HOUR - HOUR / 2
     starts = [Peak(ahead, abs(ahead) / 2 + times.resolution)]

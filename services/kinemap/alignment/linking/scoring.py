@@ -9,6 +9,7 @@ import numpy as np
 from kinemap.alignment.linking.candidates import Blocks, Index
 from kinemap.alignment.linking.comparisons.choice import Columns
 from kinemap.alignment.linking.comparisons.columns import Match
+from kinemap.alignment.linking.comparisons.overlap import Overlaps
 from kinemap.alignment.linking.comparisons.times import Compared, Lags, Times
 from kinemap.alignment.linking.counts import best_of
 from kinemap.alignment.linking.events import HOUR, Events
@@ -46,7 +47,7 @@ class Sides:
         self.units = actions if has_cases else actions.one_event_a_case()
         self.cases = changes.with_blanks_filled().one_event_a_case() if self.single else changes
         self.owner = changes.case if self.single else np.arange(len(changes))
-        self.columns = Columns(self.cases, self.units)
+        self.columns, self.overlaps = Columns(self.cases, self.units), Overlaps(changes)
         self.answers = NO_ANSWERS
         self._times: Times | None = None
         self._numbers: tuple[Relation, Ints, Ints] | None = None
@@ -160,8 +161,10 @@ class Scorer:
         weights = np.zeros((len(unit), 2 + len(self._columns)), np.float32)
         if len(answered.unit):
             weights[:, -1] = ANSWER * np.isin(listed, keys)
-        for place, (match, column) in enumerate(zip(self._model.matches, self._columns, strict=True), 1):
-            weights[:, place] = match.weights[column.levels(match, units[unit], case)]
+        gross: list[Floats] = []
+        for match, column in zip(self._model.matches, self._columns, strict=True):
+            gross.append(match.weights[column.levels(match, units[unit], case)])
+            weights[:, len(gross)] = match.net(gross[-1], gross[:-1])
         return Pairs(unit, case, weights)
 
     def _with_times(self, pairs: Pairs, on: Compared | None) -> Pairs:

@@ -48,8 +48,10 @@ def trials(learner: Learner) -> Iterator[Estimate]:
 
 def led_by_columns(learner: Learner) -> Estimate | None:
     """From times and columns together, where each alone says too little, as a customer and a week do."""
-    learner.overlapping = [replace(match, is_key=False) for match in learner.overlapping if match.kind != "text"]
-    sides, start = learner.sides, _distinct(learner.overlapping)
+    learner.overlapping = [
+        replace(match, is_key=False) for match in learner.overlapping if not (match.kind == "text" and match.is_key)
+    ]
+    sides, start = learner.sides, first_weights(learner.sides, learner.overlapping)
     if not (start and sides.has_times):
         return None
     comparison = sides.columns.comparison(start[0])
@@ -75,16 +77,16 @@ def _first_columns(learner: Learner, overlapping: list[Match]) -> list[Match]:
         elif verdict is None:
             others.append(match)
     learner.overlapping = [*keys, *others]
-    start = _distinct(keys or others)
-    return start if keys or len(start) > 1 else []
+    start = first_weights(sides, keys or others)
+    return start if keys or len(sides.overlaps.independent(start)) > 1 else []
 
 
-def _distinct(matches: Sequence[Match]) -> list[Match]:
+def first_weights(sides: Sides, matches: Sequence[Match]) -> list[Match]:
     """The first comparison of each column, weighted by rarity."""
     start: list[Match] = []
     for match in matches:
         if not any(match.uses & other.uses for other in start):
-            start.append(replace(match, weights=RARITY))
+            start.append(sides.overlaps.following(start, replace(match, weights=RARITY)))
     return start
 
 

@@ -30,7 +30,7 @@ PLAIN = {"mapped": 0.9}  # a table must gain a tenth more than equal values, whi
 
 class _Weighed(NamedTuple):
     match: Match
-    weight: Floats  # by pair
+    weight: Floats  # by pair, before any overlap is taken off
     gain: float  # in log-likelihood, less the cost of its parameters
 
 
@@ -61,21 +61,23 @@ class Weigher:
             return np.asarray(pairs.weights[:, 1:-1] @ [float(bool(match.uses & other.uses)) for other in current])
 
         if len(pool) > len(current):
-            weighed = in_parallel(lambda match: self._weighed(match, before, replaced(match)), pool)
+            weighed = in_parallel(lambda match: self._weighed(match, (), before, replaced(match)), pool)
             gains = [one.gain * PLAIN.get(one.match.kind, 1) for one in weighed]
             pool = [pool[at] for at in np.argsort(gains)[::-1] if gains[at] > 0 or pool[at].key[1:] in kept]
-        found: list[Match] = []
+        found: list[_Weighed] = []
         for match in pool:
-            if len(found) < MOST_MATCHES and not any(match.uses & other.uses for other in found):
-                match, weight, gain = self._weighed(match, before, replaced(match))
-                if gain > 0 or match.key[1:] in kept:
-                    found.append(match)
-                    before = before + weight
-        return found
+            if len(found) < MOST_MATCHES and not any(match.uses & other.match.uses for other in found):
+                one = self._weighed(match, found, before, replaced(match))
+                if one.gain > 0 or match.key[1:] in kept:
+                    before = before + one.match.net(one.weight, [other.weight for other in found])
+                    found.append(one)
+        return [one.match for one in found]
 
-    def _weighed(self, match: Match, before: Floats, present: Floats) -> _Weighed:
-        """`before` is the log of each pair's share by the earlier comparisons, and `present` its weight so far."""
+    def _weighed(self, match: Match, earlier: Sequence[_Weighed], before: Floats, present: Floats) -> _Weighed:
+        """`before` is the log of each pair's share by the times and the `earlier`, and `present` its weight so far."""
         sides, unit, posterior = self._estimate.sides, self._estimate.pairs.unit, self._posterior
+        match = sides.overlaps.following([one.match for one in earlier], match)
+        gross = [one.weight for one in earlier]
         comparison, padded = sides.columns.comparison(match), np.r_[posterior, np.zeros(len(self._case) - len(unit))]
         match, levels = comparison.learned(match, self._unit, self._case, padded)
         level, at_random = levels[: len(unit)], levels[len(unit) :]
@@ -100,7 +102,7 @@ class Weigher:
         is_best = self._is_best
         if isinstance(comparison, SharedTokens) and not match.weights.any():
             # Among twins a new column starts at a saddle point, with m equal to u. So it starts from its rarity.
-            posterior = without * np.exp(RARITY[level])
+            posterior = without * np.exp(match.net(RARITY[level], gross))
             posterior *= ((1 - nobody) / totals(unit, posterior, self._units).clip(1e-300))[unit]
             owner = sides.owner[self._estimate.pairs.case]
             is_best = owner == owner[best_of(unit, posterior, self._units)[unit]]
@@ -113,7 +115,7 @@ class Weigher:
             linked = _counts(level, posterior)
             m = dense_shares(linked, u, 1, _counts(level, posterior**2))
             weights = np.r_[0, isotonic(np.log(m / u)[1:], linked[1:] + 1e-3)]
-            posterior = without * np.exp(weights[level])
+            posterior = without * np.exp(match.net(weights[level], gross))
             ratio = (nobody + totals(unit, posterior, self._units)) / total
             posterior /= (ratio * total)[unit]
         if isinstance(comparison, SharedTokens):

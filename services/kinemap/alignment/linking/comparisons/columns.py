@@ -24,6 +24,7 @@ class Match:
     detail: int = 0  # the decimals of numbers, or the words in an id that is mentioned
     is_key: bool = False  # a value names one case, and is not in both logs by accident
     weights: Floats = field(default_factory=lambda: np.zeros(LEVELS))  # by level: log(m / u)
+    overlaps: Sequence[float] = ()  # with each comparison before it: 0 if independent, 1 if one implies the other
     # Only for `mapped`: how many linked cases have each pair of values.
     state_values: Sequence[str] = ()
     law_values: Sequence[str] = ()
@@ -38,6 +39,14 @@ class Match:
         """A column counts once. A text that mentions an id can still be compared by its other words."""
         state, law = ("state", self.state_column), ("law", self.law_column)
         return {"mention": {state}, "mentioned": {law}}.get(self.kind, {state, law})
+
+    def net(self, weight: Floats, earlier: Sequence[Floats]) -> Floats:
+        """The pairs' weights, less the most that one of the earlier comparisons has counted of them already."""
+        counted = np.zeros(len(weight))
+        for overlap, other in zip(self.overlaps, earlier, strict=True):
+            if overlap:
+                counted = np.maximum(counted, overlap * np.minimum(weight, other))
+        return weight - counted
 
 
 class Comparison(Protocol):
