@@ -48,9 +48,8 @@ def trials(learner: Learner) -> Iterator[Estimate]:
 
 def led_by_columns(learner: Learner) -> Estimate | None:
     """From times and columns together, where each alone says too little, as a customer and a week do."""
-    learner.overlapping = [
-        replace(match, is_key=False) for match in learner.overlapping if not (match.kind == "text" and match.is_key)
-    ]
+    recurring = [match for match in learner.overlapping if match.kind != "text" or not match.is_key]  # no titles
+    learner.overlapping = [replace(match, is_key=False) for match in recurring]
     sides, start = learner.sides, first_weights(learner.sides, learner.overlapping)
     if not (start and sides.has_times):
         return None
