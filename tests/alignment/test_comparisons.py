@@ -49,6 +49,21 @@ def test_a_shared_value_weighs_about_its_rarity_though_times_leave_no_rival(orde
     assert np.median(found.links.weights[found.links.merged, place]) == pytest.approx(np.log(400), abs=0.7)
 
 
+def test_a_column_weighs_only_what_the_earlier_ones_have_not_said():
+    """The postcode gives the city, and the amount has nothing to do with either."""
+    rng, log = np.random.default_rng(0), written([[("a", time)] for time in range(3000)])
+    postcode, amount = rng.integers(200, size=(2, 3000))
+    columns = file(log, city=postcode // 10, amount=amount, postcode=postcode)
+    overlaps, matches = sides_of(log, columns, log, columns).overlaps, []
+    for name in columns.columns:
+        matches.append(overlaps.following(matches, Match("values", name, name)))
+    assert [match.state_column for match in overlaps.independent(matches)] == ["amount", "postcode"]
+    assert matches[1].overlaps == [0]
+    city = np.array([np.log(20), 0])  # it agrees, and it is blank
+    net = matches[2].net(np.full(2, np.log(200)), [city, np.full(2, np.log(200))])
+    assert net == pytest.approx(np.log([10, 200]), abs=0.05)
+
+
 def test_columns_link_a_case_whose_times_are_wrong(orders):
     simulation, _, found, _ = orders
     assert np.array_equal(partners(simulation, found.links), simulation.planted.partner)

@@ -7,7 +7,7 @@ import pytest
 
 from kinemap.client.runs import result_of
 from kinemap.v1.alignment_pb2 import AlignResult
-from tests.alignment.test_separate_systems import DAY, HOUR, MINUTE, written
+from tests.alignment.test_separate_systems import DAY, HOUR, MINUTE, aligned, written
 
 
 def history(rng):
@@ -17,8 +17,8 @@ def history(rng):
 
 
 class Logs:
-    def __init__(self):
-        self.rng, self.statuses, self.actions = random.Random(0), [], []
+    def __init__(self, seed=0):
+        self.rng, self.statuses, self.actions = random.Random(seed), [], []
 
     def name(self):
         return self.rng.randbytes(6).hex()
@@ -42,16 +42,45 @@ class Logs:
         return set(client.cases_frame(run).query("merged")[["state_case", "law_case"]].itertuples(index=False))
 
 
-@pytest.mark.parametrize("customers", [50, 1000])
-def test_a_customer_and_a_day_link_together_though_neither_does_alone(client, tmp_path, customers):
+@pytest.mark.parametrize(("customers", "words"), [(50, 1), (1000, 1), (300, 2)])
+def test_a_customer_and_a_day_link_together_though_neither_does_alone(client, tmp_path, customers, words):
     logs, planted = Logs(), set()
-    names = [logs.name() for _ in range(customers)]
+    names = [" ".join(f"n{logs.name()}" for _ in range(words)) for _ in range(customers)]
     for number in range(1000):
         events, customer = history(logs.rng), logs.rng.choice(names)
         pair = number % 4 != 1 and logs.case(events, customer), number % 4 and logs.unit(events, customer, DAY)
         planted |= {pair} if all(pair) else set()
     found = logs.links(client, tmp_path)
     assert len(found & planted) >= 0.95 * max(len(found), len(planted))
+
+
+@pytest.mark.parametrize("shared", [0, 0.3])
+def test_a_customers_number_mail_and_phone_are_one_piece_of_evidence(client, tmp_path, shared):
+    logs, planted = Logs(), set()
+    details = {logs.name(): {"mail": logs.name(), "phone": logs.name()} for _ in range(1500)}
+    for _ in range(1000):
+        events, customer = history(logs.rng), logs.rng.choice([*details])
+        if logs.rng.random() < shared:
+            planted.add((logs.case(events, customer), logs.unit(events, customer, 5)))
+        else:
+            logs.rng.choice([logs.case, logs.unit])(events, customer)
+    for row in logs.statuses + logs.actions:
+        row |= details[row.get("mine") or row["theirs"]]
+    assert logs.links(client, tmp_path) == planted
+
+
+def test_a_single_action_is_not_given_to_its_customers_other_case_weeks_away(client, tmp_path):
+    logs = Logs(seed=2)
+    names = [logs.name() for _ in range(600)]
+    for number in range(1500):
+        events, customer = history(logs.rng), logs.rng.choice(names)
+        case = logs.case(events, customer) if number % 5 < 3 else ""
+        if number % 5 > 1:
+            at = events[-1][0] - logs.rng.uniform(0, HOUR)
+            logs.actions.append({"at": at, "action": "close", "theirs": customer, "truth": case})
+    files = written(tmp_path / "statuses.csv", logs.statuses), written(tmp_path / "audit.csv", logs.actions)
+    merged = aligned(client, *files)[2].dropna(subset="state_case")
+    assert (merged["state_case"] == merged["law:truth"]).sum() >= 0.97 * max(len(merged), 300)
 
 
 def test_times_alone_link_at_a_steady_lag_of_days(client, tmp_path):

@@ -11,8 +11,8 @@ from kinemap.alignment.linking.comparisons.times import NO_ANCHOR, Anchors, Time
 from kinemap.alignment.linking.counts import quartiles
 from kinemap.alignment.linking.model import LinkModel, Timing
 from kinemap.alignment.linking.relation import Prior, Relation
-from kinemap.alignment.linking.scoring import Pairs, Scorer, Sides
-from kinemap.core.arrays import Floats, Ints
+from kinemap.alignment.linking.scoring import STRONG, Pairs, Scorer, Sides
+from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.parallel import in_parallel
 
 NEGLIGIBLE_ODDS = 7.0  # nats against a pair, beyond which the E step drops it
@@ -95,7 +95,7 @@ class Estimate:
         anchors = on.anchors(unit, case)
         steady = self.steady_lags(anchors) if move_clock and not self.sides.is_coarse else None
         if self.sides.single and model.matches:  # or a long lag that the columns vouch for would never be learned
-            anchors = on.all_anchored(anchors, unit)
+            anchors, probability = on.all_anchored(anchors, unit), probability * self._tells_a_lag()
         if steady and len(steady[0]):
             clock = clock.refitted(times.actions.time[steady[0]], steady[1], times.tick)
             acted = times.actions.time[anchors.action]
@@ -104,6 +104,16 @@ class Estimate:
         if self.is_warming_up and self.sides.is_coarse:  # free lags would fit any two similar cases of one week
             lags = replace(lags, lag=timing.lags.lag, gain=lags.gain + ANCHOR_BONUS)
         return replace(model, timing=Timing(clock, lags))
+
+    def _tells_a_lag(self) -> Bools:
+        """By likely pair: its times speak for it, or its columns alone link its case.
+
+        A customer's other cases are at every lag. Links at every lag would fit them no worse than chance does.
+        """
+        (unit, case, weights), sides = self.pairs.take(self.posterior.probability > NEGLIGIBLE), self.sides
+        changes = sides.changes.lengths[sides.owner[case]]
+        odds = weights[:, 1:].sum(axis=1) + self.prior.log_odds_of_joining(unit, case) + np.log(changes)
+        return np.asarray((weights[:, 0] > 0) | (odds > STRONG))
 
     def _relation(self) -> Relation:
         """The rate of further partners rests on times and keys alone, as a person's column fits all their units."""

@@ -12,8 +12,8 @@ from kinemap.alignment.linking.keys import FEWEST_TO_TEST, go_together, names_st
 from kinemap.alignment.linking.learning import Given, Learner
 from kinemap.alignment.linking.leftovers import with_leftovers
 from kinemap.alignment.linking.neighbours import beats_neighbours, outnumbers_siblings
-from kinemap.alignment.linking.partners import STRONG, with_further_partners
-from kinemap.alignment.linking.scoring import Sides
+from kinemap.alignment.linking.partners import with_further_partners
+from kinemap.alignment.linking.scoring import STRONG, Sides
 from kinemap.alignment.linking.starts import led_by_columns, trials
 from kinemap.core.progress import Progress, silent
 

@@ -11,12 +11,11 @@ import numpy as np
 from kinemap.alignment.linking.counts import binomial_tail, totals
 from kinemap.alignment.linking.em import NEGLIGIBLE, Estimate
 from kinemap.alignment.linking.relation import FIRST_RATE, Relation
-from kinemap.core.alignment import CONFIDENT
+from kinemap.alignment.linking.scoring import STRONG
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.assignment import greedy_matching
 
 SIGNIFICANCE = 1e-3
-STRONG = np.log(CONFIDENT / (1 - CONFIDENT))  # a claim that would be confident if the partner were free
 
 
 def with_further_partners(estimate: Estimate) -> Relation | None:

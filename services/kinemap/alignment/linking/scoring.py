@@ -15,10 +15,12 @@ from kinemap.alignment.linking.counts import best_of
 from kinemap.alignment.linking.events import HOUR, Events
 from kinemap.alignment.linking.model import LinkModel
 from kinemap.alignment.linking.relation import Prior, Relation
+from kinemap.core.alignment import CONFIDENT
 from kinemap.core.arrays import Bools, Floats, Ints
 
 ANSWER = 1e4  # nats, for a link that the user confirms
 MISTIMED = 1e-4  # of links, whose times say nothing; a sample is too small to rule out so few
+STRONG = np.log(CONFIDENT / (1 - CONFIDENT))  # nats: the odds of a confident link
 DECISIVE = 7.0  # nats: a thousand to one
 LONGEST_BLOCK, RARE_BLOCK = 1024, 32  # cases that have a token, for it to propose them; and for it to count as rare
 
