@@ -7,9 +7,9 @@ import numpy as np
 
 from kinemap.alignment.recovery.transitions import clock_resolution, gaps_of
 from kinemap.core.arrays import Bools, Floats, Ints
-from kinemap.core.groups import numbered
+from kinemap.core.groups import numbered, offsets_of
 from kinemap.core.log import Log
-from kinemap.core.ordering import ordering_of
+from kinemap.core.ordering import stable_order
 
 RARE = 0.01  # of a step's waits are longer than its `long` one
 SLOW_FACTOR = 2.0  # a wait is slow if it is this many times the `long` one
@@ -37,9 +37,14 @@ class Precedent:
         triples, triple = numbered(keys)
         pairs, pair = numbered(triples % (size + 1) ** 2)
         gaps = gaps_of(log)
-        order, first, count = ordering_of(gaps, pair[triple], len(pairs))
+        pair = pair.astype(np.min_scalar_type(len(pairs)))[triple]
+        pair[np.isnan(gaps)] = len(pairs)
+        gaps, count = gaps[stable_order(pair)], np.bincount(pair, minlength=len(pairs))[: len(pairs)]
         known = count >= FEWEST_WAITS
-        usual, long = (gaps[order[(first + (share * count).astype(int))[known]]] for share in (0.5, 1 - RARE))
+        first, count = offsets_of(count)[:-1][known], count[known]
+        for start, end in zip(first.tolist(), (first + count).tolist(), strict=True):
+            gaps[start:end].sort()
+        usual, long = (gaps[first + (share * count).astype(int)] for share in (0.5, 1 - RARE))
         tick = clock_resolution(log)  # with dates alone, a wait of 0 may be one of a day
         return cls(size, triples, pairs[known], usual, np.maximum(long, tick))
 

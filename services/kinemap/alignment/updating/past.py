@@ -19,7 +19,7 @@ from kinemap.core.parallel import together
 from kinemap.jobs.job import Job
 from kinemap.merged.aligned import AlignedLogs
 from kinemap.merged.partitions import is_partition
-from kinemap.merged.segments.flattening import no_links, segment_of
+from kinemap.merged.segments.flattening import Flattened, no_links
 from kinemap.merged.segments.history import History
 from kinemap.merged.segments.layout import Layout
 from kinemap.rpc.wire import unpack
@@ -105,21 +105,20 @@ class Past:
             kind: vectors_for(side.log, job.input(record.inputs[at]), kind) for kind, (side, at) in spaces.items()
         }
         job.save(TRAINED_VECTORS, trained)
-        for kind, (side, _) in spaces.items():
-            job.save(PRECEDENTS[kind], Precedent.of(side.log))
         self.drop(["links.npz"])
 
-        def segments() -> History:
-            cells = [logs.cells(number, side.source.columns) for number, side in enumerate((states, laws))]
-            return History.empty(Layout.of(states, laws, links)).adding(
-                segment_of(states, laws, links, cells), job.folder, "first"
-            )
+        def counts() -> None:
+            for kind, (side, _) in spaces.items():
+                job.save(PRECEDENTS[kind], Precedent.of(side.log))
+            if logs.links:
+                first = tally_of(states.log, laws.log, links, self.load(SETTINGS))
+                job.save(replace(TALLIES, name=f"{TALLY}first"), first)
 
-        if not logs.links:
-            return segments()
-        history, first = together(segments, lambda: tally_of(states.log, laws.log, links, self.load(SETTINGS)))
-        job.save(replace(TALLIES, name=f"{TALLY}first"), first)
-        return history
+        def flattened() -> Flattened:
+            cells = [logs.cells(number, side.source.columns) for number, side in enumerate((states, laws))]
+            return Flattened(states, laws, links, cells)
+
+        return History.empty(Layout.of(states, laws, links)).adding(together(flattened, counts)[0], job.folder, "first")
 
 
 def tally_of(states: Log, laws: Log, links: Links, settings: pb.AlignRequest) -> Tally:

@@ -21,7 +21,7 @@ from kinemap.merged import tables
 from kinemap.merged.ids import LAW_PREFIX
 from kinemap.merged.partitions import CASES, EVENTS, partition
 from kinemap.merged.rows import linked_rows
-from kinemap.merged.segments.flattening import segment_of
+from kinemap.merged.segments.flattening import Flattened
 from kinemap.merged.segments.history import History
 
 
@@ -32,7 +32,7 @@ def store(window: Window, job: Job) -> None:
     states, laws, links = rows.states, rows.laws, _links(rows, window, job)
 
     def save_segments() -> None:
-        history, segment = History.empty(window.layout.linked_by(links)), segment_of(states, laws, links, rows.cells)
+        history, segment = History.empty(window.layout.linked_by(links)), Flattened(states, laws, links, rows.cells)
         history.adding(segment, job.folder, f"window{window.number}").write(job.folder)
 
     def save_tables() -> None:

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from kinemap.core.arrays import Floats, Ints
+from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.blocks import by_blocks
 from kinemap.core.graphs import components
 from kinemap.core.groups import offsets_of, ranges
 from kinemap.core.links import UNLINKED, LinkedLog, Links
@@ -17,65 +18,137 @@ from kinemap.merged.names import Names
 from kinemap.merged.others import law_cases_of_others
 from kinemap.merged.rows import Side, picked
 from kinemap.merged.segments.layout import weight_column
-from kinemap.merged.segments.tables import CELL, STATE_LOG, Segment, keys_of, table_of, values, with_columns
+from kinemap.merged.segments.tables import CELL, STATE_LOG, Segment, key_of, table_of, with_columns
 
 
 def rows_of(side: Side, cells: pa.Table | None, first_log: int) -> pa.Table:
     """Its events in order, and then its other rows."""
-    log, source = side.log, side.source
-    is_old, others = source.event_row == NO_ROW, len(source.other_row)
-    row = np.r_[np.where(is_old, np.roll(source.event_row, -1), source.event_row), source.other_row]
-    part, is_gap = side.part_of(row), np.zeros(len(row), bool)
-    is_gap[log.gaps if log.gaps is not None else []] = True
-    has_ids = np.array([file.has_ids for file in side.parts])[part]
-    own = cells.take(to_arrow(row)) if cells is not None and cells.num_columns else pa.table({})
-    return table_of(
-        log=(first_log + part).astype(np.int8),
-        case=_named(np.where(has_ids, _cases(side), NO_CASE), side.ids),
-        token=_named(np.r_[log.tokens, np.full(others, UNLINKED)], log.vocabulary),
-        time=np.r_[np.full(len(is_old), np.nan) if log.times is None else log.times, source.other_time],
-        row=side.numbers_of(row),
-        is_old=np.r_[is_old, np.zeros(others, bool)],
-        gap=is_gap,
-        **{CELL + name: own[name] for name in own.column_names},
-    )
+    rows = _Rows(side, cells, first_log, _cases(side), side.ids, by_file=True)
+    return rows.take(np.arange(len(rows.case)))
 
 
 def segment_of(states: Side, laws: Side, links: Links, cells: Sequence[pa.Table | None]) -> Segment:
-    """Groups are numbered in the order of their last events."""
-    ours, theirs = rows_of(states, cells[0], STATE_LOG), rows_of(laws, cells[1], STATE_LOG + 1)
-    state_key, law_key = keys_of(ours), keys_of(theirs)
-    case_key, actions = state_key[states.log.offsets[1:] - 1], len(laws.log.tokens)
-    ids, unit = Names(laws, links).ids, np.r_[links.action_law_case, law_cases_of_others(laws, links)]
-    shown, is_action = values(theirs, "time", float), np.arange(len(theirs)) < actions
-    ahead = np.zeros(len(theirs))
-    ahead[is_action] = np.nan_to_num(shown[is_action] - links.on_state_clock(np.arange(actions), shown[is_action]))
-    state_group, law_group = _groups(states, unit, links, np.r_[values(ours, "time", float), shown - ahead])
+    whole = Flattened(states, laws, links, cells)
+    return whole.take([np.arange(len(groups)) for groups in whole.groups])
 
-    placed = {
-        "in_case": picked(case_key, links.action_case, UNLINKED),
-        "after": picked(state_key, links.action_after, UNLINKED),
-        "link_confidence": links.link_confidence.astype(np.float32),
-        "confidence": links.action_confidence.astype(np.float32),
-    }
-    ours = with_columns(
-        ours,
-        group=state_group,
-        cause=_padded(picked(law_key[links.placed], links.cause, UNLINKED), len(ours)),
-        confidence=_padded(links.cause_confidence.astype(np.float32), len(ours)),
-    )
-    own = {name: _padded(column[:actions], len(theirs)) for name, column in placed.items()}
-    theirs = with_columns(theirs, group=law_group, case=_named(unit, ids), ahead=ahead, **own)
-    if links.more_ids:  # cases from another column than was imported, whose events are not yet in order
-        theirs = theirs.take(to_arrow(np.argsort(np.where(unit >= len(laws.ids), shown, 0), kind="stable")))
-    further = {name: column[actions:] for name, column in placed.items()}
-    edges = _edges(states.log.lengths, links, case_key, law_key)
-    return Segment(
-        ours,
-        theirs,
-        table_of(group=law_group[links.repeated], action=law_key[links.repeated], **further),
-        with_columns(edges, group=law_group[links.action]),
-    )
+
+class Flattened:
+    """A segment whose rows are made only as they are taken, since its tables take far more memory than its logs.
+
+    Groups are numbered in the order of their last events.
+    """
+
+    def __init__(self, states: Side, laws: Side, links: Links, cells: Sequence[pa.Table | None]) -> None:
+        unit, self._links = _joined(links.action_law_case, law_cases_of_others(laws, links)), links
+        self._ours = _Rows(states, cells[0], STATE_LOG, _cases(states), states.ids, by_file=True)
+        self._theirs = theirs = _Rows(laws, cells[1], STATE_LOG + 1, unit, Names(laws, links).ids, by_file=False)
+        self._offsets, self._order = states.log.offsets, None
+        self._state_group, self._law_group = group = _groups(self._ours, theirs, len(states.ids), links)
+        if links.more_ids:  # cases from another column than was imported, whose events are not yet in order
+            self._order = np.argsort(np.where(unit >= len(laws.ids), theirs.time, 0), kind="stable")
+        in_order = group[1] if self._order is None else group[1][self._order]
+        self.groups: Sequence[Ints] = group[0], in_order, group[1][links.repeated], group[1][links.action]
+
+    def take(self, rows: Sequence[Ints]) -> Segment:
+        """The rows at these positions in each table."""
+        links, (changes, actions, further, edges) = self._links, rows
+        actions = actions if self._order is None else self._order[actions]
+        change, action = self._ours.events(changes), self._theirs.events(actions)
+        cause = picked(links.placed, picked(links.cause, change, UNLINKED), UNLINKED)
+        ours = with_columns(
+            self._ours.take(changes),
+            group=self._state_group[changes].astype(np.int64),
+            cause=self._theirs.keys(cause),
+            confidence=picked(links.cause_confidence, change, np.nan).astype(np.float32),
+        )
+        theirs = with_columns(
+            self._theirs.take(actions), ahead=_ahead(self._theirs, links, actions), **self._placed(action, actions)
+        )
+        repeated = links.repeated[further]
+        placed = self._placed(len(links.action_law_case) + further, repeated)
+        return Segment(ours, theirs, table_of(action=self._theirs.keys(repeated), **placed), self._edges(edges))
+
+    def _placed(self, placements: Ints, rows: Ints) -> dict[str, NDArray[Any]]:
+        links = self._links
+        return {
+            "group": self._law_group[rows].astype(np.int64),
+            "in_case": self._case_keys(picked(links.action_case, placements, UNLINKED)),
+            "after": self._ours.keys(picked(links.action_after, placements, UNLINKED)),
+            "link_confidence": picked(links.link_confidence, placements, np.nan).astype(np.float32),
+            "confidence": picked(links.action_confidence, placements, np.nan).astype(np.float32),
+        }
+
+    def _edges(self, edges: Ints) -> pa.Table:
+        links = self._links
+        case, action, first = links.state_case[edges], links.action[edges], links.first_anchor[edges].astype(np.int64)
+        sizes = np.where(first == UNLINKED, 0, self._offsets[case + 1] - self._offsets[case])
+        run, offsets, weights = ranges(first, sizes), to_arrow(offsets_of(sizes)), links.weights[edges]
+        return table_of(
+            case=self._case_keys(case),
+            action=self._theirs.keys(action),
+            confidence=links.confidence[edges].astype(np.float32),
+            merged=links.merged[edges],
+            anchors=pa.LargeListArray.from_arrays(offsets, to_arrow(self._theirs.keys(links.anchor[run]))),
+            anchor_weights=pa.LargeListArray.from_arrays(
+                offsets, to_arrow(links.anchor_weight[run].astype(np.float32))
+            ),
+            **{weight_column(one): weights[:, at].astype(np.float32) for at, one in enumerate(links.comparisons)},
+            group=self._law_group[action].astype(np.int64),
+        )
+
+    def _case_keys(self, cases: Ints) -> Ints:
+        """Those of their last events."""
+        return self._ours.keys(self._offsets[cases + 1] - 1)
+
+
+class _Rows:
+    """A side's events in order, and then its other rows. With `by_file`, a file that has no ids shows no case."""
+
+    def __init__(
+        self, side: Side, cells: pa.Table | None, first_log: int, case: Ints, ids: Sequence[str], *, by_file: bool
+    ) -> None:
+        log, source = side.log, side.source
+        self._side, self._cells, self._first_log, self.case = side, cells, first_log, case
+        self._row = _joined(source.event_row, source.other_row)
+        self.time = _joined(np.full(len(log.tokens), np.nan) if log.times is None else log.times, source.other_time)
+        self._is_gap = np.zeros(len(case), bool)
+        self._is_gap[log.gaps if log.gaps is not None else []] = True
+        self._shows_case = np.array([file.has_ids or not by_file for file in side.parts])
+        self._ids, self._tokens = (text_array(["", *names]).cast(pa.large_string()) for names in (ids, log.vocabulary))
+        self._keys = by_blocks(self._keys_of, np.arange(len(case), dtype=np.int32))
+
+    def events(self, positions: Ints) -> Ints:
+        """UNLINKED for the other rows."""
+        return np.where(positions < len(self._side.log.tokens), positions, UNLINKED)
+
+    def keys(self, positions: Ints) -> Ints:
+        """UNLINKED gives UNLINKED."""
+        return picked(self._keys, positions, UNLINKED)
+
+    def take(self, positions: Ints) -> pa.Table:
+        side, cells, (row, is_old) = self._side, self._cells, self._rows(positions)
+        part, own = side.part_of(row), cells.take(to_arrow(row)) if cells is not None and cells.num_columns else None
+        return table_of(
+            log=(self._first_log + part).astype(np.int8),
+            case=_named(np.where(self._shows_case[part], self.case[positions], NO_CASE), self._ids),
+            token=_named(picked(side.log.tokens, self.events(positions), UNLINKED), self._tokens),
+            time=self.time[positions],
+            row=side.numbers_of(row),
+            is_old=is_old,
+            gap=self._is_gap[positions],
+            **({} if own is None else {CELL + name: own[name] for name in own.column_names}),
+        )
+
+    def _keys_of(self, positions: Ints) -> Ints:
+        row, is_old = self._rows(positions)
+        return key_of(self._side.numbers_of(row), is_old, self._first_log + self._side.part_of(row))
+
+    def _rows(self, positions: Ints) -> tuple[Ints, Bools]:
+        """And whether each is only an old value, which stands in the next event's row."""
+        row = self._row.take(positions).astype(np.int64)
+        is_old = row == NO_ROW
+        row[is_old] = self._row.take(positions[is_old] + 1, mode="wrap")
+        return row, is_old
 
 
 def no_links(states: Side, laws: Side) -> Links:
@@ -109,47 +182,48 @@ def no_links(states: Side, laws: Side) -> Links:
     )
 
 
-def _groups(states: Side, unit: Ints, links: Links, time: Floats) -> list[Ints]:
+def _groups(ours: _Rows, theirs: _Rows, state_cases: int, links: Links) -> list[Ints]:
     """By row of each side. A row with no case is on its own, unless it is placed in one."""
-    case = np.r_[_cases(states), np.where(unit == UNLINKED, UNLINKED, len(states.ids) + unit)]
-    node = np.where(case == UNLINKED, case.max() + np.cumsum(case == UNLINKED), case)
-    of_law_row, is_placed = node[len(node) - len(unit) :], links.action_case != UNLINKED
+    nodes, size = [], 0
+    for case, least in (ours.case, state_cases), (theirs.case, 0):
+        node, alone = case.astype(np.int32) + np.int32(size), np.flatnonzero(case == UNLINKED)
+        size += max(least, int(case.max(initial=UNLINKED)) + 1)
+        node[alone] = size + np.arange(len(alone))
+        nodes.append(node)
+        size += len(alone)
+    case, unit = links.action_case, _joined(nodes[1][: len(links.action_law_case)], nodes[1][links.repeated])
+    is_wanted = case != UNLINKED
+    is_wanted[1:] &= (case[1:] != case[:-1]) | (unit[1:] != unit[:-1])
     group = components(
-        np.r_[links.action_case[is_placed], links.state_case[links.merged]],
-        of_law_row[np.r_[links.placed[is_placed], links.action[links.merged]]],
-        node.max() + 1,
-    )[node]
-    last = np.full(group.max() + 1, np.inf)  # of the numbers that no row has, which then come last
-    last[group] = -np.inf
-    np.fmax.at(last, group, time)
-    return np.split(np.argsort(np.argsort(last, kind="stable"))[group], [len(node) - len(unit)])
-
-
-def _edges(lengths: Ints, links: Links, case_key: Ints, law_key: Ints) -> pa.Table:
-    sizes = np.where(links.first_anchor == UNLINKED, 0, lengths[links.state_case])
-    run, offsets = ranges(links.first_anchor.astype(np.int64), sizes), to_arrow(offsets_of(sizes))
-    anchors, weights = picked(law_key, links.anchor[run], UNLINKED), links.anchor_weight[run].astype(np.float32)
-    return table_of(
-        case=case_key[links.state_case],
-        action=law_key[links.action],
-        confidence=links.confidence.astype(np.float32),
-        merged=links.merged,
-        anchors=pa.LargeListArray.from_arrays(offsets, to_arrow(anchors)),
-        anchor_weights=pa.LargeListArray.from_arrays(offsets, to_arrow(weights)),
-        **{weight_column(one): links.weights[:, at].astype(np.float32) for at, one in enumerate(links.comparisons)},
+        np.r_[case[is_wanted], links.state_case[links.merged]],
+        np.r_[unit[is_wanted], nodes[1][links.action[links.merged]]],
+        size,
     )
+    acted = by_blocks(lambda rows: theirs.time[rows] - _ahead(theirs, links, rows), np.arange(len(theirs.case)))
+    of_node, last = np.full(size, -np.inf), np.full(group.max() + 1, -np.inf)
+    for node, time in zip(nodes, (ours.time, acted), strict=True):
+        np.fmax.at(of_node, node, time)
+    np.maximum.at(last, group, of_node)
+    rank = np.empty(len(last), np.int32)
+    rank[np.argsort(last, kind="stable")] = np.arange(len(last))
+    return [by_blocks(rank[group].take, node) for node in nodes]
+
+
+def _ahead(laws: _Rows, links: Links, positions: Ints) -> Floats:
+    """The offset of each action's clock, and 0 for the other rows."""
+    shown, actions = laws.time[positions], laws.events(positions)
+    return np.where(actions == UNLINKED, 0, np.nan_to_num(shown - links.on_state_clock(positions, shown)))
 
 
 def _cases(side: Side) -> Ints:
-    return np.append(np.repeat(np.arange(len(side.log)), side.log.lengths), side.source.other_case)
+    return _joined(np.arange(len(side.log), dtype=np.int32).repeat(side.log.lengths), side.source.other_case)
 
 
-def _named(numbers: Ints, names: Sequence[str]) -> pa.DictionaryArray:
-    """-1 is blank."""
-    texts = text_array(["", *names]).cast(pa.large_string())
+def _named(numbers: Ints, texts: pa.Array) -> pa.DictionaryArray:
+    """The first text is blank, for -1."""
     return pa.DictionaryArray.from_arrays(to_arrow((numbers + 1).astype(np.int32)), texts)
 
 
-def _padded(column: NDArray[Any], rows: int) -> NDArray[Any]:
-    """For the rows that hold no event."""
-    return np.pad(column, (0, rows - len(column)), constant_values=UNLINKED if column.dtype.kind == "i" else np.nan)
+def _joined(events: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+    """With no copy if there are no others."""
+    return np.r_[events, others] if len(others) else events

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import offsets_of
 from kinemap.core.parallel import in_parallel
 from kinemap.core.survival import extent
-from kinemap.formats.table.arrays import to_arrow, to_numpy
+from kinemap.formats.table.arrays import to_numpy
 from kinemap.merged.segments.layout import Layout
 from kinemap.merged.segments.tables import STATE_LOG, Segment, decoded, groups_of, has_event, values
 from kinemap.store.links import HISTORY
@@ -31,6 +32,15 @@ class Files(Protocol):
     """A run's."""
 
     def open(self, artifact: str) -> AbstractContextManager[Path]: ...
+
+
+class Rows(Protocol):
+    """A Segment, or what can make any part of one."""
+
+    @property
+    def groups(self) -> Sequence[Ints]: ...
+
+    def take(self, rows: Sequence[Ints]) -> Segment: ...
 
 
 class Entry(NamedTuple):
@@ -143,23 +153,21 @@ class History:
         tail = Segment.joined(in_parallel(partial(self.load, run), range(first, len(sizes))))
         return self.without(np.arange(self.first_group[first], len(self.is_live))).adding(tail, folder, name)
 
-    def adding(self, segment: Segment, folder: Path, name: str) -> Self:
-        """Writes its groups as segments of a bounded size, under a name that no others have."""
-        logs, pieces = len(self.rows), list(enumerate(_pieces(segment)))
+    def adding(self, rows: Rows, folder: Path, name: str) -> Self:
+        """Writes their groups as segments of a bounded size, under a name that no others have."""
+        logs, pieces = len(self.rows), list(enumerate(_pieces(rows)))
         written = in_parallel(lambda piece: _written(piece[1](), folder, name, piece[0], logs), pieces)
-        if entries := [entry for entry, _ in written]:
+        if entries := [one.entry for one in written]:
             with pa.ipc.new_file(str(folder / entries[0].files[1]), IDS) as writer:
-                for _, ids in written:
-                    writer.write(pa.RecordBatch.from_arrays([ids.cast(pa.string())], schema=IDS))
-        rows, ends = np.array(self.rows), np.array(self.ends, float)
-        for table in segment.rows:
-            np.maximum.at(rows, values(table, "log"), values(table, "row") + 1)
-            np.fmax.at(ends, values(table, "log"), on_state_clock(table))
+                for one in written:
+                    writer.write(pa.RecordBatch.from_arrays([one.ids], schema=IDS))
+        beyond = np.max([self.rows, *(one.rows for one in written)], axis=0)
+        ends = np.fmax.reduce([np.array(self.ends, float), *(one.ends for one in written)])
         return replace(
             self,
             segments=[*self.segments, *entries],
             is_live=np.r_[self.is_live, np.ones(sum(entry.groups for entry in entries), bool)],
-            rows=[int(rows.max())] * logs if self.layout.is_one_table else rows.tolist(),
+            rows=[int(beyond.max())] * logs if self.layout.is_one_table else beyond.tolist(),
             ends=list(map(_known, ends.tolist())),
         )
 
@@ -169,43 +177,66 @@ def on_state_clock(rows: pa.Table) -> Floats:
     return time - values(rows, "ahead", float) if "ahead" in rows.column_names else time
 
 
-def _pieces(segment: Segment) -> Iterator[Callable[[], Segment]]:
+def _pieces(rows: Rows) -> Iterator[Callable[[], Segment]]:
     """Each is made when it is called, so that few are in memory at once."""
-    groups, sizes = np.unique(np.concatenate([groups_of(table) for table in segment.rows]), return_counts=True)
-    piece = offsets_of(sizes)[:-1] // SEGMENT_ROWS
-    starts = np.flatnonzero(np.diff(piece, prepend=-1))
-    orders = [np.argsort(groups_of(table), kind="stable") for table in segment]
-    bounds = [
-        np.searchsorted(groups_of(table), groups[starts], sorter=order)
-        for table, order in zip(segment, orders, strict=True)
-    ]
-    for first, *rows in zip(
-        starts, *(np.split(order, own[1:]) for order, own in zip(orders, bounds, strict=True)), strict=False
-    ):
+    groups = rows.groups
+    sizes = np.zeros(max(own.max(initial=-1) for own in groups) + 1, np.int64)
+    for own in groups[:2]:
+        np.add.at(sizes, own, 1)
+    used = np.flatnonzero(sizes)
+    number, piece = np.cumsum(sizes > 0) - 1, offsets_of(sizes)[:-1] // SEGMENT_ROWS
+    firsts = used[np.diff(piece[used], prepend=-1) > 0]
+    piece = piece.astype(np.min_scalar_type(piece.max(initial=0)))  # which NumPy then sorts by radix
 
-        def made(first: int = first, rows: Sequence[Ints] = rows) -> Segment:
-            own = Segment._make(decoded(table.take(to_arrow(some))) for table, some in zip(segment, rows, strict=True))
-            return own.regrouped(lambda group: np.searchsorted(groups, group) - first)
+    def split(group: Ints) -> list[Ints]:
+        order = np.argsort(own := piece[group], kind="stable")
+        return np.split(order, np.searchsorted(own, piece[firsts[1:]], sorter=order))
 
-        yield made
+    def made(first: int, positions: Sequence[Ints]) -> Segment:
+        return rows.take(positions).regrouped(lambda group: number[group] - number[first]).each(_narrow)
+
+    for first, *positions in zip(firsts, *in_parallel(split, groups), strict=False):
+        yield partial(made, first, positions)
 
 
-def _written(segment: Segment, folder: Path, name: str, number: int, logs: int) -> tuple[Entry, pa.Array]:
-    """Also gives its ids."""
-    events = sum(np.bincount(values(table, "log")[has_event(table)], minlength=logs) for table in segment.rows)
-    span = extent(np.concatenate([on_state_clock(table) for table in segment.rows]))
-    groups = int(max(groups_of(table).max(initial=0) for table in segment.rows)) + 1
-    entry = Entry(name, number, groups, np.asarray(events).tolist(), *map(_known, span))
-    ids = pc.unique(
-        pa.chunked_array([part for table in segment.rows for part in table["case"].chunks], pa.large_string())
-    )
+def _narrow(table: pa.Table) -> pa.Table:
+    """Each dictionary with only the texts that are used, as it may be a whole log's."""
+
+    def narrow(column: pa.Array) -> pa.Array:
+        if not pa.types.is_dictionary(column.type):
+            return column
+        used = column.indices.dictionary_encode()
+        return pa.DictionaryArray.from_arrays(used.indices, column.dictionary.take(used.dictionary), safe=False)
+
+    return pa.Table.from_arrays([narrow(one.combine_chunks()) for one in table.columns], names=table.column_names)
+
+
+class _Written(NamedTuple):
+    entry: Entry
+    ids: pa.Array
+    rows: Ints  # as in History, and so is the next
+    ends: Floats
+
+
+def _written(segment: Segment, folder: Path, name: str, number: int, logs: int) -> _Written:
+    def column(read: Callable[[pa.Table], NDArray[Any]]) -> NDArray[Any]:
+        return np.concatenate(list(map(read, segment.rows)))
+
+    log, time = column(partial(values, name="log")), column(on_state_clock)
+    events, rows, ends = np.bincount(log[column(has_event)], minlength=logs), np.zeros(logs, int), np.full(logs, np.nan)
+    np.maximum.at(rows, log, column(partial(values, name="row")) + 1)
+    np.fmax.at(ends, log, time)
+    entry = Entry(name, number, int(column(groups_of).max()) + 1, events.tolist(), *map(_known, extent(time)))
     TABLES.write(folder / entry.files[0], {name: _file(table) for name, table in segment._asdict().items()})
-    return entry, ids
+    ids = [pc.unique(table["case"]).cast(pa.string()) for table in segment.rows]
+    return _Written(entry, pa.concat_arrays(ids), rows, ends)
 
 
 def _file(table: pa.Table) -> Ints:
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_file(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
+    with pa.ipc.new_file(
+        sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    ) as writer:
         writer.write_table(table.combine_chunks())
     return np.frombuffer(sink.getvalue(), np.uint8)
 
@@ -213,7 +244,7 @@ def _file(table: pa.Table) -> Ints:
 def _table(file: Ints, wanted: Callable[[str], bool]) -> pa.Table:
     names = pa.ipc.open_file(pa.py_buffer(file)).schema.names
     options = pa.ipc.IpcReadOptions(included_fields=[at for at, name in enumerate(names) if wanted(name)])
-    return pa.ipc.open_file(pa.py_buffer(file), options=options).read_all()
+    return decoded(pa.ipc.open_file(pa.py_buffer(file), options=options).read_all())
 
 
 def _known(time: float) -> float | None:

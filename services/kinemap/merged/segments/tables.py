@@ -40,6 +40,10 @@ class Segment(NamedTuple):
     def each(self, change: Callable[[pa.Table], pa.Table]) -> "Segment":
         return Segment._make(map(change, self))
 
+    def take(self, rows: Sequence[Ints]) -> "Segment":
+        """The rows at these positions in each table."""
+        return Segment._make(table.take(to_arrow(own)) for table, own in zip(self, rows, strict=True))
+
     def only(self, wanted: Callable[[Ints], Bools]) -> "Segment":
         """The groups whose numbers pass a test."""
         return self.each(lambda table: filtered(table, wanted(groups_of(table))))
@@ -50,6 +54,11 @@ class Segment(NamedTuple):
     def of_log(self, number: int) -> pa.Table:
         rows = self.states if number == STATE_LOG else self.laws
         return filtered(rows, values(rows, "log") == number)
+
+    @property
+    def groups(self) -> Sequence[Ints]:
+        """By row of each table."""
+        return list(map(groups_of, self))
 
     @property
     def rows(self) -> tuple[pa.Table, pa.Table]:
@@ -65,7 +74,10 @@ def groups_of(table: pa.Table) -> Ints:
 
 
 def has_event(rows: pa.Table) -> Bools:
-    return is_filled(rows["token"].cast(pa.large_string()).combine_chunks())
+    tokens = rows["token"].combine_chunks()
+    if pa.types.is_dictionary(tokens.type):
+        return is_filled(tokens.dictionary).take(to_numpy(tokens.indices, np.int32))
+    return is_filled(tokens)
 
 
 def is_filled(texts: pa.Array) -> Bools:
@@ -74,7 +86,11 @@ def is_filled(texts: pa.Array) -> Bools:
 
 def keys_of(rows: pa.Table) -> Ints:
     """Each row's is its own within its side, and stays when rows are added."""
-    return np.asarray((2 * values(rows, "row") + values(rows, "is_old")) * LOGS + values(rows, "log"))
+    return key_of(values(rows, "row"), values(rows, "is_old"), values(rows, "log"))
+
+
+def key_of(row: Ints, is_old: Ints | Bools, log: Ints) -> Ints:
+    return np.asarray((2 * row + is_old) * LOGS + log)
 
 
 def positions(keys: Ints, *wanted: Ints) -> list[Ints]:
