@@ -1,33 +1,25 @@
 """The work behind alignments and checks of logs."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
-
-import numpy as np
-
 from kinemap.alignment.inputs import hints_in, joining_of_inputs, known_of, vectors_for, with_answers
 from kinemap.alignment.paper.method import align_by_paper
-from kinemap.alignment.products import FINDINGS, MAPS, SETTINGS, FindingTable, load_precedent
+from kinemap.alignment.products import FINDINGS, SETTINGS, FindingTable, load_precedent
+from kinemap.alignment.publishing import publish, result_of, save_learned
 from kinemap.alignment.recovery.recover import recover
 from kinemap.alignment.recovery.types import Recovery
 from kinemap.alignment.replies.answers import load_alignment
 from kinemap.alignment.replies.links import link_fields
 from kinemap.alignment.requests import LINKING, map_settings_of, method_of, paper_settings_of
-from kinemap.alignment.spaces.common_space import CommonSpace, common_space
-from kinemap.core.alignment import CONFIDENT, NO_LAW, Dictionary, Verdict
+from kinemap.alignment.spaces.common_space import common_space
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
 from kinemap.core.parallel import in_parallel
 from kinemap.core.progress import portion
 from kinemap.jobs.job import Job
-from kinemap.store.links import LINK_MODELS, LINKS, VALUE_TABLE, flattened
+from kinemap.store.links import LINKS, flattened
 from kinemap.store.products import DICTIONARY, LOG, MACHINE
 from kinemap.v1 import alignment_pb2 as pb
 from kinemap.v1.common_pb2 import Level
 from kinemap.v1.reproduction_pb2 import Figures, PaperScore
-
-if TYPE_CHECKING:
-    from kinemap.alignment.linking.model import Learned
 
 MOST_FINDINGS = 10_000
 
@@ -63,24 +55,6 @@ def align(request: pb.AlignRequest, job: Job) -> pb.AlignResult:
     result.paper_scores.extend(scores)
     result.MergeFrom(link_fields(state_log, law_log, recovery.links))
     return result
-
-
-def result_of(method: pb.AlignMethod.ValueType, dictionary: Dictionary, dimensions: int) -> pb.AlignResult:
-    return pb.AlignResult(
-        method=method,
-        states=len(dictionary.states),
-        laws=len(dictionary.laws),
-        matched_laws=len(np.unique(dictionary.law[dictionary.placed])),
-        rows=len(dictionary.law),
-        confident_share=_confident_share(dictionary),
-        dimensions=dimensions,
-    )
-
-
-def publish(job: Job, common: CommonSpace, verdict: Verdict) -> None:
-    job.save_space(common.space)
-    job.save(MAPS, common.maps)
-    job.verdict = replace(verdict, evidence=[*verdict.evidence, *common.evidence])
 
 
 def check_log(request: pb.CheckLogRequest, job: Job) -> pb.CheckLogResult:
@@ -125,16 +99,3 @@ def _save_links(job: Job, recovery: Recovery, request: pb.AlignRequest) -> None:
         save_learned(job, recovery.learned, request)
     else:
         job.save(SETTINGS, request)
-
-
-def save_learned(job: Job, learned: "Learned", request: pb.AlignRequest) -> None:
-    from kinemap.alignment.linking import stored
-
-    job.save(LINK_MODELS, stored.flattened(learned.models))
-    job.save(VALUE_TABLE, learned.values)
-    job.save(SETTINGS, with_answers(request, (), learned.known))
-
-
-def _confident_share(dictionary: Dictionary) -> float:
-    confident = (dictionary.confidence >= CONFIDENT) & dictionary.placed
-    return float(dictionary.count[confident].sum() / max(dictionary.count[dictionary.law != NO_LAW].sum(), 1))

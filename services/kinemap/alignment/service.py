@@ -123,7 +123,6 @@ KINDS = [
         "kinemap.alignment.updating.jobs:update",
         continues="alignment",
         check=check_update,
-        late_imports=["scipy.sparse.csgraph"],
     ),
     Kind(
         "check-log", pb.CheckLogRequest, "kinemap.alignment.jobs:check_log", inputs={"alignment": MACHINE, "log": LOG}

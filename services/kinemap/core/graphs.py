@@ -3,11 +3,30 @@
 import numpy as np
 
 from kinemap.core.arrays import Ints
+from kinemap.core.parallel import kernel
 
 
 def components(first: Ints, second: Ints, nodes: int) -> Ints:
-    """The number of each node's connected component."""
-    from scipy.sparse import coo_array, csgraph
+    """The number of each node's connected component, in the order of their first nodes.
 
-    graph = coo_array((np.ones(len(first), bool), (first.astype(np.int32), second.astype(np.int32))), (nodes, nodes))
-    return np.asarray(csgraph.connected_components(graph, directed=False)[1], np.int64)
+    SciPy's takes longer to import than an update takes to link.
+    """
+    parent = np.arange(nodes, dtype=np.int64)
+    _union_find(first.astype(np.int64), second.astype(np.int64), parent)
+    return np.asarray((np.cumsum(parent == np.arange(nodes)) - 1)[parent])
+
+
+@kernel
+def _union_find(first: Ints, second: Ints, parent: Ints) -> None:
+    """With path halving. A parent is never above its child, so a last pass leaves each node its root."""
+    for edge in range(len(first)):
+        one, other = first[edge], second[edge]
+        while parent[one] != one:
+            parent[one] = parent[parent[one]]
+            one = parent[one]
+        while parent[other] != other:
+            parent[other] = parent[parent[other]]
+            other = parent[other]
+        parent[max(one, other)] = min(one, other)
+    for node in range(len(parent)):
+        parent[node] = parent[parent[node]]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinemap.alignment.jobs import publish
 from kinemap.alignment.products import MATCHES, MatchTable
+from kinemap.alignment.publishing import publish
 from kinemap.alignment.recovery.matching.renamed import match_renamed
 from kinemap.alignment.spaces.common_space import CommonSpace, rows_in
 from kinemap.alignment.spaces.match import join_spaces, match_spaces, movement, shared_tokens

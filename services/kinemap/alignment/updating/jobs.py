@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from kinemap.alignment.decoding.precedent import Precedent
 from kinemap.alignment.inputs import hints_in, known_of, links_in, with_answers
-from kinemap.alignment.jobs import publish, result_of, save_learned
 from kinemap.alignment.linking import stored
 from kinemap.alignment.linking.model import Earlier, Trained
 from kinemap.alignment.linking.verdict import of_the_whole
 from kinemap.alignment.products import CLOCKS, PRECEDENTS, SETTINGS, TRAINED_VECTORS, load_models
+from kinemap.alignment.publishing import publish, result_of, save_learned
 from kinemap.alignment.recovery.types import Recovery
 from kinemap.alignment.replies.links import link_fields, totals_of, with_totals
 from kinemap.alignment.requests import map_settings_of
@@ -31,6 +31,7 @@ from kinemap.alignment.updating.vectors import folded_in
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
+from kinemap.core.imports import without_pandas
 from kinemap.core.log import Log
 from kinemap.core.parallel import in_parallel, together
 from kinemap.core.progress import Progress, portion
@@ -38,7 +39,7 @@ from kinemap.core.survival import extent
 from kinemap.jobs.job import Job
 from kinemap.merged.segments.layout import Layout
 from kinemap.merged.segments.resolving import links_of, resolved, sides_of
-from kinemap.merged.segments.tables import STATE_LOG, Segment, filtered, has_event, values
+from kinemap.merged.segments.tables import STATE_LOG, Segment, filtered, has_event, used, values
 from kinemap.store.products import DICTIONARY, MACHINE
 from kinemap.v1 import alignment_pb2 as pb
 from kinemap.v1.updates_pb2 import OverturnedLink, UpdatedLog, UpdateSummary
@@ -104,10 +105,11 @@ class _Update:
         self.job.progress(0.2, "looking for rows that are there already")
         new = new_rows(exports, self.reader, lambda number, note: logs[number].notes.append(note)) if exports else {}
         for number, export in exports.items():
-            read, added = (len(np.unique(values(rows, "row"))) for rows in (export, new.get(number, export[:0])))
+            read, added = (len(used(values(rows, "row"))) for rows in (export, new.get(number, export[:0])))
             logs[number].new_rows, logs[number].known_rows = added, read - added
         return new
 
+    @without_pandas()
     def _linked(self, new: dict[int, pa.Table]) -> pb.AlignResult:
         job, past, history = self.job, self.past, self.history
         models = [] if self.request.refit else load_models(past.run)
@@ -166,7 +168,7 @@ class _Update:
             return reader.loaded, True
         reader.load(history.during(times, reach))
         latest, loaded = reader.latest(), reader.loaded
-        groups = np.union1d(latest, scope.around(loaded, scope.ids_in(list(new.values())), times, reach))
+        groups = used(latest, scope.around(loaded, scope.ids_in(list(new.values())), times, reach))
         return loaded.only(lambda own: np.isin(own, groups)), len(groups) == np.count_nonzero(history.is_live)
 
     def _save_learned(self, recovery: Recovery, settings: pb.AlignRequest) -> None:

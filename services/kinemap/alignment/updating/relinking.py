@@ -12,7 +12,6 @@ from kinemap.alignment.inputs import hints_in, joining_of
 from kinemap.alignment.linking.events import DAY, HOUR
 from kinemap.alignment.linking.link import link
 from kinemap.alignment.linking.model import Earlier, Trained
-from kinemap.alignment.recovery.recover import recover
 from kinemap.alignment.recovery.types import Recovery
 from kinemap.alignment.requests import method_of
 from kinemap.alignment.updating import scope
@@ -34,6 +33,7 @@ from kinemap.merged.segments.tables import (
     has_event,
     is_filled,
     stacked,
+    used,
     values,
     with_columns,
 )
@@ -71,7 +71,7 @@ def new_rows(
 
     def numbers(own: int) -> Ints:
         sharing = new.values() if layout.is_one_table else [new[own]]
-        return np.unique(np.concatenate([values(rows, "row") for rows in sharing]))
+        return used(*(values(rows, "row") for rows in sharing))
 
     return {own: numbered_on(rows, numbers(own), history.rows[own]) for own, rows in new.items() if len(rows)}
 
@@ -123,11 +123,12 @@ def relinked(
     rows = (states.source.event_row, laws.source.event_row) if layout.is_one_table else None
     joining = joining_of(settings, sides, lambda side, names: cells[side].select(names), rows)
     insist = settings.method == ALIGN_METHOD_LINKING
-    recovery = (
-        link(states.log, laws.log, joining, insist, hints_in(settings), seed, progress, earlier)
-        if layout.is_linked
-        else recover(states.log, laws.log, method_of(settings), hints_in(settings), seed, progress, joining)
-    )
+    if layout.is_linked:
+        recovery = link(states.log, laws.log, joining, insist, hints_in(settings), seed, progress, earlier)
+    else:
+        from kinemap.alignment.recovery.recover import recover  # loads SciPy, which linking does without
+
+        recovery = recover(states.log, laws.log, method_of(settings), hints_in(settings), seed, progress, joining)
     if not isinstance(recovery, Recovery):
         raise InvalidInput(NO_LINKS)
     links = recovery.links or no_links(states, laws)

@@ -21,6 +21,7 @@ from kinemap.merged.segments.tables import (
     is_filled,
     keys_of,
     positions,
+    used,
     values,
 )
 
@@ -50,7 +51,7 @@ class Reader:
                 for table in self._loaded[number].rows:
                     events += np.bincount(values(table, "log")[has_event(table)], minlength=len(events))
                     groups.append(groups_of(table))
-        return np.unique(np.concatenate(groups))
+        return used(*groups)
 
     @property
     def loaded(self) -> Segment:
@@ -73,8 +74,8 @@ def around(loaded: Segment, ids: pa.Array, times: Floats, reach: float) -> Ints:
     for table in loaded.rows:
         has_id = to_numpy(pc.is_in(table["case"], ids).combine_chunks(), bool)
         found.append(groups_of(table)[has_id | is_near(on_state_clock(table), times, reach)])
-    groups, (unit, case) = np.unique(np.concatenate(found)), _rivalries(loaded)
-    return np.asarray(np.union1d(groups, np.append(unit[np.isin(case, groups)], case[np.isin(unit, groups)])))
+    groups, (unit, case) = used(*found), _rivalries(loaded)
+    return used(groups, unit[np.isin(case, groups)], case[np.isin(unit, groups)])
 
 
 def replaced(old: Segment, new: Segment, times: Floats, reach: float, is_refitted: bool) -> tuple[Ints, Ints]:
@@ -84,7 +85,7 @@ def replaced(old: Segment, new: Segment, times: Floats, reach: float, is_refitte
     that share a row or a likely rival with one that it reaches. A new model also reaches those with no confident link.
     """
     size = max(groups_of(table).max(initial=0) for table in new.rows) + 1
-    earlier = np.unique(np.concatenate([groups_of(table) for table in old.rows]))
+    earlier = used(*map(groups_of, old.rows))
 
     def node(groups: Ints) -> Ints:
         return np.searchsorted(earlier, groups) + int(size)

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from kinemap.alignment.inputs import hints_in
-from kinemap.alignment.jobs import save_learned
 from kinemap.alignment.linking.link import link
+from kinemap.alignment.publishing import save_learned
 from kinemap.alignment.recovery.types import Recovery
 from kinemap.alignment.replies.links import link_fields
 from kinemap.alignment.updating.relinking import reach_of

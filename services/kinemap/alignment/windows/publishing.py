@@ -8,9 +8,9 @@ import numpy as np
 
 from kinemap.alignment.decoding.precedent import Precedent
 from kinemap.alignment.inputs import hints_in, vectors_for
-from kinemap.alignment.jobs import publish, result_of
 from kinemap.alignment.linking.verdict import of_the_whole
 from kinemap.alignment.products import PRECEDENTS, TRAINED_VECTORS
+from kinemap.alignment.publishing import publish, result_of
 from kinemap.alignment.replies.links import totals_of, with_totals
 from kinemap.alignment.requests import map_settings_of
 from kinemap.alignment.spaces.common_space import common_space

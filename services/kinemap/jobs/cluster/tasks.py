@@ -33,7 +33,7 @@ from kinemap.store.tables import deleted_runs, runs
 WAITING = "waiting for a worker of the cluster"
 # What jobs and pieces import only once they need it. A job's process holds Dask too, which a piece has no use for.
 FOR_JOBS = ["kinemap.jobs.cluster.shuffle"]
-FOR_PIECES = ["kinemap.jobs.shuffling", "pandas", "pyarrow.parquet", "scipy.sparse.csgraph", "numba.np.arraymath"]
+FOR_PIECES = ["kinemap.jobs.shuffling", "pandas", "pyarrow.parquet", "numba.np.arraymath"]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.blocks import by_blocks
-from kinemap.core.graphs import components
 from kinemap.core.groups import offsets_of, ranges
 from kinemap.core.links import UNLINKED, LinkedLog, Links
 from kinemap.core.source import NO_CASE, NO_ROW
@@ -184,6 +183,8 @@ def no_links(states: Side, laws: Side) -> Links:
 
 def _groups(ours: _Rows, theirs: _Rows, state_cases: int, links: Links) -> list[Ints]:
     """By row of each side. A row with no case is on its own, unless it is placed in one."""
+    from kinemap.core.graphs import components  # loads Numba, which an import in buckets does without
+
     nodes, size = [], 0
     for case, least in (ours.case, state_cases), (theirs.case, 0):
         node, alone = case.astype(np.int32) + np.int32(size), np.flatnonzero(case == UNLINKED)

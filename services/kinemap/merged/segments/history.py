@@ -18,7 +18,7 @@ from kinemap.core.parallel import in_parallel
 from kinemap.core.survival import extent
 from kinemap.formats.table.arrays import to_numpy
 from kinemap.merged.segments.layout import Layout
-from kinemap.merged.segments.tables import STATE_LOG, Segment, decoded, groups_of, has_event, values
+from kinemap.merged.segments.tables import STATE_LOG, Segment, decoded, groups_of, has_event, in_one, values
 from kinemap.store.links import HISTORY
 from kinemap.store.products import Product
 
@@ -112,7 +112,7 @@ class History:
         segment = Segment._make(
             _table(files[name], lambda own: own == "group" or wanted(own)) for name in Segment._fields
         )
-        return segment.regrouped(lambda group: group + self.first_group[number]).only(self.is_live.take)
+        return segment.regrouped(lambda group: group + self.first_group[number]).only(self.is_live.take).each(decoded)
 
     def whole(self, run: Files, wanted: Callable[[str], bool]) -> Segment:
         return Segment.joined(in_parallel(lambda number: self.load(run, number, wanted), range(len(self.segments))))
@@ -161,7 +161,7 @@ class History:
             with pa.ipc.new_file(str(folder / entries[0].files[1]), IDS) as writer:
                 for one in written:
                     writer.write(pa.RecordBatch.from_arrays([one.ids], schema=IDS))
-        beyond = np.max([self.rows, *(one.rows for one in written)], axis=0)
+        beyond = np.max([np.array(self.rows), *(one.rows for one in written)], axis=0)
         ends = np.fmax.reduce([np.array(self.ends, float), *(one.ends for one in written)])
         return replace(
             self,
@@ -183,9 +183,9 @@ def _pieces(rows: Rows) -> Iterator[Callable[[], Segment]]:
     sizes = np.zeros(max(own.max(initial=-1) for own in groups) + 1, np.int64)
     for own in groups[:2]:
         np.add.at(sizes, own, 1)
-    used = np.flatnonzero(sizes)
+    filled = np.flatnonzero(sizes)
     number, piece = np.cumsum(sizes > 0) - 1, offsets_of(sizes)[:-1] // SEGMENT_ROWS
-    firsts = used[np.diff(piece[used], prepend=-1) > 0]
+    firsts = filled[np.diff(piece[filled], prepend=-1) > 0]
     piece = piece.astype(np.min_scalar_type(piece.max(initial=0)))  # which NumPy then sorts by radix
 
     def split(group: Ints) -> list[Ints]:
@@ -208,7 +208,7 @@ def _narrow(table: pa.Table) -> pa.Table:
         used = column.indices.dictionary_encode()
         return pa.DictionaryArray.from_arrays(used.indices, column.dictionary.take(used.dictionary), safe=False)
 
-    return pa.Table.from_arrays([narrow(one.combine_chunks()) for one in table.columns], names=table.column_names)
+    return pa.Table.from_arrays([narrow(in_one(one)) for one in table.columns], names=table.column_names)
 
 
 class _Written(NamedTuple):
@@ -244,7 +244,7 @@ def _file(table: pa.Table) -> Ints:
 def _table(file: Ints, wanted: Callable[[str], bool]) -> pa.Table:
     names = pa.ipc.open_file(pa.py_buffer(file)).schema.names
     options = pa.ipc.IpcReadOptions(included_fields=[at for at, name in enumerate(names) if wanted(name)])
-    return decoded(pa.ipc.open_file(pa.py_buffer(file), options=options).read_all())
+    return pa.ipc.open_file(pa.py_buffer(file), options=options).read_all()
 
 
 def _known(time: float) -> float | None:

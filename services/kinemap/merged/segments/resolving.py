@@ -19,7 +19,18 @@ from kinemap.formats.table.arrays import text_array, to_arrow, to_numpy
 from kinemap.formats.table.kept import compact
 from kinemap.merged.rows import Side, case_of, picked
 from kinemap.merged.segments.layout import Layout, extended, weight_column
-from kinemap.merged.segments.tables import CELL, STATE_LOG, Segment, has_event, is_filled, keys_of, positions, values
+from kinemap.merged.segments.tables import (
+    CELL,
+    STATE_LOG,
+    Segment,
+    has_event,
+    in_one,
+    is_filled,
+    keys_of,
+    positions,
+    used,
+    values,
+)
 
 SAME_OFFSET = 1e-4  # seconds; a float holds a time since 1970 to within a microsecond
 
@@ -41,7 +52,7 @@ class Resolved(NamedTuple):
 
 def sides_of(tables: Sequence[pa.Table], layout: Layout) -> tuple[Resolved, Resolved]:
     """From the state log's rows and the action logs'."""
-    shared = np.union1d(*(values(table, "row") for table in tables)) if layout.is_one_table else None
+    shared = used(*(values(table, "row") for table in tables)) if layout.is_one_table else None
     return together(
         lambda: _side(tables[0], layout, [STATE_LOG], shared),
         lambda: _side(tables[1], layout, range(STATE_LOG + 1, len(layout.files)), shared),
@@ -51,7 +62,7 @@ def sides_of(tables: Sequence[pa.Table], layout: Layout) -> tuple[Resolved, Reso
 def _side(table: pa.Table, layout: Layout, logs: Sequence[int], shared: Ints | None) -> Resolved:
     files, vocabulary = [layout.files[at] for at in logs], layout.states if logs[0] == STATE_LOG else layout.laws
     log, time, is_old = values(table, "log") - logs[0], values(table, "time", float), values(table, "is_old", bool)
-    ids, has_ids = table["case"].combine_chunks().dictionary_encode(), np.array([file.has_ids for file in files])[log]
+    ids, has_ids = in_one(table["case"]).dictionary_encode(), np.array([file.has_ids for file in files])[log]
     is_event, size = has_event(table), len(ids.dictionary) + 1
     case = log * size + to_numpy(ids.indices, np.int64)
 
@@ -69,7 +80,9 @@ def _side(table: pa.Table, layout: Layout, logs: Sequence[int], shared: Ints | N
     others = np.flatnonzero(~is_event)
     others = others[np.argsort(row[others])]
     is_named = is_filled(ids.dictionary)[case[others] % size]
-    cases = np.r_[case[events[starts]], np.setdiff1d(case[others[is_named]], case[events[starts]])]
+    cases = np.r_[
+        case[events[starts]], np.setdiff1d(used(case[others[is_named]]), case[events[starts]], assume_unique=True)
+    ]
     names = [name or "1" for name in ids.dictionary.take(to_arrow(cases % size)).to_pylist()]
 
     tokens = to_numpy(pc.index_in(table["token"], text_array(vocabulary)).combine_chunks(), np.int32)[events]

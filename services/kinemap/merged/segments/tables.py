@@ -66,7 +66,20 @@ class Segment(NamedTuple):
 
 
 def values(table: pa.Table, name: str, dtype: type = np.int64) -> NDArray[Any]:
-    return to_numpy(table[name].combine_chunks(), dtype)
+    return to_numpy(in_one(table[name]), dtype)
+
+
+def in_one(column: pa.ChunkedArray) -> pa.Array:
+    """`combine_chunks` copies even a lone chunk, and imports pandas if there is none."""
+    if column.num_chunks == 1:
+        return column.chunk(0)
+    return column.combine_chunks() if column.num_chunks else pa.nulls(0, column.type)
+
+
+def used(*numbers: Ints) -> Ints:
+    """The distinct ones of these groups or rows, in order. `np.unique` would hash them, which is far slower."""
+    ordered = np.sort(np.concatenate(numbers))
+    return ordered[np.diff(ordered, prepend=-1) > 0]
 
 
 def groups_of(table: pa.Table) -> Ints:
@@ -74,7 +87,7 @@ def groups_of(table: pa.Table) -> Ints:
 
 
 def has_event(rows: pa.Table) -> Bools:
-    tokens = rows["token"].combine_chunks()
+    tokens = in_one(rows["token"])
     if pa.types.is_dictionary(tokens.type):
         return is_filled(tokens.dictionary).take(to_numpy(tokens.indices, np.int32))
     return is_filled(tokens)
