@@ -181,10 +181,20 @@ def test_a_burst_is_one_action(client, tmp_path):
 def test_suggestions_are_the_planted_order_and_read_back(kinemap, period, tmp_path):
     found = kinemap("audit", period[0], "--suggest", "--out", out := tmp_path / "s.rules", "--json").json["rules"]
     texts = [rule["text"] for rule in found]
-    assert {"Review only after New", "Approved only after Review", "Approved then Paid"} <= set(texts)
-    assert "Approved only after New" not in texts  # it follows from two others
+    assert {"Approved only after Review", "Approved then Paid"} <= set(texts)
+    assert not [text for text in texts if text.endswith("only after New")]  # every case begins there
+    assert "Paid only after Review" not in texts  # it follows from two others
     assert (texts[-1], found[-1]["broken"]) == ("Paid only after Approved", 5)
     assert kinemap("audit", period[0], out, "--json").json["rules"] == found
+
+
+def test_a_rule_on_the_first_state_is_suggested_if_cases_break_it(client, tmp_path):
+    cases = reviews(3, 300, 100)
+    for case in "P1", "P2":
+        del cases[case][0]
+        cases[case] = [(time + 50 * DAY, *rest) for time, *rest in cases[case]]
+    suggested = {rule.text: rule.broken for rule in client.suggest_rules(aligned(client, tmp_path, cases)).rules}
+    assert suggested["Review only after New"] == 2
 
 
 @pytest.fixture(scope="module")

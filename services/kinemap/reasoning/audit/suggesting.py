@@ -11,6 +11,7 @@ from kinemap.core.arrays import Ints
 from kinemap.reasoning.audit.checking import BROKEN, PENDING, Findings, check
 from kinemap.reasoning.audit.events import Evidence, Occurrences
 from kinemap.reasoning.audit.rules import Event, Kind, Rule, read_rules
+from kinemap.traces.cuts import is_cut
 from kinemap.traces.traces import NONE, Traces
 
 EVENTS = 40  # the most frequent, whose every pair is tried
@@ -27,7 +28,7 @@ def suggest(evidence: Evidence) -> list[Findings]:
     checked = (check(evidence, rule) for rule in candidates)
     kept = [found for found in checked if _nearly_always_holds(evidence, found)]
     kept.sort(key=lambda found: (found.counts[BROKEN], -_holds(found)))
-    return list(_unimplied(kept))
+    return [found for found in _unimplied(kept) if not _is_trivial(evidence, found)]
 
 
 def named(rule: Rule, number: int) -> Rule:
@@ -41,6 +42,16 @@ def _nearly_always_holds(evidence: Evidence, found: Findings) -> bool:
     exceptions = np.count_nonzero((found.status != PENDING) & ~np.isnan(found.confidence))
     exceptions += _overdue(evidence, found)
     return bool(exceptions <= EXCEPTIONS * (_holds(found) + exceptions))
+
+
+def _is_trivial(evidence: Evidence, found: Findings) -> bool:
+    """Anything comes only after the state in which cases begin, so only an exception to that is news."""
+    if found.rule.kind != "only after" or not found.rule.other or found.counts[BROKEN]:
+        return False
+    traces, other = evidence.traces, evidence.find(found.rule.other)
+    first = traces.changes[traces.opens]
+    first = first[~is_cut(evidence.began_earlier)[traces.case[first]]]
+    return not other.is_action and np.isin(first, other.rows).sum() >= (1 - EXCEPTIONS) * len(first)
 
 
 def _overdue(evidence: Evidence, found: Findings) -> int:
