@@ -18,7 +18,9 @@ from benchmarks.systems import histories
 from kinemap.analysis.comparison import Comparison
 from kinemap.analysis.samples import cohorts_of, matched
 from kinemap.core.errors import WrongState
-from kinemap.formats.table.write import TEXT, timestamps
+from kinemap.core.groups import offsets_of
+from kinemap.formats.table.write import TEXT
+from kinemap.merged.reading import Cases
 from kinemap.traces.cuts import began_earlier, is_cut
 from kinemap.traces.reading import traces_of
 from kinemap.traces.traces import Traces
@@ -45,11 +47,13 @@ def exported(rows: pd.DataFrame, form: str) -> Traces:
     has_state = rows["is_change"] | (form == "a state on every row")
     shown = has_state.groupby(rows["case"]).cumsum()
     is_known = shown > (0 if form == "old and new values" else has_state)
-    texts = {"law": rows["law"], "from": rows["from"].where(is_known), "to": rows["to"].where(shown > 0)}
-    table = {name: pa.array(cells, TEXT, from_pandas=True) for name, cells in texts.items()}
-    table |= {"case": pa.array(rows["case"]).cast(TEXT).dictionary_encode(), "log": table["law"]}
-    table |= {"time": timestamps(rows["time"].to_numpy(float)), "lag": np.zeros(len(rows))}
-    return traces_of([pa.table(table | dict.fromkeys(["confidence", "link_confidence"], np.ones(len(rows))))], {})
+    (law, laws), (target, states), (case, ids) = (pd.factorize(rows[name]) for name in ("law", "to", "case"))
+    states = states.append(pd.Index(rows["from"].dropna().unique()).difference(states))
+    fields = {"law": law, "log": np.minimum(law, 0), "time": rows["time"].to_numpy(float), "lag": np.zeros(len(rows))}
+    fields |= {"source": states.get_indexer(rows["from"].where(is_known)), "target": np.where(shown > 0, target, -1)}
+    fields |= dict.fromkeys(["confidence", "link_confidence"], np.ones(len(rows)))
+    cases = Cases(pa.array(ids).cast(TEXT), offsets_of(np.bincount(case)), fields, np.zeros(1, int))
+    return traces_of(cases, list(states), list(laws), {})
 
 
 def counts(log: pd.DataFrame, form: str, window: Sequence[float]) -> Iterator[int]:

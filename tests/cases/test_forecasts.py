@@ -131,6 +131,13 @@ def test_a_column_of_variants_is_left_out(client, tmp_path):
     assert (list(found.columns), "'route' leaks the outcome" in found.warnings[0]) == (["desk"], True)
 
 
+def test_amounts_are_kept_where_ids_and_a_saved_index_are_not(client, tmp_path):
+    rows = np.random.default_rng(0).permutation(40_000)
+    frame = pd.DataFrame({"case": rows // 2, "activity": np.where(rows % 2, "a", "b")}, index=rows)
+    frame.assign(amount=rows + 0.5, note=[f"n{row}" for row in rows]).to_parquet(tmp_path / "log.parquet")
+    assert list(summary(client, client.import_log(tmp_path / "log.parquet")).columns) == ["amount"]
+
+
 def test_a_number_counts_by_its_size_even_if_it_is_new(client, whole, imported):
     rng = random.Random(0)
     tiers = whole.groupby("case")["tier"].first()

@@ -1,5 +1,7 @@
 """Groups of a large array's items: numbering them by key, and laying them end to end."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kinemap.core.arrays import Ints
@@ -12,6 +14,16 @@ def numbered(keys: Ints) -> tuple[Ints, Ints]:
     is_used = np.zeros(keys.max() + 1, bool)
     is_used[keys] = True
     return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[keys]
+
+
+def in_use(names: Sequence[str], codes: Ints) -> tuple[list[str], Ints]:
+    """The names that occur, in the order of their first appearance, and the codes among those. A code of -1 stays."""
+    first = np.full(len(names) + 1, len(codes))  # with a last place for -1
+    np.minimum.at(first, codes, np.arange(len(codes)))
+    used = first[:-1].argsort()[: np.count_nonzero(first[:-1] < len(codes))]
+    number = np.full(len(first), -1, codes.dtype)
+    number[used] = np.arange(len(used))
+    return [names[each] for each in used.tolist()], number[codes]
 
 
 def offsets_of(lengths: Ints) -> Ints:

@@ -9,9 +9,10 @@ from google.protobuf.any_pb2 import Any
 
 from kinemap.core.links import Links
 from kinemap.core.log import Log
+from kinemap.core.parallel import together
 from kinemap.formats.table.kept import CELLS_FILE, read_cells
 from kinemap.merged.rows import Side
-from kinemap.store.links import HISTORY, is_linked, load_links
+from kinemap.store.links import HISTORY, LINKS, is_linked, links_from
 from kinemap.store.products import LOG, SOURCE
 from kinemap.store.run import StoredRun
 from kinemap.v1.world_pb2 import ImportLogRequest
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from kinemap.merged.segments.whole import Whole
 
 INPUTS = "states", "laws"
+LEVELS = "state", "law"  # by side
 
 
 class AlignedLogs:
@@ -42,7 +44,10 @@ class AlignedLogs:
         """None if the logs share no case."""
         if not is_linked(self.run.record):
             return None
-        return self._whole.links if self._whole else load_links(self.run, self.states.log, self.laws.log)
+        if self._whole:
+            return self._whole.links
+        parts, logs = together(lambda: self.run.load(LINKS), lambda: (self.states.log, self.laws.log))
+        return links_from(parts, *logs)
 
     def cells(self, side: int, names: Sequence[str]) -> pa.Table:
         """Of the state log for side 0, and of the law log for 1."""

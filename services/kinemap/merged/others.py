@@ -45,7 +45,15 @@ def law_cases_of_others(laws: Side, links: Links) -> Ints:
     return np.where(np.array(are_kept)[laws.part_of(laws.source.other_row)], laws.source.other_case, UNLINKED)
 
 
-def with_others(batches: Iterable[MergedRows], others: MergedRows, state_cases: int) -> Iterator[MergedRows]:
+def all_rows(
+    states: Side, laws: Side, links: Links | None, events: Iterable[MergedRows], others: MergedRows
+) -> Iterator[MergedRows]:
+    """The rows of `events` and the other rows, a case's together."""
+    batches = _with_others(events, others, len(states.ids))
+    return _on_both_sides(batches, states, laws) if links and links.logs[0].basis == "rows" else batches
+
+
+def _with_others(batches: Iterable[MergedRows], others: MergedRows, state_cases: int) -> Iterator[MergedRows]:
     """Puts each other row in its case: by its time, or at the end if it has none."""
     places = _places(others, state_cases, np.inf)
     order = np.argsort(places, kind="stable")
@@ -62,7 +70,7 @@ def with_others(batches: Iterable[MergedRows], others: MergedRows, state_cases: 
         yield others.take(slice(start, start + BATCH_ROWS))
 
 
-def on_both_sides(batches: Iterable[MergedRows], states: Side, laws: Side) -> Iterator[MergedRows]:
+def _on_both_sides(batches: Iterable[MergedRows], states: Side, laws: Side) -> Iterator[MergedRows]:
     """For one table: a row that only one level has an event in is still a row of the other."""
     idle_for_states, idle_for_laws = (
         np.bincount(side.source.other_row, minlength=side.source.rows + 1) > 0 for side in (states, laws)

@@ -1,18 +1,34 @@
 """The one way to read a stored alignment's merged log."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import NotFound, WrongState
+from kinemap.core.links import UNLINKED
 from kinemap.core.log import Log
+from kinemap.core.parallel import read_ahead
+from kinemap.formats.table.write import YEARS
 from kinemap.merged import tables
-from kinemap.merged.aligned import AlignedLogs
-from kinemap.merged.rows import at_least, decoded_rows, linked_rows
+from kinemap.merged.aligned import LEVELS, AlignedLogs
+from kinemap.merged.others import all_rows, other_rows
+from kinemap.merged.rows import MergedRows, at_least, decoded_rows, linked_rows
 
 # From the state log and the law log to each action's source, target and confidence.
 Decode = Callable[[Log, Log], tuple[Ints, Ints, Floats]]
+MEASURES = "time", "lag", "confidence", "link_confidence"
+
+
+class Cases(NamedTuple):
+    """The whole merged log as numbers. Case i has the rows from `offsets[i]` to `offsets[i + 1]`."""
+
+    ids: pa.Array
+    offsets: Ints
+    fields: dict[str, np.ndarray]
+    caseless: Ints  # by action log: its actions that belong to no case, and so have no row here
 
 
 class MergedLog:
@@ -22,8 +38,8 @@ class MergedLog:
     """
 
     def __init__(self, logs: AlignedLogs, decode: Decode | None = None, least: float = 0) -> None:
+        self._links = logs.links and at_least(least, logs.links, logs.states.log)  # which loads the logs beside them
         self._logs, self._states, self._laws = logs, logs.states, logs.laws
-        self._links = logs.links and at_least(least, logs.links, self._states.log)
         if self._links is None:
             if decode is None:
                 label = logs.run.record.label
@@ -34,16 +50,45 @@ class MergedLog:
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """A case's rows come together and in order, and may run on into the next batch."""
         wanted = self.schema.names if columns is None else list(columns)
-        return (rows.cast(pa.schema(map(self.schema.field, wanted))) for rows in self.coded_batches(wanted))
-
-    def coded_batches(self, wanted: Sequence[str]) -> Iterator[pa.Table]:
-        """`batches` with text that may be dictionary-encoded, by any dictionary in each batch: see `merged.coding`."""
         if unknown := [name for name in wanted if name not in self.schema.names]:
             raise NotFound(f"the merged log has no column {unknown[0]!r}")
         cells = {}
-        for side, level in list(enumerate(("state", "law")))[self._links is None :]:
+        for side, level in list(enumerate(LEVELS))[self._links is None :]:
             if names := [name.removeprefix(f"{level}:") for name in wanted if name.startswith(f"{level}:")]:
                 cells[level] = self._logs.cells(side, names)
+        schema = pa.schema(map(self.schema.field, wanted))
+        batches = tables.event_batches(self._states, self._laws, self._links, self._events(), cells, wanted)
+        return (rows.cast(schema) for rows in batches)
+
+    def cases(self, fields: Sequence[str]) -> Cases:
+        """With these fields of `MergedRows`, or `log` for the number of the file. Measures are rounded."""
         states, laws, links = self._states, self._laws, self._links
-        events = linked_rows(states, laws, links) if links else decoded_rows(laws, *self._decoded)
-        return tables.event_batches(states, laws, links, events, cells, wanted)
+        others = other_rows(states, laws, links)
+        most = len(states.log.tokens) + len(links.action_case if links else laws.log.tokens) + len(others.time)
+        whole = {name: np.empty(most, float if name in MEASURES else np.int32) for name in ("case", *fields)}
+        caseless, done = np.zeros(len(laws.parts), int), 0
+        for rows in read_ahead(all_rows(states, laws, links, self._events(), others)):
+            if (is_lost := (case := rows.case(len(states.ids))) == UNLINKED).any():
+                lost = rows.law_row[is_lost & (rows.law != UNLINKED)]
+                caseless += np.bincount(laws.part_of(lost), minlength=len(caseless))
+                rows, case = rows.take(~is_lost), case[~is_lost]
+            here = slice(done, done := done + len(case))
+            whole["case"][here] = case
+            for name in fields:
+                values: np.ndarray = laws.part_of(rows.law_row) if name == "log" else getattr(rows, name)
+                shown = known_times if name == "time" else tables.rounded
+                whole[name][here] = shown(values) if name in MEASURES else values
+        case = whole["case"][:done]
+        starts = np.flatnonzero(np.diff(case, prepend=np.int32(UNLINKED)))
+        ids = tables.merged_ids(states, laws, links, others).take(case[starts])
+        return Cases(ids, np.append(starts, done), {name: whole[name][:done] for name in fields}, caseless)
+
+    def _events(self) -> Iterator[MergedRows]:
+        if self._links is None:
+            return decoded_rows(self._laws, *self._decoded)
+        return linked_rows(self._states, self._laws, self._links)
+
+
+def known_times(seconds: Floats) -> Floats:
+    """As a table shows them."""
+    return tables.rounded(np.where((seconds >= YEARS[0]) & (seconds < YEARS[1]), seconds, np.nan))

@@ -11,10 +11,12 @@ from kinemap.core.alignment import NO_LAW, NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.links import UNLINKED, Links
 from kinemap.core.log import Log
+from kinemap.core.parallel import in_parallel
 from kinemap.core.source import NO_ROW, Part, Source
 from kinemap.merged.ids import case_ids
 
 BATCH_ROWS = 1 << 17
+BATCHES_AT_ONCE = 4
 LEAST_RIVAL = 0.01  # a rival is listed if it is at least this likely, relative to the partner
 
 
@@ -87,10 +89,15 @@ def linked_rows(state_side: Side, law_side: Side, links: Links) -> Iterator[Merg
     states, laws, partner = state_side.log, law_side.log, sole_partners(links, len(state_side.log))
     changes, placements = _in_order(states, laws, links)
     starts = np.bincount(states.unbroken) > 0
-    for start in range(0, len(changes), BATCH_ROWS):
-        change, placed = changes[start : start + BATCH_ROWS], placements[start : start + BATCH_ROWS]
-        is_change, action = change != UNLINKED, picked(links.placed, placed, UNLINKED)
-        state_case = np.where(is_change, case_of(states, change), picked(links.action_case, placed, UNLINKED))
+    case = np.repeat(np.arange(len(states), dtype=np.int32), states.lengths)
+
+    def batch(start: int) -> MergedRows:
+        change, placed = (each[start : start + BATCH_ROWS].astype(np.intp) for each in (changes, placements))
+        is_change, action = (
+            change != UNLINKED,
+            picked(links.placed, placed, UNLINKED) if len(links.repeated) else placed,
+        )
+        state_case = np.where(is_change, picked(case, change, UNLINKED), picked(links.action_case, placed, UNLINKED))
         of_action = picked(links.action_confidence, placed, np.nan)
         met = np.where(np.isnan(of_action), UNLINKED, picked(links.action_after, placed, UNLINKED))
         before = np.where(starts[change], UNLINKED, change - 1)
@@ -113,21 +120,27 @@ def linked_rows(state_side: Side, law_side: Side, links: Links) -> Iterator[Merg
             law_row=picked(law_side.source.event_row, action, NO_ROW),
         )
         # A state that has no row is only the old value of the next one, whose `from` shows it.
-        yield rows.take((rows.state_row != NO_ROW) | (action != UNLINKED))
+        is_kept = (rows.state_row != NO_ROW) | (action != UNLINKED)
+        return rows if is_kept.all() else rows.take(is_kept)
+
+    firsts = range(0, len(changes), BATCH_ROWS)
+    for at in range(0, len(firsts), BATCHES_AT_ONCE):
+        yield from in_parallel(batch, firsts[at : at + BATCHES_AT_ONCE])
 
 
 def _in_order(states: Log, laws: Log, links: Links) -> tuple[Ints, Ints]:
     """The state event and the placement of each row. The units left over come by law case, and single actions last."""
-    case_start, actions = picked(states.offsets, links.action_case, len(states.tokens)), len(laws.tokens)
-    order = np.arange(len(case_start))
+    order: Ints = np.arange(len(links.action_case), dtype=np.int32)
     log, *others = links.logs
     if others or len(links.reread) or log.several_units or log.case_column or not log.has_cases:
         law_case, time = links.action_law_case[links.placed], times_of(laws, links.placed)
         time = links.on_state_clock(links.placed, time)
         time = time[np.maximum.accumulate(np.where(np.isnan(time), 0, order))]
         order = np.lexsort([time, np.where(links.action_case == UNLINKED, law_case.astype(np.uint32), 0)])
-    order = order[(order < actions) | (links.action_case[order] != UNLINKED)]
-    return interleaved(links.cause, links.action_after, case_start, order)
+    idle = idle_actions(order, links.cause)
+    idle = idle[(idle < len(laws.tokens)) | (links.action_case[idle] != UNLINKED)]
+    case_start = picked(states.offsets, links.action_case[idle], len(states.tokens))
+    return interleaved(links.cause, idle, links.action_after[idle], case_start)
 
 
 def sole_partners(links: Links, cases: int) -> Ints:
@@ -174,20 +187,24 @@ def decoded_rows(side: Side, source: Ints, target: Ints, confidence: Floats) -> 
         )
 
 
-def interleaved(cause: Ints, after: Ints, case_start: Ints, order: Ints) -> tuple[Ints, Ints]:
+def idle_actions(order: Ints, cause: Ints) -> Ints:
+    """Of all the actions in some order, those that cause no change."""
+    is_idle = np.ones(len(order) + 1, bool)  # UNLINKED indexes the spare last place
+    is_idle[cause] = False
+    return order[is_idle[order]]
+
+
+def interleaved(cause: Ints, idle: Ints, after: Ints, case_start: Ints | int) -> tuple[Ints, Ints]:
     """The state event and the law event of each row, in order.
 
-    Change i has the action `cause[i]`. An action j that causes none follows change `after[j]`, or, if that is
-    UNLINKED, comes just before change `case_start[j]`. Those in one place keep their `order`.
+    Change i has the action `cause[i]`. The action `idle[j]` follows change `after[j]`, or, if that is UNLINKED, comes
+    just before change `case_start[j]`. Those in one place keep their order.
     """
-    is_idle = np.ones(len(after), bool)
-    is_idle[cause[cause != UNLINKED]] = False
-    idle = order[is_idle[order]]
-    after, case_start = after[idle].astype(np.int64), case_start[idle].astype(np.int64)
-    # Three places for each change: before it, its own, and after it.
-    places = [3 * np.arange(len(cause)) + 1, np.where(after == UNLINKED, 3 * case_start, 3 * after + 2)]
-    rows = np.argsort(np.concatenate(places), kind="stable")
-    return np.where(rows < len(cause), rows, UNLINKED), np.concatenate([cause, idle])[rows]
+    # Two places between one change and the next: after the former, and before the latter.
+    place = np.where(after == UNLINKED, 2 * case_start + 1, 2 * after.astype(np.int64) + 2)
+    order, changes = np.argsort(place, kind="stable"), np.arange(len(cause), dtype=np.int32)
+    before = place[order] // 2
+    return np.insert(changes, before, UNLINKED), np.insert(cause, before, idle[order])
 
 
 def listed_pairs(links: Links) -> Ints:

@@ -14,7 +14,7 @@ from kinemap.core.log import Log
 from kinemap.formats.table.write import BATCH_CELLS, TEXT, TIME, joined, timestamps
 from kinemap.merged.ids import case_ids, law_prefix
 from kinemap.merged.names import Names
-from kinemap.merged.others import on_both_sides, other_rows, with_others
+from kinemap.merged.others import all_rows, other_rows
 from kinemap.merged.rows import MergedRows, Side, listed_pairs
 
 NUMBER = pa.float64()
@@ -57,23 +57,13 @@ def event_batches(
     Source columns not in `cells` are null.
     """
     others = other_rows(states, laws, links)
-    batches = with_others(events, others, len(states.ids))
-    if links and links.logs[0].basis == "rows":
-        batches = on_both_sides(batches, states, laws)
     names = Names(laws, links)
     state_ids, law_ids = cache(lambda: _texts(states.ids)), cache(lambda: _texts(names.ids))
     state_names, law_names, files = map(
         _texts, (states.log.vocabulary, laws.log.vocabulary, [part.name for part in laws.parts])
     )
 
-    @cache
-    def ids() -> pa.Array:
-        if links and not (shown := _unlinked_cases(names, links, others)).any():
-            return state_ids()
-        prefix = _prefix(states, names, shown, others) if links else ""
-        own = law_ids() if len(laws.parts) == 1 else _texts(names.distinct)
-        return pa.concat_arrays([state_ids(), joined(prefix, own)])
-
+    ids = cache(lambda: merged_ids(states, laws, links, others))
     makers: dict[str, Callable[[MergedRows], pa.Array]] = {
         "case": lambda rows: _coded(ids(), rows.case(len(states.ids))),
         "state_case": lambda rows: _coded(state_ids(), rows.state_case),
@@ -96,8 +86,17 @@ def event_batches(
             return pa.nulls(len(rows.time), TEXT)
         return _take(cells[level][name], rows.state_row if level == "state" else rows.law_row)
 
-    for rows in _at_most(max(BATCH_CELLS // len(columns), 1), batches):
+    for rows in _at_most(max(BATCH_CELLS // len(columns), 1), all_rows(states, laws, links, events, others)):
         yield pa.table([column(heading, rows) for heading in columns], names=list(columns))
+
+
+def merged_ids(states: Side, laws: Side, links: Links | None, others: MergedRows) -> pa.Array:
+    """By `MergedRows.case`."""
+    names = Names(laws, links)
+    if links and not (shown := _unlinked_cases(names, links, others)).any():
+        return _texts(states.ids)
+    prefix = _prefix(states, names, shown, others) if links else ""
+    return pa.concat_arrays([_texts(states.ids), joined(prefix, _texts(names.distinct))])
 
 
 def activities(rows: pa.Table) -> pa.Array:
@@ -121,6 +120,10 @@ def cases_table(states: Log, laws: Side, links: Links) -> pa.Table:
 def values_table(values: ValueTable) -> pa.Table:
     names = [_texts(getattr(values, name)) for name in VALUES.names[:-2]]
     return pa.table([*names, _numbers(values.cases.round(1)), _numbers(values.share)], schema=VALUES)
+
+
+def rounded(values: Floats) -> Floats:
+    return np.asarray(values.astype(float, copy=False).round(DECIMALS) + 0.0)  # adding 0 turns -0.0 into 0.0
 
 
 def _at_most(size: int, batches: Iterable[MergedRows]) -> Iterator[MergedRows]:
@@ -157,5 +160,4 @@ def _coded(values: pa.Array, positions: Ints) -> pa.Array:
 
 
 def _numbers(values: Floats) -> pa.Array:
-    rounded = values.astype(float).round(DECIMALS) + 0.0  # adding 0 turns -0.0 into 0.0
-    return pa.array(rounded, mask=np.isnan(rounded))
+    return pa.array(rounded(values), mask=np.isnan(values))

@@ -7,7 +7,7 @@ import numpy as np
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.links import UNLINKED, Links
 from kinemap.core.log import Log
-from kinemap.merged.rows import interleaved, times_of
+from kinemap.merged.rows import idle_actions, interleaved, times_of
 
 NO_EDGES = np.empty(0, np.int64)
 
@@ -82,7 +82,7 @@ def _timelines(
         by_cause = np.searchsorted(np.maximum.accumulate(cause), np.arange(len(actions)), "right")
         after = np.where(np.isnan(law_time) | np.isnan(state_time).all(), by_cause, by_time) - 1
     order = np.arange(len(actions)) if np.isnan(law_time).any() else np.argsort(law_time, kind="stable")
-    change, action = interleaved(cause, after, np.zeros(len(actions), np.int64), order)
+    change, action = interleaved(cause, idle := idle_actions(order, cause), after[idle], 0)
 
     state_event, law_event = _at(changes, change, UNLINKED), _at(actions, action, UNLINKED)
     of_actions, of_changes = links.action_confidence[placements], links.cause_confidence[changes]

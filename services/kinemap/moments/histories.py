@@ -10,7 +10,7 @@ import numpy as np
 from kinemap.core import limits
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.errors import unknown
-from kinemap.core.groups import offsets_of
+from kinemap.core.groups import in_use, offsets_of
 
 NONE = -1
 
@@ -104,10 +104,10 @@ class Histories:
 
     def renumbered(self) -> Self:
         """With only the names that its rows have, in the order of their first appearance."""
-        (states, state), (laws, law) = _in_use(self.states, self.state), _in_use(self.laws, self.law)
+        (states, state), (laws, law) = in_use(self.states, self.state), in_use(self.laws, self.law)
         values, value = [], np.empty_like(self.value)
         for at, texts in enumerate(self.values):
-            own, value[:, at] = _in_use(texts, self.value[:, at])
+            own, value[:, at] = in_use(texts, self.value[:, at])
             values.append(own)
         log = replace(self, states=states, state=state, laws=laws, law=law, values=values, value=value)
         return log.without([name for name, own in zip(self.columns, values, strict=True) if not own])
@@ -135,15 +135,6 @@ class Histories:
             law=self.law[kept],
             value=self.value[kept],
         )
-
-
-def _in_use(names: Sequence[str], codes: Ints) -> tuple[list[str], Ints]:
-    first = np.full(len(names) + 1, len(codes))  # with a last place for NONE
-    np.minimum.at(first, codes, np.arange(len(codes)))
-    used = first[:-1].argsort()[: np.count_nonzero(first[:-1] < len(codes))]
-    number = np.full(len(first), NONE, codes.dtype)
-    number[used] = np.arange(len(used))
-    return [names[each] for each in used.tolist()], number[codes]
 
 
 def latest(marked: Bools, offsets: Ints) -> Ints:

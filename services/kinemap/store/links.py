@@ -11,7 +11,7 @@ from kinemap.core.groups import offsets_of, ranges
 from kinemap.core.links import UNLINKED, Compared, LinkedLog, Links, ValueTable
 from kinemap.core.log import Log
 from kinemap.store.products import Product, flat_product
-from kinemap.store.run import RunRecord, StoredRun
+from kinemap.store.run import RunRecord
 from kinemap.v1.alignment_pb2 import AlignResult
 
 # Both are stored as their parts: links need their logs to be migrated, and models belong to a service.
@@ -29,10 +29,6 @@ def is_linked(run: RunRecord) -> bool:
 
 def flattened(links: Links) -> dict[str, Any]:
     return {field.name: getattr(links, field.name) for field in fields(links)}
-
-
-def load_links(run: StoredRun, states: Log, laws: Log) -> Links:
-    return links_from(run.load(LINKS), states, laws)
 
 
 def links_from(parts: dict[str, Any], states: Log, laws: Log) -> Links:

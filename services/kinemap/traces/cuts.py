@@ -130,19 +130,28 @@ def has_ended(traces: Traces, end: float, awaited: Ints) -> Bools:
     That goes by how cases go on from its state after so long without either. Other actions do not count, as a closed
     case may draw comments for years. Without times, a case has ended if most such events in its state are the last.
     """
-    counts = traces.is_change.copy()
-    counts[awaited] = True
-    rows = np.flatnonzero(counts)
-    origin = traces.in_force(traces.target != NONE, rows)
-    rows, state = rows[origin != NONE], traces.target[origin[origin != NONE]]
-    case, time, ended = traces.case[rows], traces.time[rows], np.zeros(len(traces), bool)
-    is_last = np.diff(case, append=NONE) != 0
+    rows, origin = traces.changes, traces.changes
+    if len(awaited):
+        counts = traces.is_change.copy()
+        counts[awaited] = True
+        origin = traces.in_force(traces.target != NONE, rows := np.flatnonzero(counts))
+        rows, origin = rows[origin != NONE], origin[origin != NONE]
+    state, case, ended, count = (
+        traces.target[origin],
+        traces.case[rows],
+        np.zeros(len(traces), bool),
+        len(traces.states),
+    )
+    is_last = np.append(case[1:] != case[:-1], True)[: len(case)]
     if np.isnan(end):
         ended[case[is_last]] = (2 * np.bincount(state, is_last) > np.bincount(state))[state[is_last]]
         return ended
-    silence = np.where(is_last, end, np.roll(time, -1)) - time
+    # Only the states in which some case now stands matter.
+    at = np.flatnonzero((np.bincount(state[is_last], minlength=count) > 0)[state])
+    state, case, is_last = state[at], case[at], is_last[at]
+    silence = np.where(is_last, end, traces.time[rows.take(at + 1, mode="wrap")]) - traces.time[rows[at]]
     timed = np.where(is_last, silence >= 0, ~np.isnan(silence))
-    way, count = np.where(is_last, OPEN, state)[timed], len(traces.states)
+    way = np.where(is_last, OPEN, state)[timed]
     silences = Stays(state[timed], silence[timed].clip(0), way, count, count, end - traces.period[0])
     ended[case[timed & is_last]] = silences.leaving() < 1 - CONFIDENT
     return ended

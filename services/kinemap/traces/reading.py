@@ -1,27 +1,21 @@
 """From a stored alignment to its Traces."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from kinemap.core.arrays import Floats, Ints
+from kinemap.core.arrays import Ints
 from kinemap.core.errors import InvalidInput, WrongState, unknown
-from kinemap.core.parallel import read_ahead
+from kinemap.core.groups import in_use
 from kinemap.formats.cells import respelled
-from kinemap.formats.table.write import TEXT
-from kinemap.merged.aligned import AlignedLogs
-from kinemap.merged.coding import CaseStarts, CellCodes, Codes, on_one_vocabulary, seconds
-from kinemap.merged.reading import MergedLog
+from kinemap.merged.aligned import LEVELS, AlignedLogs
+from kinemap.merged.coding import coded, on_one_vocabulary
+from kinemap.merged.reading import MEASURES, Cases, MergedLog
+from kinemap.merged.rows import picked
 from kinemap.store.store import Store
 from kinemap.traces.traces import NONE, Column, Traces
-
-NUMBERS = "lag", "confidence", "link_confidence"
-NAMES = "law", "from", "to", "log"
-LEVELS = "state", "law"
 
 
 class TraceReader:
@@ -32,7 +26,7 @@ class TraceReader:
     @cached_property
     def headings(self) -> list[str]:
         """Of the source columns, as `state:NAME` or `law:NAME`."""
-        return [name for name in self._merged.schema.names if ":" in name]
+        return [name for name in MergedLog(self._logs).schema.names if ":" in name]
 
     def read(self, columns: Iterable[str] = ()) -> Traces:
         """With these source columns, named as in their files or by their headings."""
@@ -46,15 +40,24 @@ class TraceReader:
         return self._store.cache.get((self.run.record.id, Traces, names), lambda: size[0], load)
 
     @cached_property
-    def _merged(self) -> MergedLog:
-        return MergedLog(AlignedLogs(self.run, self._store.resolve))
+    def _logs(self) -> AlignedLogs:
+        return AlignedLogs(self.run, self._store.resolve)
 
     def _load(self, names: Sequence[str]) -> Traces:
-        sources = {name: self._headings_of(name) for name in names}
-        headings = sorted({heading for some in sources.values() for heading in some})
-        batches = self._merged.coded_batches(["case", "time", *NAMES, *NUMBERS, *headings])
-        del self._merged  # so that its logs are freed with the last batch
-        return traces_of(read_ahead(batches), sources)
+        logs, sources = self._logs, {name: self._headings_of(name) for name in names}
+        del self._logs  # so that they are freed on return
+        cases = MergedLog(logs).cases(
+            [*MEASURES, "law", "source", "target", "log", *["state_row", "law_row"] * bool(names)]
+        )
+        headings, cells = sorted({heading for some in sources.values() for heading in some}), {}
+        for side, level in enumerate(LEVELS):
+            own = [heading.partition(":")[2] for heading in headings if heading.startswith(f"{level}:")]
+            for name, column in zip(own, logs.cells(side, own).columns if own else (), strict=True):
+                texts, codes = coded(column)
+                used, codes = in_use(texts.to_pylist(), picked(codes, cases.fields[f"{level}_row"], NONE))
+                cells[f"{level}:{name}"] = pa.array(used, texts.type), codes
+        columns = {name: _column(name, {each: cells[each] for each in some}) for name, some in sources.items()}
+        return traces_of(cases, logs.states.log.vocabulary, logs.laws.log.vocabulary, columns)
 
     def _headings_of(self, name: str) -> list[str]:
         spellings = {name, *(f"{level}:{name}" for level in LEVELS)}
@@ -63,26 +66,11 @@ class TraceReader:
         raise unknown("column", name, [heading.partition(":")[2] for heading in self.headings])
 
 
-def traces_of(batches: Iterable[pa.Table], sources: dict[str, list[str]]) -> Traces:
-    """`sources` has the one or two headings of each source column."""
-    cases, names, caseless = CaseStarts(), {name: Codes() for name in NAMES}, Counter[str]()
-    cells = {heading: CellCodes() for headings in sources.values() for heading in headings}
-    numbers: dict[str, list[Floats]] = {name: [] for name in ("time", *NUMBERS)}
-    for rows in batches:
-        if rows["case"].null_count:
-            lost = rows["log"].filter(pc.and_(rows["case"].is_null(), rows["law"].is_valid()))
-            caseless.update({each["values"]: each["counts"] for each in lost.cast(TEXT).value_counts().to_pylist()})
-            rows = rows.filter(rows["case"].is_valid())
-        cases.add(rows["case"])
-        for name, codes in (names | cells).items():
-            codes.add(rows[name])
-        for name, parts in numbers.items():
-            parts.append(seconds(rows[name]) if name == "time" else rows[name].to_numpy())
-    ids, offsets = cases.finish()
+def traces_of(cases: Cases, states: Sequence[str], laws: Sequence[str], columns: Mapping[str, Column]) -> Traces:
+    ids, offsets, fields, caseless = cases
     if not len(ids):
         raise WrongState("the merged log has no case")
-    (laws, law), (logs, log) = names["law"].finish(), names["log"].finish()
-    states, (source, target) = on_one_vocabulary([names["from"].finish(), names["to"].finish()])
+    (laws, law), source, target = in_use(laws, fields["law"]), fields["source"], fields["target"]
 
     # A history of old and new values has no row for a case's first state. Give it one, of unknown time and cause.
     known = np.flatnonzero(target != NONE)
@@ -93,14 +81,12 @@ def traces_of(batches: Iterable[pa.Table], sources: dict[str, list[str]]) -> Tra
     def filled(values: np.ndarray, entry: float | Ints) -> np.ndarray:
         return np.insert(values, implied, entry) if len(implied) else values
 
-    time, lag, confidence, link_confidence = (filled(np.concatenate(parts), np.nan) for parts in numbers.values())
-    coded = {heading: codes.finish() for heading, codes in cells.items()}
-    columns = {name: _column(name, {each: coded[each] for each in headings}) for name, headings in sources.items()}
+    time, lag, confidence, link_confidence = (filled(fields[name], np.nan) for name in MEASURES)
     return Traces(
         ids=ids,
         offsets=offsets + np.searchsorted(implied, offsets),
-        states=states.to_pylist(),
-        laws=laws.to_pylist(),
+        states=states,
+        laws=laws,
         time=time,
         law=filled(law, NONE),
         source=filled(source, NONE),
@@ -108,8 +94,8 @@ def traces_of(batches: Iterable[pa.Table], sources: dict[str, list[str]]) -> Tra
         lag=lag,
         confidence=confidence,
         link_confidence=link_confidence,
-        log=filled(log, NONE),
-        caseless=np.array([caseless[name] for name in dict.fromkeys([*logs.to_pylist(), *caseless])], int),
+        log=filled(fields["log"], NONE),
+        caseless=caseless,
         columns={name: column._replace(codes=filled(column.codes, NONE)) for name, column in columns.items()},
     )
 

@@ -28,7 +28,7 @@ class Column(NamedTuple):
 class Traces:
     """Case i has the rows from `offsets[i]` to `offsets[i + 1]`, in order. NONE and NaN stand for what a row lacks."""
 
-    ids: pa.ChunkedArray
+    ids: pa.Array
     offsets: Ints
     states: Sequence[str]
     laws: Sequence[str]
@@ -51,7 +51,7 @@ class Traces:
         source = np.roll(log.tokens, 1)
         source[log.offsets[:-1]] = NONE
         return cls(
-            ids=pa.chunked_array([], pa.string()),
+            ids=pa.array([], pa.string()),
             offsets=log.offsets,
             states=log.vocabulary,
             laws=(),

@@ -1,46 +1,48 @@
 """Numbers a source column's values, rounding numbers where they are too many."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinemap.core.arrays import Ints
+from kinemap.core.groups import in_use
 from kinemap.formats.table.write import TEXT
-from kinemap.merged.coding import CellCodes
+from kinemap.merged.coding import coded
+from kinemap.merged.rows import picked
+from kinemap.moments.histories import NONE
 
 MOST_VALUES = np.iinfo(np.int16).max
 DIGITS = 3  # kept of the numbers in a column that has more values than that
 
 
-class ColumnCodes(CellCodes):
-    """A column of ids or free text has no values, and is dropped as soon as that shows."""
+class Attribute(NamedTuple):
+    values: list[str]
+    codes: Ints
+    is_rounded: bool
 
-    is_rounded = is_dropped = False
 
-    def add(self, cells: pa.ChunkedArray) -> None:
-        if self.is_dropped:
-            return
-        first = len(self._texts)
-        super().add(cells)
-        if self.is_rounded or sum(map(len, self._texts[first:])) > MOST_VALUES:
-            self._round(first if self.is_rounded else 0)
-
-    def finish(self) -> tuple[pa.Array, Ints]:
-        if not self.is_dropped and pc.count_distinct(pa.chunked_array(self._texts, TEXT)).as_py() > MOST_VALUES:
-            self._round(0)
-        if self.is_dropped or len((found := super().finish())[0]) > MOST_VALUES:
-            return pa.array([], TEXT), np.arange(0)
-        return found
-
-    def _round(self, first: int) -> None:
-        self.is_rounded = True
+def attribute(cells: pa.ChunkedArray, rows: Ints) -> Attribute | None:
+    """The cells at these rows of their file. A column of blanks, ids or free text has no values."""
+    texts, codes = coded(cells[: 2 * MOST_VALUES])  # which may show that already
+    if len(cells) > len(codes) and len(texts) <= MOST_VALUES:
+        texts, codes = coded(cells)
+    if is_rounded := len(texts) > MOST_VALUES:
         try:
-            numbers = [texts.cast(pa.float64()).to_numpy(zero_copy_only=False) for texts in self._texts[first:]]
+            texts, codes = coded(_rounded(cells))
         except pa.ArrowInvalid:
-            self.is_dropped, self._codes, self._texts = True, [], []
-            return
-        for at, each in enumerate(numbers, first):
-            with np.errstate(all="ignore"):
-                scale = 10 ** (DIGITS - 1 - np.floor(np.log10(np.where(each == 0, 1, np.abs(each)))))
-                rounded = (each * scale).round() / scale
-            self._texts[at] = pa.array(rounded, pa.float32(), mask=~np.isfinite(rounded)).cast(TEXT)
+            return None
+    if len(texts) > MOST_VALUES:
+        return None
+    values, codes = in_use(texts.to_pylist(), picked(codes.astype(np.int16), rows, NONE))
+    return Attribute(values, codes, is_rounded) if values else None
+
+
+def _rounded(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    texts = pc.utf8_trim_whitespace(cells.cast(TEXT))
+    numbers = pc.if_else(pc.equal(texts, ""), None, texts).cast(pa.float64()).to_numpy()
+    with np.errstate(all="ignore"):
+        scale = 10 ** (DIGITS - 1 - np.floor(np.log10(np.where(numbers == 0, 1, np.abs(numbers)))))
+        rounded = (numbers * scale).round() / scale
+    return pa.chunked_array([pa.array(rounded, pa.float32(), mask=~np.isfinite(rounded))])

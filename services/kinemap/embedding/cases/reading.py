@@ -1,124 +1,100 @@
 """The histories of a merged log's cases, or of one log's."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kinemap.core import limits
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import WrongState
-from kinemap.core.log import Log
-from kinemap.core.parallel import read_ahead
-from kinemap.embedding.cases.coding import ColumnCodes
-from kinemap.formats.table.write import TEXT, timestamps
-from kinemap.merged.aligned import AlignedLogs
-from kinemap.merged.coding import CaseStarts, Codes, seconds
+from kinemap.core.groups import in_use
+from kinemap.core.parallel import in_parallel, together
+from kinemap.core.source import NO_ROW
+from kinemap.embedding.cases.coding import attribute
+from kinemap.formats.table.write import TEXT
+from kinemap.merged.aligned import LEVELS, AlignedLogs
 from kinemap.merged.ids import case_ids
-from kinemap.merged.reading import MergedLog
-from kinemap.merged.rows import Side
+from kinemap.merged.reading import Cases, MergedLog, known_times
+from kinemap.merged.rows import Side, times_of
 from kinemap.moments.histories import NONE, Histories, carried_forward, latest
 
 MOST_COLUMNS = 64
-BATCH_ROWS = 1 << 17
+PANDAS_INDEX = "__index_level_"  # how pandas saves an index with no name, which only numbers the rows
 
 
 def read_merged(logs: AlignedLogs) -> Histories:
-    sources = {"state": logs.states.source, "law": logs.laws.source}
-    own = {"state": _attributes(logs.states), "law": _attributes(logs.laws)}
-    tables = [(source.rows, list(source.columns)) for source in sources.values()]
-    if tables[0] == tables[1]:  # both logs are one table, so a row's cells are on either side or on both
-        columns = {name: [f"state:{name}", f"law:{name}"] for name in own["state"] if name in own["law"]}
-    else:
-        clashing = set(own["state"]) & set(own["law"])
-        columns = {
-            f"{level}:{name}" if name in clashing else name: [f"{level}:{name}"]
-            for level, names in own.items()
-            for name in names
-        }
-    columns = dict(list(columns.items())[:MOST_COLUMNS])
-    wanted = ["case", "time", "law", "to", *(name for names in columns.values() for name in names)]
-    return _histories(read_ahead(MergedLog(logs).coded_batches(wanted)), columns)
+    merged, sides = MergedLog(logs), (logs.states, logs.laws)
+    own, tables = [_attributes(side) for side in sides], [(side.source.rows, [*side.source.columns]) for side in sides]
+    shared = [name for name in own[0] if name in own[1]]
+    if is_one_table := tables[0] == tables[1] and logs.links is not None and logs.links.logs[0].basis == "rows":
+        own, shared = [shared, []], []
+    own = [own[0][:MOST_COLUMNS], own[1][: max(MOST_COLUMNS - len(own[0]), 0)]]
+    cases, cells = together(
+        lambda: merged.cases(["time", "law", "target", "state_row", "law_row"]),
+        lambda: {side: logs.cells(side, names) for side, names in enumerate(own) if names},
+    )
+    rows = [cases.fields[f"{level}_row"] for level in LEVELS]
+    if is_one_table:
+        rows[0] = np.where(rows[0] == NO_ROW, rows[1], rows[0])
+    columns = {
+        f"{level}:{name}" if name in shared else name: (cells[side][name], rows[side])
+        for side, level in enumerate(LEVELS)
+        for name in own[side]
+    }
+    return _histories(cases, logs.states.log.vocabulary, logs.laws.log.vocabulary, columns)
 
 
 def read_alone(side: Side, read: Callable[[Sequence[str]], pa.Table]) -> Histories:
     """Each event is both the action and the state that it leaves the case in."""
-    names, rows = _attributes(side)[:MOST_COLUMNS], side.source.event_row
-    cells = read(names).take(pa.array(rows, mask=rows < 0)) if names else None
-    return _histories(_batches(side.log, cells), {name: [f"state:{name}"] for name in names})
+    log, cells = side.log, read(names := _attributes(side)[:MOST_COLUMNS])
+    fields = {"time": known_times(times_of(log, np.arange(len(log.tokens)))), "law": log.tokens, "target": log.tokens}
+    cases = Cases(pa.array(case_ids(log), TEXT), log.offsets, fields, np.arange(0))
+    columns = {name: (cells[name], side.source.event_row) for name in names}
+    return _histories(cases, log.vocabulary, log.vocabulary, columns)
 
 
 def _attributes(side: Side) -> list[str]:
     """The columns that are not the case, the event or the time."""
     taken = {name for part in side.parts for names in part.roles.values() for name in names}
-    return [name for name in side.source.columns if name not in taken]
+    return [name for name in side.source.columns if name not in taken and not name.startswith(PANDAS_INDEX)]
 
 
-def _batches(log: Log, cells: pa.Table | None) -> Iterator[pa.Table]:
-    ids, names = pa.array(case_ids(log), TEXT), pa.array(log.vocabulary, TEXT)
-    case = np.repeat(np.arange(len(log), dtype=np.int32), log.lengths)
-    for start in range(0, len(case), BATCH_ROWS):
-        rows = slice(start, start + BATCH_ROWS)
-        events = pa.DictionaryArray.from_arrays(log.tokens[rows], names)
-        times = timestamps(np.full(len(events), np.nan) if log.times is None else log.times[rows])
-        columns = {f"state:{name}": cells[name][rows] for name in cells.column_names} if cells else {}
-        cases = pa.DictionaryArray.from_arrays(case[rows], ids)
-        yield pa.table({"case": cases, "time": times, "law": events, "to": events, **columns})
-
-
-def _histories(batches: Iterable[pa.Table], columns: Mapping[str, Sequence[str]]) -> Histories:
-    """`columns` has, for each of the result's, those of the batches that may hold its cells."""
-    starts, times = CaseStarts(), []
-    states, laws, attributes = Codes(), Codes(), {name: ColumnCodes() for name in columns}
-    for batch in batches:
-        if batch["case"].null_count:
-            batch = batch.filter(batch["case"].is_valid())
-        starts.add(batch["case"])
-        times.append(seconds(batch["time"]))
-        states.add(batch["to"])
-        laws.add(batch["law"])
-        for name, codes in attributes.items():
-            codes.add(_either(batch.select(columns[name]).columns))
-    cases, offsets = starts.finish()
-    (state_names, state), (law_names, law) = states.finish(), laws.finish()
-    limits.at_most("the number of states in a space of cases", len(state_names), limits.CASE_STATES)
-    limits.at_most("the number of actions in a space of cases", len(law_names), limits.CASE_LAWS)
-    values: dict[str, list[str]] = {}
-    value = np.empty((offsets[-1], len(columns)), np.int16)
-    for name, codes in attributes.items():
-        texts, code = codes.finish()
-        if len(texts):
-            value[:, len(values)], values[name] = carried_forward(code, offsets), texts.to_pylist()
-    time = np.concatenate(times)
-    by_steps = bool(np.isnan(time[state != NONE]).mean() > 0.5)
-    time = _steps(offsets) if by_steps else _in_order(time, offsets)
+def _histories(
+    cases: Cases, states: Sequence[str], laws: Sequence[str], columns: Mapping[str, tuple[pa.ChunkedArray, Ints]]
+) -> Histories:
+    """`columns` has the cells of each, and each row's place among them."""
+    ids, offsets, fields, _ = cases
+    (states, state), (laws, law) = in_use(states, fields["target"]), in_use(laws, fields["law"])
+    limits.at_most("the number of states in a space of cases", len(states), limits.CASE_STATES)
+    limits.at_most("the number of actions in a space of cases", len(laws), limits.CASE_LAWS)
+    found = zip(columns, in_parallel(lambda column: attribute(*column), columns.values()), strict=True)
+    attributes = {name: each for name, each in found if each}
+    value = np.empty((offsets[-1], len(attributes)), np.int16)
+    for at, each in enumerate(attributes.values()):
+        value[:, at] = carried_forward(each.codes, offsets)
+    by_steps = bool(np.isnan(fields["time"][state != NONE]).mean() > 0.5)
+    time = _steps(offsets) if by_steps else _in_order(fields["time"], offsets)
     # Actions may be logged for longer than states are. What became of a case by then is not known.
     end = np.inf if by_steps else float(np.nanmax(time[state != NONE]))
     log = Histories(
-        cases=cases.to_pylist(),
-        states=state_names.to_pylist(),
-        laws=law_names.to_pylist(),
-        columns=list(values),
-        values=list(values.values()),
-        rounded=[name for name in values if attributes[name].is_rounded],
+        cases=ids.to_pylist(),
+        states=states,
+        laws=laws,
+        columns=list(attributes),
+        values=[each.values for each in attributes.values()],
+        rounded=[name for name, each in attributes.items() if each.is_rounded],
         by_steps=by_steps,
         offsets=offsets,
-        seen_until=time[offsets[1:] - 1] if by_steps else np.full(len(cases), end),
+        seen_until=time[offsets[1:] - 1] if by_steps else np.full(len(ids), end),
         time=time,
         state=carried_forward(state, offsets),
         law=law,
-        value=np.ascontiguousarray(value[:, : len(values)]),
+        value=value,
     ).only(time <= end)
     if not log.cases:
         raise WrongState("no case has both a state and a time, so there is nothing to learn from")
     return log
-
-
-def _either(sides: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
-    """A column of one table, from whichever log has the row."""
-    first, last = sides[0], sides[-1]
-    return first if first is last or not first.null_count else pc.coalesce(first.cast(TEXT), last.cast(TEXT))
 
 
 def _steps(offsets: Ints) -> Floats:
