@@ -21,7 +21,8 @@ def test_aalen_johansen_undoes_censoring():
     first, second, seen = rng.exponential(size=(3, 20_000, 1))
     path = np.where(stages <= seen, (stages > first).astype(int) + (stages > first + second), NONE).astype(np.int16)
     poisson = [1 / np.e, 1 / np.e, 1 - 2 / np.e]
-    assert aalen_johansen(path[None], np.ones((1, len(path))), 3)[0] == pytest.approx(poisson, abs=0.015)
+    everyone = np.arange(len(path))[None]
+    assert aalen_johansen(path, everyone, np.ones(everyone.shape), 3)[0] == pytest.approx(poisson, abs=0.015)
 
 
 def test_the_cells_find_the_nearest_vectors():

@@ -143,7 +143,8 @@ def forecast(
 
 def _space(client: "Client", run: str, at: str | None, without: Sequence[str]) -> "Run":
     if not os.environ.get("KINEMAP_SERVER"):  # this process will answer, so it loads its libraries while the job trains
-        client.case_space(run, at=at, without=without, wait=False)
+        # Not before the job is under way, as the imports would hold up the thread that starts it.
+        any(each.step for each in client.watch(client.case_space(run, at=at, without=without, wait=False)))
         importlib.import_module("kinemap.query.cases.files")
     return client.case_space(run, at=at, without=without)
 

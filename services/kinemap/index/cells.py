@@ -19,6 +19,7 @@ def partition(vectors: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
     if len(vectors) <= FLAT_ROWS:
         return vectors[:1], np.zeros(len(vectors), np.int64)
     count = min(len(vectors) // CELL_ROWS, MOST_CELLS)
+    faiss.omp_set_num_threads(1)  # for this thread alone; the states already fill the cores, and idle threads spin
     means = faiss.Kmeans(vectors.shape[1], count, niter=TRAINING_ROUNDS, min_points_per_centroid=1)
     means.train(vectors[rng.choice(len(vectors), count * TRAINING_POINTS, replace=False)])
     return means.centroids, means.assign(vectors)[1]

@@ -17,7 +17,7 @@ KNOTS, KNOT_STEP = 24, 0.35  # a wait is a hat function of its logarithm
 WEEK_KNOTS, WEEK_SECONDS = 14, 604_800
 COARSENESS = 2
 COARSE_KNOTS = KNOTS // COARSENESS + 1
-BLOCK = 1 << 14
+BLOCK = 1 << 12
 
 # Where each block of features starts. Feature 0 is the constant.
 PREVIOUS_STATE = 1

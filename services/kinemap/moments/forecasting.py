@@ -68,8 +68,10 @@ def systematic(weight: Floats, draws: int) -> Ints:
 
 def states_after(space: MomentSpace, sample: Sample, horizon: float) -> Floats:
     """Questions × states."""
-    path = paths(space.log, space.precedents.moments.take(sample.position), horizon)
-    return aalen_johansen(path, sample.weight, len(space.log.states))
+    path = paths(space.log, space.precedents.moments.take(sample.position.ravel()), horizon)
+    return aalen_johansen(
+        path, np.arange(len(path)).reshape(sample.position.shape), sample.weight, len(space.log.states)
+    )
 
 
 def next_actions(space: MomentSpace, sample: Sample) -> Floats:

@@ -1,19 +1,11 @@
 """What a run stores of a space of moments. The field names of these dataclasses are part of the stored format."""
 
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from typing import Any, get_type_hints
 
-from kinemap.core.arrays import Floats
 from kinemap.moments.forecasting import Tuning
 from kinemap.moments.space import MomentSpace
-from kinemap.store.products import Product
-
-
-@dataclass(frozen=True, eq=False)
-class Trained:
-    space: MomentSpace
-    tuning: Tuning
-    present: Floats  # by case: its vector at the end of the log
+from kinemap.store.products import Product, flat_product
 
 
 def _flatten(record: Any, prefix: str = "") -> dict[str, Any]:
@@ -24,7 +16,7 @@ def _flatten(record: Any, prefix: str = "") -> dict[str, Any]:
     return parts
 
 
-def _rebuild(parts: dict[str, Any], record: Any = Trained, prefix: str = "") -> Any:
+def _rebuild(parts: dict[str, Any], record: Any = MomentSpace, prefix: str = "") -> Any:
     return record(
         **{
             name: _rebuild(parts, kind, f"{prefix}{name}.") if is_dataclass(kind) else parts[prefix + name]
@@ -33,4 +25,5 @@ def _rebuild(parts: dict[str, Any], record: Any = Trained, prefix: str = "") -> 
     )
 
 
-MOMENTS: Product[Trained] = Product("moments", _flatten, _rebuild)
+MOMENTS: Product[MomentSpace] = Product("moments", _flatten, _rebuild)
+TUNING = flat_product("tuning", Tuning)

@@ -61,10 +61,10 @@ def states_at(log: Histories, moments: Moments, delays: Floats) -> Ints:
     return found.reshape(*moments.row.shape, len(delays))
 
 
-def aalen_johansen(path: Ints, weight: Floats, states: int) -> Floats:
-    """Questions × states: where the precedents are at the end of their `paths`. `weight` may omit the last ones."""
+def aalen_johansen(path: Ints, chosen: Ints, weight: Floats, states: int) -> Floats:
+    """Questions × states: where each question's `chosen` precedents are at the end of their `paths`."""
     shares = np.zeros((len(weight), states))
-    _redistribute(path, weight / weight.sum(1, keepdims=True), shares)
+    _redistribute(path, np.ascontiguousarray(chosen), weight / weight.sum(1, keepdims=True), shares)
     return shares
 
 
@@ -82,29 +82,29 @@ def _trace(
 
 
 @kernel
-def _redistribute(path: Ints, weight: Floats, shares: Floats) -> None:
+def _redistribute(path: Ints, chosen: Ints, weight: Floats, shares: Floats) -> None:
     """A censored precedent's weight goes to those still seen in its state. If there are none, it stays there."""
     lost, kept = np.zeros(shares.shape[1]), np.zeros(shares.shape[1])
     for question in range(len(weight)):
-        states, mass = path[question], weight[question]
+        own, mass = chosen[question], weight[question]
         for stage in range(STAGES):
             any_lost = False
             for i in range(len(mass)):
-                if mass[i] and states[i, stage + 1] == NONE:
-                    lost[states[i, stage]] += mass[i]
+                if mass[i] and path[own[i], stage + 1] == NONE:
+                    lost[path[own[i], stage]] += mass[i]
                     mass[i], any_lost = 0, True
             if not any_lost:
                 continue
             for i in range(len(mass)):
                 if mass[i]:
-                    kept[states[i, stage]] += mass[i]
+                    kept[path[own[i], stage]] += mass[i]
             for i in range(len(mass)):
                 if mass[i]:
-                    mass[i] *= 1 + lost[states[i, stage]] / kept[states[i, stage]]
+                    mass[i] *= 1 + lost[path[own[i], stage]] / kept[path[own[i], stage]]
             for state in range(len(lost)):
                 if not kept[state]:
                     shares[question, state] += lost[state]
                 lost[state] = kept[state] = 0
         for i in range(len(mass)):
             if mass[i]:
-                shares[question, states[i, STAGES]] += mass[i]
+                shares[question, path[own[i], STAGES]] += mass[i]

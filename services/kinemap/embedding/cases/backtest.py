@@ -10,7 +10,7 @@ import numpy as np
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.parallel import in_parallel
 from kinemap.embedding.cases.training import train
-from kinemap.moments.forecasting import Sample, Tuning, neighbours, next_actions, pivot, states_after, systematic
+from kinemap.moments.forecasting import Sample, Tuning, neighbours, next_actions, pivot, systematic
 from kinemap.moments.histories import NONE, Histories, Moments
 from kinemap.moments.space import MomentSpace, are_over
 from kinemap.moments.survival import aalen_johansen, paths, states_at
@@ -88,9 +88,8 @@ def back_test(
 
     def forecasts(horizon: float) -> tuple[list[Floats], list[Floats]]:
         """By the precedents in each setting, and by each pivot table."""
-        traced = [paths(earlier.log, earlier.precedents.moments.take(at), horizon) for at in asked.found.values()]
-        by_state = [np.vstack([states_after(earlier, each, horizon) for each in table]) for table in tables]
-        near = [_stacked(traced, sample, len(log.states)) for sample in samples]
+        path = paths(earlier.log, earlier.precedents.moments, horizon)  # once, as the questions share precedents
+        near, by_state = ([_stacked(path, each, len(log.states)) for each in kind] for kind in (samples, tables))
         return near, [shares.repeat(sizes, 0) for shares in by_state]
 
     truths = states_at(log, asked.moments, horizons).T
@@ -136,9 +135,8 @@ def _samples(earlier: MomentSpace, asked: Questions, k: int, decay: int) -> Iter
         yield neighbours(earlier, found[:, :k], np.full(len(found), NONE), decay)
 
 
-def _stacked(traced: Sequence[Ints], samples: Sequence[Sample], states: int) -> Floats:
-    shares = [aalen_johansen(path, sample.weight, states) for path, sample in zip(traced, samples, strict=True)]
-    return np.vstack(shares).astype(np.float32)
+def _stacked(path: Ints, samples: Sequence[Sample], states: int) -> Floats:
+    return np.vstack([aalen_johansen(path, *sample, states) for sample in samples]).astype(np.float32)
 
 
 def _choice(errors: Floats, case: Ints) -> int:

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from kinemap.core.arrays import Floats
 from kinemap.core.errors import InvalidInput
 from kinemap.core.imports import without_pandas
 from kinemap.core.parallel import together
@@ -19,8 +18,8 @@ from kinemap.jobs.job import Job
 from kinemap.merged.aligned import AlignedLogs, cells_of, side_of
 from kinemap.moments.histories import Histories, column_named
 from kinemap.moments.outline import OUTLINE
-from kinemap.moments.space import MomentSpace, present
-from kinemap.moments.stored import MOMENTS, Trained
+from kinemap.moments.space import MomentSpace
+from kinemap.moments.stored import MOMENTS, TUNING
 from kinemap.rpc.case_spaces import NO_TIMES
 from kinemap.rpc.wire import seconds_of, timestamp_of
 from kinemap.store.links import is_linked
@@ -46,11 +45,11 @@ def train_case_space(request: pb.TrainCaseSpaceRequest, job: Job) -> pb.CaseSpac
     trained, rehearsal = together(lambda: train(log, training), lambda: rehearse(log, testing))
     space, horizons = trained
     job.progress(0.6, "back-testing")
-    tested, vectors = together(
-        lambda: back_test(space, rehearsal, horizons, testing), lambda: _place_cases(space, is_merged, job, drawing)
+    tested, _ = together(
+        lambda: back_test(space, rehearsal, horizons, testing), lambda: _save(space, is_merged, job, drawing)
     )
     tuning, scores, action = tested
-    job.save(MOMENTS, Trained(space, tuning, vectors))
+    job.save(TUNING, tuning)
     return pb.CaseSpaceSummary(
         cases=len(log.cases),
         open_cases=int((~space.is_over).sum()),
@@ -85,10 +84,8 @@ def _as_it_stood(log: Histories, time: float) -> Histories:
     return earlier.renumbered()
 
 
-def _place_cases(space: MomentSpace, with_laws: bool, job: Job, rng: np.random.Generator) -> Floats:
-    """Saves the vectors that other queries and the report use, and returns each case's present one."""
-    moments, _ = present(space.log, space.patience, np.arange(len(space.log.cases)))
-    vectors = space.encoder.vectors(space.log, moments)
-    job.save(SPACE, landmarks(space, vectors, with_laws))
+def _save(space: MomentSpace, with_laws: bool, job: Job, rng: np.random.Generator) -> None:
+    """With the vectors that other queries and the report use."""
+    job.save(MOMENTS, space)
+    job.save(SPACE, landmarks(space, with_laws))
     job.save(OUTLINE, outline(space, rng))
-    return vectors

@@ -10,17 +10,18 @@ from kinemap.core.space import Partition, Space
 from kinemap.embedding.cases.describing import LEAST_CASES
 from kinemap.moments.histories import NONE
 from kinemap.moments.outline import Outline
-from kinemap.moments.space import MomentSpace, are_over
+from kinemap.moments.space import MomentSpace, are_over, present
 
 MOST_VALUES = 1000  # of a column
 OUTLINED = 1500
 
 
-def landmarks(space: MomentSpace, present: Floats, with_laws: bool) -> Space:
+def landmarks(space: MomentSpace, with_laws: bool) -> Space:
     """An open case is where it stands, and one that is over is the mean of its moments. The rest are means too."""
     log, row, vectors = space.log, space.precedents.row, space.precedents.vectors
-    means, counts = _means(vectors, space.case, len(log.cases))
-    cases = np.where((space.is_over & (counts > 0))[:, None], means, present)
+    cases, counts = _means(vectors, space.case, len(log.cases))
+    standing = np.flatnonzero(~space.is_over | (counts == 0))
+    cases[standing] = space.encoder.vectors(log, present(log, space.patience, standing)[0])
     found = {"case": Partition(log.cases, cases), "state": _partition(log.states, vectors, log.state[row])}
     if with_laws:
         found["law"] = _partition(log.laws, vectors, log.law[log.acted[row]])

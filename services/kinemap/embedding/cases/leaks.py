@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.parallel import together
 from kinemap.core.variants import variants_of
 from kinemap.embedding.cases import endings
 from kinemap.embedding.cases.describing import LEAST_CASES
@@ -30,18 +31,20 @@ def find_leaks(log: Histories) -> Iterator[Leak]:
     if not log.columns:
         return
     first = log.offsets[:-1]
-    is_over = are_over(log, endings.patience(log), Moments(log.last, log.seen_until))
+    patience, variants = together(
+        lambda: endings.patience(log), lambda: [variants_of(codes + 1, log.offsets) for codes in (log.law, log.state)]
+    )
+    is_over = are_over(log, patience, Moments(log.last, log.seen_until))
     by_start = log.time[first].argsort(kind="stable")
     finished, unfinished = by_start[is_over[by_start]], by_start[~is_over[by_start]]
     if len(finished) < LEAST_CASES:
         return
     duration = (log.time[log.entered[log.last]] - log.time[first])[finished]
-    variants = [variants_of(codes + 1, log.offsets)[finished] for codes in (log.law, log.state)]
     for at, name in enumerate(log.columns):
         value = log.value[first, at] + 1  # 0 for a blank
         if _marks_the_open(value[unfinished if log.by_steps else unfinished[-NEWEST:]], value[finished], duration):
             yield _proof(name, "from their first row, open cases have values there that finished cases lack")
-        elif any(_labels(value[finished], variant) for variant in variants):
+        elif any(_labels(value[finished], variant[finished]) for variant in variants):
             yield _proof(name, "from a case's first row, it names the whole path that the case takes")
         elif _decides(value[finished], log.state[log.last[finished]]):
             yield _suspicion(name, "how a case ends")
@@ -98,7 +101,13 @@ def _decides(value: Ints, outcome: Ints) -> bool:
 def _tracks(number: Floats, duration: Floats) -> bool:
     """By the square of the rank correlation."""
     known = ~np.isnan(number)
-    places = [np.sort(each[known]).searchsorted(each[known]) for each in (number, duration)]
+    places = [_places(each[known]) for each in (number, duration)]
     if known.sum() < LEAST_CASES or not all(each.any() for each in places):
         return False
     return bool(np.corrcoef(places[0], places[1])[0, 1] ** 2 >= DECISIVE)
+
+
+def _places(values: Floats) -> Ints:
+    """How many values are less than each."""
+    _, kind, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts)[kind])

@@ -72,8 +72,9 @@ def _regress(
         weights[np.ix_(used, columns)] = np.linalg.solve(penalised, cross[np.ix_(used, columns)])
     weights[:, -CLASSES:] *= ACTION_WEIGHT
     _accumulate(index[done:], amount[done:], targets[done:], gram, cross)
-    mean = gram[0] @ weights / gram[0, 0]
-    return weights, mean, weights.T @ gram @ weights / gram[0, 0] - np.outer(mean, mean)
+    used = np.flatnonzero(gram.diagonal())
+    fitted = gram[np.ix_(used, used)] @ weights[used] / gram[0, 0]  # by feature; the constant's row is the mean
+    return weights, fitted[0], weights[used].T @ fitted - np.outer(fitted[0], fitted[0])
 
 
 def _targets(log: Histories, description: Description, moments: Moments, horizons: Floats) -> Ints:

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinemap.core.arrays import Floats
+from kinemap.core.arrays import Floats, Ints
 from kinemap.core.groups import offsets_of
 from kinemap.core.ordering import stable_order
+from kinemap.core.parallel import in_parallel
 from kinemap.embedding.cases import endings, regression, sampling
 from kinemap.embedding.cases.describing import describe
 from kinemap.index.cells import partition
@@ -35,15 +36,17 @@ def _indexed(
     state = log.state[moments.row]
     order = stable_order(state)
     vectors = encoder.vectors(log, moments.take(order))
-    first = offsets_of(np.bincount(state, minlength=len(log.states)))
-    centres, sizes = [], []
-    for span in map(slice, first[:-1], first[1:]):
-        own_centres, cell = partition(vectors[span], rng)
-        shuffled = rng.permutation(len(cell))  # or the order of the log would break ties between equal vectors
+    first, rngs = offsets_of(np.bincount(state, minlength=len(log.states))), rng.spawn(len(log.states))
+
+    def sort_by_cell(each: int) -> tuple[Floats, Ints]:
+        span, own = slice(first[each], first[each + 1]), rngs[each]
+        centres, cell = partition(vectors[span], own)
+        shuffled = own.permutation(len(cell))  # or the order of the log would break ties between equal vectors
         by_cell = shuffled[stable_order(cell[shuffled])]
-        order[span], vectors[span] = order[span][by_cell], vectors[span][by_cell]
-        centres.append(own_centres.copy())
-        sizes.append(np.bincount(cell, minlength=len(own_centres)))
+        order[span], vectors[span] = order[span][by_cell], vectors[span].take(by_cell, 0)
+        return centres.copy(), np.bincount(cell, minlength=len(centres))
+
+    centres, sizes = zip(*in_parallel(sort_by_cell, range(len(log.states))), strict=True)
     first_cell = offsets_of(np.array([len(each) for each in sizes]))
     return Precedents(
         *moments.take(order), exposure[order], vectors, np.concatenate(centres), np.concatenate(sizes), first_cell

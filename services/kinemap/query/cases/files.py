@@ -6,18 +6,15 @@ import numpy as np
 import pyarrow as pa
 
 from kinemap.core.arrays import Ints
-from kinemap.core.parallel import in_parallel
 from kinemap.formats.table.write import SUFFIXES, TEXT, json_text, table_bytes
 from kinemap.moments.histories import NONE
 from kinemap.moments.space import present
 from kinemap.query.cases.forecasts import ARRIVAL, Forecasts, outlook_of, predict
-from kinemap.query.cases.questions import standing
 from kinemap.query.cases.serving import ServedCases
 from kinemap.rpc.exports import in_chunks, suffix_among
 from kinemap.v1 import cases_pb2 as pb
 
-BLOCK = 512  # cases, whose precedents then fit the processor's cache
-BLOCKS_AT_ONCE = 16
+BATCH = 8192  # cases
 
 
 def export(
@@ -27,21 +24,15 @@ def export(
     horizon, target = outlook_of(served, request.outlook)
     log, everyone = served.log, np.arange(len(served.log.cases))
     now = None if at is None else np.full(len(everyone), at)
-    cases = everyone[~present(log, served.space.patience, everyone, now)[1]]
+    moments, is_over = present(log, served.space.patience, everyone, now)
+    cases = everyone[~is_over]
     yield pb.ExportForecastsResponse(cases=len(cases), horizon=horizon, provenance=served.provenance(horizon))
 
-    def predicted(block: Ints) -> tuple[Ints, Forecasts]:
-        vectors, is_over = standing(served, block, at)
-        return block, predict(
-            served, log.state[log.last[block]], vectors, block, horizon, target, np.array(is_over, bool)
-        )
+    def predicted(batch: Ints) -> tuple[Ints, Forecasts]:
+        vectors = served.space.encoder.vectors(log, moments.take(batch))
+        return batch, predict(served, log.state[log.last[batch]], vectors, batch, horizon, target, is_over[batch])
 
-    blocks = np.split(cases, range(BLOCK, len(cases), BLOCK))
-    parts = (
-        part
-        for start in range(0, len(blocks), BLOCKS_AT_ONCE)
-        for part in in_parallel(predicted, blocks[start : start + BLOCKS_AT_ONCE])
-    )
+    parts = map(predicted, np.split(cases, range(BATCH, len(cases), BATCH)))
     pieces: Iterator[bytes | memoryview]
     if suffix == ".jsonl":
         pieces = (_json_lines(served, *part) for part in parts)

@@ -9,13 +9,14 @@ import numpy as np
 
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.errors import InvalidInput
-from kinemap.core.parallel import kernel
+from kinemap.core.parallel import in_parallel, kernel
 from kinemap.moments.histories import NONE
 from kinemap.query.cases.questions import questions_of
 from kinemap.query.cases.serving import ServedCases
 from kinemap.query.searchable import unknown_token
 from kinemap.v1 import cases_pb2 as pb
 
+BLOCK = 256  # cases, whose precedents then fit the processor's cache
 PRECEDENTS = 3
 CANDIDATES = 32  # moments, among which they are chosen
 QUANTILES = {"low": 0.1, "median": 0.5, "high": 0.9}
@@ -87,10 +88,9 @@ def predict(
     then, law, probability = np.zeros((count, len(served.log.states))), np.full(count, NONE), np.zeros(count)
     arrival, precedents = np.full((count, len(ARRIVAL)), np.nan), np.full((count, PRECEDENTS), NONE)
     then[np.arange(count), state], arrival[:, 0] = 1, 0
-    for each in set(state[~is_over].tolist()):
-        if not space.precedents.count(each):
-            continue
-        rows = np.flatnonzero((state == each) & ~is_over)
+
+    def fill(rows: Ints) -> None:
+        each = int(state[rows[0]])
         sample = forecaster.sample(each, vectors[rows], own[rows])
         then[rows] = forecaster.states_after(each, sample, horizon)
         actions = forecaster.next_actions(each, sample)
@@ -99,6 +99,12 @@ def predict(
         if target not in (NONE, each):
             masses = forecaster.time_until(each, sample, target)
             arrival[rows] = np.column_stack([masses.mass.sum(1), *map(masses.quantile, QUANTILES.values())])
+
+    blocks = []
+    for each in filter(space.precedents.count, set(state[~is_over].tolist())):
+        rows = np.flatnonzero((state == each) & ~is_over)
+        blocks += [rows[at : at + BLOCK] for at in range(0, len(rows), BLOCK)]
+    in_parallel(fill, blocks) if count > BLOCK else list(map(fill, blocks))
     arrival[state == target] = 1, 0, 0, 0
     probability = probability.round(DECIMALS)
     law[probability == 0] = NONE

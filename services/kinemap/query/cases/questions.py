@@ -49,7 +49,7 @@ def questions_of(served: ServedCases, cases: Sequence[pb.Case], at: float | None
     return [next(kinds[bool(case.events)]) for case in cases], warnings
 
 
-def standing(served: ServedCases, cases: Ints, at: float | None) -> tuple[Floats, Sequence[bool]]:
+def _standing(served: ServedCases, cases: Ints, at: float | None) -> tuple[Floats, Sequence[bool]]:
     """The vectors of some of the log's cases, and whether each is over."""
     space = served.space
     if at is None:
@@ -65,7 +65,7 @@ def _logged(served: ServedCases, cases: Sequence[pb.Case], at: float | None) -> 
         refusal = unknown_token("case", error.args[0], served.log.cases)
         raise (refusal if at is None else NotFound(f"by that time there was {refusal}")) from None
     log = served.log
-    vectors, is_over = standing(served, np.array(numbers, np.intp), at)
+    vectors, is_over = _standing(served, np.array(numbers, np.intp), at)
     return [Question(log.cases[n], n, log, log.last[n], is_over[i], vectors[i]) for i, n in enumerate(numbers)]
 
 

@@ -9,7 +9,8 @@ from kinemap.core.arrays import Floats, Ints
 from kinemap.moments.forecasting import Forecaster
 from kinemap.moments.histories import NONE
 from kinemap.moments.numbers import as_numbers
-from kinemap.moments.stored import MOMENTS
+from kinemap.moments.space import present
+from kinemap.moments.stored import MOMENTS, TUNING
 from kinemap.rpc.wire import unpack
 from kinemap.store.run import StoredRun
 from kinemap.v1 import cases_pb2 as pb
@@ -17,12 +18,16 @@ from kinemap.v1 import cases_pb2 as pb
 
 class ServedCases:
     def __init__(self, run: StoredRun) -> None:
-        trained = run.load(MOMENTS)
         self.run, self.summary = run.record.id, unpack(run.record.result, pb.CaseSpaceSummary)
-        self.space, self.tuning, self.present = trained.space, trained.tuning, trained.present
-        self.log = trained.space.log
-        self.forecaster = Forecaster(trained.space, trained.tuning)
+        self.space, self.tuning = run.load(MOMENTS), run.load(TUNING)
+        self.log, self.forecaster = self.space.log, Forecaster(self.space, self.tuning)
         self.states, self.laws = _numbered(self.log.states), _numbered(self.log.laws)
+
+    @cached_property
+    def present(self) -> Floats:
+        """By case: its vector at the end of the log."""
+        moments, _ = present(self.log, self.space.patience, np.arange(len(self.log.cases)))
+        return self.space.encoder.vectors(self.log, moments)
 
     @cached_property
     def cases(self) -> dict[str, int]:
