@@ -162,6 +162,18 @@ def test_a_url_keeps_all_but_its_secrets():
     assert without_password(url.format(":p%40ss", "sslpassword=x&")) == url.format("", "")
 
 
+def test_a_long_frame_whose_texts_repeat_gives_the_log_of_its_csv(client, tmp_path):
+    """It is sent with dictionaries. Its own has another order, and a state that no row has."""
+    rows = range(70_000)
+    frame = pandas.DataFrame({"case": [f"c{row // 9}" if row % 500 else None for row in rows]})
+    names = [None if row == 66_000 else "zyx"[row % 7 % 3] for row in rows]
+    frame["status"] = pandas.Categorical(names, ["unused", "x", "y", "z"])
+    frame.loc[67_000] = None
+    frame.to_csv(path := tmp_path / "long.csv", index=False)
+    ours, theirs = (client.log(client.import_log(source)) for source in (frame, path))
+    assert (list(ours), ours.cases, ours.vocabulary) == (list(theirs), theirs.cases, theirs.vocabulary)
+
+
 def test_frames_keep_their_types_and_text(client):
     import polars
 

@@ -20,7 +20,6 @@ from kinemap.formats.logs.lifecycle import unfinished
 from kinemap.formats.logs.nulls import UNTYPED, case_without_nulls, names_without_nulls
 from kinemap.formats.logs.pages import ERROR_PAGE, error_page
 from kinemap.formats.logs.time_columns import time_texts
-from kinemap.formats.table.arrays import spaced
 from kinemap.formats.table.batches import Batch, is_filled
 from kinemap.formats.table.column import Column
 from kinemap.formats.text import listed, shown
@@ -90,7 +89,7 @@ class Events:
             short += [row.line for row in batch.misfits if len(row.cells) <= last and is_filled(row)]
             for role, columns in roles.items():
                 texts = [batch.columns[column] for column in columns]
-                part = time_texts(self._table, role, texts) if role in TIMED else spaced(texts).dictionary_encode()
+                part = time_texts(self._table, role, texts) if role in TIMED else batch.encoded(columns)
                 self.texts[role].append(part)
         if not rows:
             raise NoEvents(f"{name} holds no events")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from kinemap.core.arrays import Ints
 from kinemap.formats.cells import Row
-from kinemap.formats.table.arrays import stripped, text_array, to_arrow, to_numpy
+from kinemap.formats.table.arrays import spaced, stripped, text_array, to_arrow, to_numpy
 
 SAMPLE_ROWS = 1000
 BATCH_ROWS = 10_000
@@ -25,6 +25,13 @@ class Batch(NamedTuple):
     misfits: Sequence[Row] = ()  # the rows with fewer or more cells than the header, as they were written
     export: int = 0  # a position in `Table.exports`
     places: Ints | None = None  # each row's number in its export, if the table has only some of its rows
+    coded: Mapping[int, pa.DictionaryArray] = {}  # the columns that came with a dictionary, as `encoded` gives them
+
+    def encoded(self, columns: Sequence[int]) -> pa.DictionaryArray:
+        """These columns' cells as one, with the distinct texts in order of first appearance."""
+        if len(columns) == 1 and columns[0] in self.coded:
+            return self.coded[columns[0]]
+        return spaced([self.columns[column] for column in columns]).dictionary_encode()
 
 
 class Export(NamedTuple):
@@ -50,7 +57,8 @@ class Table(NamedTuple):
         """The batches without blank rows and repeated headers, whose numbers are told to `skip`."""
         titles = [title.strip() for title in self.header]
         not_data = {"blank rows": [""] * len(titles)} | ({} if titles[0].isdecimal() else {"repeated headers": titles})
-        for lines, columns, misfits, export, places in self.batches:
+        for batch in self.batches:
+            lines, columns, misfits, export, places, _ = batch
             suspects = np.flatnonzero(to_numpy(pc.is_in(stripped(columns[0]), text_array(["", titles[0]])), bool))
             keep = np.ones(len(lines), bool)
             for reason, cells in not_data.items():
@@ -60,8 +68,11 @@ class Table(NamedTuple):
                     rows = rows[to_numpy(same, bool)]
                 keep[rows] = False
                 skip(reason, len(rows))
-            columns = columns if keep.all() else [column.filter(to_arrow(keep)) for column in columns]
-            yield Batch(lines[keep], columns, misfits, export, None if places is None else places[keep])
+            if keep.all():
+                yield batch
+            else:
+                columns = [column.filter(to_arrow(keep)) for column in columns]
+                yield Batch(lines[keep], columns, misfits, export, None if places is None else places[keep])
 
 
 def is_filled(row: Row) -> bool:

@@ -35,8 +35,14 @@ def _parts(path: Path, name: str, format: str) -> Iterator[tuple[list[str], Batc
         for batch in _parquet_batches(path, name) if format == "parquet" else _arrow_batches(path):
             if len(batch):
                 flat = pa.Table.from_batches([batch]).flatten()
-                columns = [_texts(column.chunk(0)).fill_null(text_array([""])[0]) for column in flat.columns]
-                yield flat.column_names, Batch(np.arange(rows + 1, (rows := rows + len(batch)) + 1), columns)
+                typed, lines = [column.chunk(0) for column in flat.columns], np.arange(len(batch)) + rows + 1
+                coded = {at: _coded(column) for at, column in enumerate(typed) if _has_dictionary(column)}
+                columns = [
+                    coded[at].dictionary_decode() if at in coded else _filled(_texts(column))
+                    for at, column in enumerate(typed)
+                ]
+                rows += len(batch)
+                yield flat.column_names, Batch(lines, columns, coded=coded)
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         cause = str(error).partition("\n")[0]
         raise InvalidInput(f"{name} is not a readable {format.title()} file ({cause}); export it again") from None
@@ -72,11 +78,26 @@ def _arrow_batches(path: Path) -> Iterator[pa.RecordBatch]:
             yield from (batch.slice(at, ARROW_ROWS) for at in range(0, len(batch), ARROW_ROWS))
 
 
+def _has_dictionary(column: pa.Array) -> bool:
+    """One that is worth converting whole. Arrow cannot take from views, which Polars sends."""
+    if not pa.types.is_dictionary(column.type):
+        return False
+    return len(column.dictionary) < len(column) or bool(pa.types.is_string_view(column.type.value_type))
+
+
+def _coded(column: pa.DictionaryArray) -> pa.DictionaryArray:
+    """A file's own dictionary may be in any order, and hold a text twice or one that no row has."""
+    used = column.indices.dictionary_encode(null_encoding="encode")
+    return _filled(_texts(column.dictionary).take(used.dictionary)).dictionary_encode().take(used.indices)
+
+
+def _filled(texts: pa.Array) -> pa.Array:
+    return texts.fill_null(text_array([""])[0])
+
+
 def _texts(column: pa.Array) -> pa.Array:
     """Each value as a CSV file would spell it. Bytes are text, as some writers do not mark their strings."""
     if pa.types.is_dictionary(column.type):
-        if len(column.dictionary) < len(column) or pa.types.is_string_view(column.type.value_type):
-            return _texts(column.dictionary).take(column.indices)  # Arrow cannot take from views, which Polars sends
         return _texts(column.dictionary_decode())
     if pa.types.is_timestamp(column.type):
         texts = column.cast(pa.timestamp(column.type.unit)).cast(pa.string())
