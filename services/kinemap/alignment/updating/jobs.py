@@ -23,7 +23,7 @@ from kinemap.alignment.spaces.common_space import common_space
 from kinemap.alignment.updating import outcome, scope
 from kinemap.alignment.updating.past import Past, tally_of
 from kinemap.alignment.updating.reading import read_export, settled_by
-from kinemap.alignment.updating.relearning import are_better, are_outgrown
+from kinemap.alignment.updating.relearning import are_better, are_outgrown, as_tried
 from kinemap.alignment.updating.relinking import Relinked, grown, new_rows, reach_of, relinked, times_of
 from kinemap.alignment.updating.rows import require_own
 from kinemap.alignment.updating.tally import Tally
@@ -40,6 +40,7 @@ from kinemap.jobs.job import Job
 from kinemap.merged.segments.layout import Layout
 from kinemap.merged.segments.resolving import links_of, resolved, sides_of
 from kinemap.merged.segments.tables import STATE_LOG, Segment, filtered, has_event, used, values
+from kinemap.store.links import LINK_MODELS
 from kinemap.store.products import DICTIONARY, MACHINE
 from kinemap.v1 import alignment_pb2 as pb
 from kinemap.v1.updates_pb2 import OverturnedLink, UpdatedLog, UpdateSummary
@@ -153,7 +154,9 @@ class _Update:
             with suppress(InvalidInput):  # no case links
                 fresh = link(earlier._replace(models=()), seed, portion(progress, 0.6, 0.8))
                 if fresh.recovery.links and are_better(fresh.recovery.links, found.recovery.links):
-                    found, self.summary.refitted = fresh, True
+                    self.summary.refitted = True
+                    return fresh
+            self.job.save(LINK_MODELS, stored.flattened(as_tried(earlier.models, found.recovery.links)))
         return found
 
     def _old_rows(

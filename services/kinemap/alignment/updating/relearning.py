@@ -1,12 +1,15 @@
 """A model that was fitted to a short history is fitted again as the history grows, until it has had a full sample."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 
 from kinemap.alignment.linking.learning import FINE
 from kinemap.alignment.linking.model import Trained
 from kinemap.core.alignment import CONFIDENT
+from kinemap.core.arrays import Ints
 from kinemap.core.links import Links
 
 GROWTH = 1.25  # between two fits, so that all of them together cost five times the last
@@ -14,9 +17,14 @@ GROWTH = 1.25  # between two fits, so that all of them together cost five times 
 
 def are_outgrown(models: Sequence[Trained | None], links: Links) -> bool:
     """`links` are theirs, of the history so far."""
-    actions = np.diff([log.first_event for log in links.logs], append=len(links.action_law_case))
+    actions = _actions(links)
     fitted = np.reshape([one.actions if one else 0 for one in models], (-1, len(actions))).max(axis=0)
     return any(0 < then < FINE.sample and now >= GROWTH * then for then, now in zip(fitted, actions, strict=True))
+
+
+def as_tried(models: Sequence[Trained | None], links: Links) -> list[Trained | None]:
+    """Models that a new fit did not beat count as fitted to these logs, which must grow again before the next."""
+    return [one and replace(one, actions=int(now)) for one, now in zip(models, cycle(_actions(links)))]
 
 
 def are_better(new: Links, old: Links) -> bool:
@@ -25,3 +33,8 @@ def are_better(new: Links, old: Links) -> bool:
         if theirs.basis and not (ours.basis and ours.has_cases == theirs.has_cases):
             return False
     return bool(np.count_nonzero(new.confidence >= CONFIDENT) >= np.count_nonzero(old.confidence >= CONFIDENT))
+
+
+def _actions(links: Links) -> Ints:
+    """By action log."""
+    return np.diff([log.first_event for log in links.logs], append=len(links.action_law_case))
