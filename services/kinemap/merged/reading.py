@@ -10,7 +10,7 @@ from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import NotFound, WrongState
 from kinemap.core.links import UNLINKED
 from kinemap.core.log import Log
-from kinemap.core.parallel import read_ahead
+from kinemap.core.parallel import read_ahead, together
 from kinemap.formats.table.write import YEARS
 from kinemap.merged import tables
 from kinemap.merged.aligned import LEVELS, AlignedLogs
@@ -64,6 +64,16 @@ class MergedLog:
         """With these fields of `MergedRows`, or `log` for the number of the file. Measures are rounded."""
         states, laws, links = self._states, self._laws, self._links
         others = other_rows(states, laws, links)
+        numbers, ids = together(
+            lambda: self._numbers(others, fields), lambda: tables.merged_ids(states, laws, links, others)
+        )
+        whole, caseless = numbers
+        case = whole.pop("case")
+        starts = np.flatnonzero(np.diff(case, prepend=np.int32(UNLINKED)))
+        return Cases(ids.take(case[starts]), np.append(starts, len(case)), whole, caseless)
+
+    def _numbers(self, others: MergedRows, fields: Sequence[str]) -> tuple[dict[str, np.ndarray], Ints]:
+        states, laws, links = self._states, self._laws, self._links
         most = len(states.log.tokens) + len(links.action_case if links else laws.log.tokens) + len(others.time)
         whole = {name: np.empty(most, float if name in MEASURES else np.int32) for name in ("case", *fields)}
         caseless, done = np.zeros(len(laws.parts), int), 0
@@ -78,10 +88,7 @@ class MergedLog:
                 values: np.ndarray = laws.part_of(rows.law_row) if name == "log" else getattr(rows, name)
                 shown = known_times if name == "time" else tables.rounded
                 whole[name][here] = shown(values) if name in MEASURES else values
-        case = whole["case"][:done]
-        starts = np.flatnonzero(np.diff(case, prepend=np.int32(UNLINKED)))
-        ids = tables.merged_ids(states, laws, links, others).take(case[starts])
-        return Cases(ids, np.append(starts, done), {name: whole[name][:done] for name in fields}, caseless)
+        return {name: values[:done] for name, values in whole.items()}, caseless
 
     def _events(self) -> Iterator[MergedRows]:
         if self._links is None:

@@ -5,7 +5,7 @@ from functools import partial
 
 from kinemap.core.errors import InvalidInput
 from kinemap.core.limits import CHUNK_BYTES, PAGE_SIZE, REPLY_BYTES, at_most, within
-from kinemap.core.parallel import in_parallel
+from kinemap.core.parallel import in_parallel, read_ahead
 from kinemap.formats.table.write import SUFFIXES, table_bytes
 from kinemap.formats.text import extension, shown
 from kinemap.reasoning.audit.checking import Findings, check
@@ -30,7 +30,8 @@ def findings_file(store: Store, request: pb.ExportFindingsRequest) -> Iterator[p
         raise InvalidInput(f"cannot tell the format from {shown(request.file_name)}; end it in {' or '.join(SUFFIXES)}")
     reply, traces, checked = _audit(store, request.audit)
     yield pb.ExportFindingsResponse(audit=reply)
-    for piece in table_bytes(SCHEMA, (findings_table(traces, found) for found in checked if len(found.case)), suffix):
+    tables = read_ahead(findings_table(traces, found) for found in checked if len(found.case))
+    for piece in table_bytes(SCHEMA, tables, suffix):
         for start in range(0, len(piece), CHUNK_BYTES):
             yield pb.ExportFindingsResponse(chunk=bytes(piece[start : start + CHUNK_BYTES]))
 
