@@ -143,8 +143,7 @@ def forecast(
 
 def _space(client: "Client", run: str, at: str | None, without: Sequence[str]) -> "Run":
     if not os.environ.get("KINEMAP_SERVER"):  # this process will answer, so it loads its libraries while the job trains
-        # Not before the job is under way, as the imports would hold up the thread that starts it.
-        any(each.step for each in client.watch(client.case_space(run, at=at, without=without, wait=False)))
+        client.case_space(run, at=at, without=without, wait=False)
         importlib.import_module("kinemap.query.cases.files")
     return client.case_space(run, at=at, without=without)
 
