@@ -21,7 +21,7 @@ from kinemap.core.alignment import CONFIDENT
 from kinemap.v1.alignment_pb2 import AlignResult
 
 UPDATES = 12
-FIRST = 0.25  # of the changes are in the first exports
+FIRST = 0.25  # of the changes since the first action are in the first exports
 MONTH = pd.Timedelta(days=30.4)
 
 
@@ -29,10 +29,11 @@ def grown(pair: Pair, client: Client) -> list[object]:
     """A period is a month, unless twelve of those would pass the end of the logs or hold under half of what is left."""
     tables = pair.statuses, pair.actions
     times = [pd.to_datetime(table["timestamp"], utc=True, format="ISO8601") for table in tables]
-    start, middle, last = times[0].quantile([FIRST, (1 + FIRST) / 2, 1])
+    covered = times[0][times[0] >= times[1].min()]
+    start, middle, last = covered.quantile([FIRST, (1 + FIRST) / 2, 1])
     is_monthly = middle <= start + UPDATES * MONTH <= last
     ends = [start + MONTH * month for month in range(UPDATES + 1)]
-    ends = ends if is_monthly else [*times[0].quantile(np.linspace(FIRST, 1, UPDATES + 1)[:-1]), last + 99 * MONTH]
+    ends = ends if is_monthly else [*covered.quantile(np.linspace(FIRST, 1, UPDATES + 1)[:-1]), last + 99 * MONTH]
 
     def exports(first: pd.Timestamp | None, end: pd.Timestamp) -> list[pd.DataFrame]:
         return [table[(own < end) & (first is None or own >= first)] for table, own in zip(tables, times, strict=True)]
@@ -48,11 +49,11 @@ def grown(pair: Pair, client: Client) -> list[object]:
     found = [links_in(client.events_frame(run), pair) for run in (client.align(*whole), "grown")]
     shares = [links["right"].sum() / len(pair.truth) for links in found]
     shares += [links["right"][links["confidence"] >= CONFIDENT].mean() for links in found]
-    shares.append(before.index[before["confidence"] >= CONFIDENT].isin(found[1].index).mean())
+    shares.append(pd.Series(before.index[before["confidence"] >= CONFIDENT].isin(found[1].index)).mean())
     return [
         pair.name,
         "months" if is_monthly else "twelfths",
-        *(f"{share:.3f}" for share in shares),
+        *(f"{share:.3f}".replace("nan", "") for share in shares),
         overturned,
         misfits,
     ]

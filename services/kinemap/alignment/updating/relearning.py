@@ -6,20 +6,27 @@ from itertools import cycle
 
 import numpy as np
 
-from kinemap.alignment.linking.learning import FINE
+from kinemap.alignment.linking.events import HOUR
+from kinemap.alignment.linking.learning import COARSE, FINE
 from kinemap.alignment.linking.model import Trained
 from kinemap.core.alignment import CONFIDENT
 from kinemap.core.arrays import Ints
-from kinemap.core.links import Links
+from kinemap.core.links import LinkedLog, Links
 
 GROWTH = 1.25  # between two fits, so that all of them together cost five times the last
+
+
+def full_sample(log: LinkedLog) -> int:
+    """The most actions that a model of this log is fitted to."""
+    return (COARSE if log.tick >= HOUR else FINE).sample
 
 
 def are_outgrown(models: Sequence[Trained | None], links: Links) -> bool:
     """`links` are theirs, of the history so far."""
     actions = _actions(links)
     fitted = np.reshape([one.actions if one else 0 for one in models], (-1, len(actions))).max(axis=0)
-    return any(0 < then < FINE.sample and now >= GROWTH * then for then, now in zip(fitted, actions, strict=True))
+    sizes = zip(fitted, actions, map(full_sample, links.logs), strict=True)
+    return any(0 < then < full and now >= GROWTH * then for then, now, full in sizes)
 
 
 def as_tried(models: Sequence[Trained | None], links: Links) -> list[Trained | None]:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kinemap.alignment.updating.relearning import full_sample
 from kinemap.core.alignment import CONFIDENT
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.graphs import components
@@ -25,7 +26,6 @@ from kinemap.merged.segments.tables import (
     values,
 )
 
-CONTEXT_EVENTS = 60_000  # of both logs. Causes and rates are learned from these, as a model is from 30,000 actions
 LIKELY = 1 - CONFIDENT  # a rival with less cannot bring a link into doubt
 
 
@@ -45,8 +45,10 @@ class Reader:
     def latest(self) -> Ints:
         """Loads the last segments, until they hold enough events and some of each log. Gives their groups."""
         events, groups = np.zeros(len(self.history.rows), np.int64), []
+        # Causes and rates are learned from these, so they are of both logs as many as a model is fitted to.
+        enough = 2 * max(map(full_sample, self.history.layout.logs))
         for number, entry in reversed(list(enumerate(self.history.segments))):
-            if events.sum() < CONTEXT_EVENTS or np.any((events == 0) & (np.array(entry.events) > 0)):
+            if events.sum() < enough or np.any((events == 0) & (np.array(entry.events) > 0)):
                 self.load([number])
                 for table in self._loaded[number].rows:
                     events += np.bincount(values(table, "log")[has_event(table)], minlength=len(events))
