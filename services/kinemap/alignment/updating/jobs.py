@@ -23,7 +23,7 @@ from kinemap.alignment.spaces.common_space import common_space
 from kinemap.alignment.updating import outcome, scope
 from kinemap.alignment.updating.past import Past, tally_of
 from kinemap.alignment.updating.reading import read_export, settled_by
-from kinemap.alignment.updating.relearning import are_better, are_outgrown, as_tried
+from kinemap.alignment.updating.relearning import are_as_good, are_outgrown, as_tried
 from kinemap.alignment.updating.relinking import Relinked, grown, new_rows, reach_of, relinked, times_of
 from kinemap.alignment.updating.rows import require_own
 from kinemap.alignment.updating.tally import Tally
@@ -153,7 +153,7 @@ class _Update:
         if earlier.models and found.recovery.links and are_outgrown(earlier.models, found.recovery.links):
             with suppress(InvalidInput):  # no case links
                 fresh = link(earlier._replace(models=()), seed, portion(progress, 0.6, 0.8))
-                if fresh.recovery.links and are_better(fresh.recovery.links, found.recovery.links):
+                if fresh.recovery.links and are_as_good(fresh.recovery.links, found.recovery.links):
                     self.summary.refitted = True
                     return fresh
             self.job.save(LINK_MODELS, stored.flattened(as_tried(earlier.models, found.recovery.links)))

@@ -90,7 +90,8 @@ class Past:
         job, record = self._job, self.run.record
         if self.result.method == pb.ALIGN_METHOD_PAPER:
             raise WrongState(f"{record.label} is by the paper's method, which trains on whole logs; {ALIGN_AGAIN}")
-        states, laws, links = logs.states, logs.laws, logs.links or no_links(logs.states, logs.laws)
+        states, laws = together(lambda: logs.states, lambda: logs.laws)
+        links = logs.links or no_links(states, laws)
         are_unnamed = (
             log.has_cases and not (part.has_ids or part.case_guesses)
             for log, part in zip(links.logs, laws.parts, strict=True)
@@ -114,11 +115,12 @@ class Past:
                 first = tally_of(states.log, laws.log, links, self.load(SETTINGS))
                 job.save(replace(TALLIES, name=f"{TALLY}first"), first)
 
-        def flattened() -> Flattened:
+        def segments() -> History:
             cells = [logs.cells(number, side.source.columns) for number, side in enumerate((states, laws))]
-            return Flattened(states, laws, links, cells)
+            empty = History.empty(Layout.of(states, laws, links))
+            return empty.adding(Flattened(states, laws, links, cells), job.folder, "first")
 
-        return History.empty(Layout.of(states, laws, links)).adding(together(flattened, counts)[0], job.folder, "first")
+        return together(segments, counts)[0]
 
 
 def tally_of(states: Log, laws: Log, links: Links, settings: pb.AlignRequest) -> Tally:

@@ -14,6 +14,9 @@ from kinemap.core.arrays import Ints
 from kinemap.core.links import LinkedLog, Links
 
 GROWTH = 1.25  # between two fits, so that all of them together cost five times the last
+# Of the old model's confident links. One from few rows claims a few too many, and a fit by dates can lose far more.
+# Tuned on TrainTicket and on BPI 2012 by dates.
+LEAST_SHARE = 0.9
 
 
 def full_sample(log: LinkedLog) -> int:
@@ -30,16 +33,17 @@ def are_outgrown(models: Sequence[Trained | None], links: Links) -> bool:
 
 
 def as_tried(models: Sequence[Trained | None], links: Links) -> list[Trained | None]:
-    """Models that a new fit did not beat count as fitted to these logs, which must grow again before the next."""
+    """Models that a new fit did not replace count as fitted to these logs, which must grow again before the next."""
     return [one and replace(one, actions=int(now)) for one, now in zip(models, cycle(_actions(links)))]
 
 
-def are_better(new: Links, old: Links) -> bool:
-    """They link the same units, and at least as many with confidence."""
+def are_as_good(new: Links, old: Links) -> bool:
+    """They link the same units, and nearly as many with confidence."""
     for ours, theirs in zip(new.logs, old.logs, strict=True):
         if theirs.basis and not (ours.basis and ours.has_cases == theirs.has_cases):
             return False
-    return bool(np.count_nonzero(new.confidence >= CONFIDENT) >= np.count_nonzero(old.confidence >= CONFIDENT))
+    sure = [np.count_nonzero(links.confidence >= CONFIDENT) for links in (new, old)]
+    return bool(sure[0] >= LEAST_SHARE * sure[1])
 
 
 def _actions(links: Links) -> Ints:
