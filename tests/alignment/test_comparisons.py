@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from kinemap.alignment.linking.comparisons.columns import MISSING, Match
+from kinemap.alignment.linking.comparisons.numbers import NUMBERS
 from kinemap.alignment.linking.files import BLANK, Column, File
 from kinemap.alignment.linking.logs import changes_of, units_of
 from kinemap.alignment.linking.scoring import Scorer, Sides
@@ -91,6 +92,30 @@ def test_shared_values_still_count_for_one_unit_among_few_cases(orders):
     pairs = Scorer(sides, model).pairs(np.arange(1))
     (weights,) = pairs.weights[sides.changes.log_case[pairs.case] == 7, 1:-1]
     assert weights.min() > 1
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1234567.50", "1200", "12.25"],
+        ["1,234,567.50", "1,200.00", "12.25"],
+        ["$1,234,567.5", "-$1,200", "($12.25)"],
+        ["1.234.567,50 €", "1.200 €", "12,25 €"],
+        ["1\u202f234\u202f567,5", "1 200", " 12,250"],
+        ["CHF 1'234'567.50", "1200.000 CHF", "12.250"],
+    ],
+)
+def test_amounts_are_equal_however_they_are_written(cells):
+    tokens = NUMBERS.of_states(text_array([*cells, "INC0042", "1.2.3", "n/a"]), 2)
+    assert tokens.text.to_pylist()[::2] == ["123456750", "120000", "1225"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "thousandths"),
+    [(["1.234", "21.337"], 1234), (["1,234", "0,5"], 1234), (["1,234"], 1234000), (["1.234", "980"], 1234000)],
+)
+def test_a_mark_before_three_digits_is_read_by_the_rest_of_its_column(cells, thousandths):
+    assert NUMBERS.of_states(text_array(cells), 3).text[0].as_py() == str(thousandths)
 
 
 def test_a_blank_is_not_taken_for_a_value_that_only_the_learned_table_has():

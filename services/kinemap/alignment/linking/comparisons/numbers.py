@@ -1,4 +1,7 @@
-"""Numbers that are equal once the finer is rounded, or cut off, to the decimals of the coarser."""
+"""Numbers that are equal once the finer is rounded, or cut off, to the decimals of the coarser.
+
+Signs and currencies are left out, as one ledger's debit is another's credit.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -9,22 +12,36 @@ from kinemap.alignment.linking.comparisons.values import mostly
 from kinemap.core.arrays import Floats, Ints
 from kinemap.formats.table.arrays import to_arrow, to_numpy
 
-NUMBER = r"^\s*-?\d{1,12}(?:[.,]\d+)?\s*$"
+GAPS = " '’\u00a0\u202f"  # between thousands, besides a point or a comma
+AROUND = rf"(?:[-+−()\s{GAPS}\p{{Sc}}]|[A-Z]{{3}} | [A-Z]{{3}})*"
+NUMBER = rf"^{AROUND}(?:\d{{1,12}}|[1-9]\d{{0,2}}(?:[.,{GAPS}]\d{{3}}){{1,3}})(?:[.,]\d+)?{AROUND}$"
 MOST_DECIMALS = 6
 SLACK = 1e-3  # of the last decimal, for numbers that a float holds a little too low
 
 
 def _parsed(values: pa.Array) -> tuple[Ints, Floats]:
     value = np.flatnonzero(to_numpy(pc.match_substring_regex(values, NUMBER), bool))
-    texts = pc.replace_substring(pc.utf8_trim_whitespace(values.take(to_arrow(value))), ",", ".")
-    return value, to_numpy(texts, np.float64)
+    texts = pc.replace_substring_regex(values.take(to_arrow(value)), r"[^\d.,]+", "")
+    for mark in ",.":
+        if _parts_thousands(texts, mark):
+            texts = pc.replace_substring(texts, mark, "")
+    texts = pc.replace_substring(texts, ",", ".")
+    is_clear = pc.less(pc.count_substring(texts, "."), 2)  # or else the column mixes both ways
+    return value[to_numpy(is_clear, bool)], to_numpy(texts.filter(is_clear), np.float64)
+
+
+def _parts_thousands(texts: pa.Array, mark: str) -> bool:
+    """It does if it always can, but for a column that is all like `1.234`."""
+    marked = texts.filter(pc.match_substring(texts, mark))
+    grouped = rf"^[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+(?:[^\d{mark}]\d+)?$"
+    can = len(marked) > 0 and not pc.match_substring_regex(marked, grouped).false_count
+    return can and pc.match_substring_regex(texts, r"^\d+\.\d+$").false_count > 0
 
 
 def _rounded(values: pa.Array, decimals: int) -> Tokens:
     """A number at the coarser decimals is one token. A finer one is also that which lies towards 0."""
     value, number = _parsed(values)
-    size = np.abs(number) * 10.0**decimals
-    both = np.sign(number)[:, None] * np.floor(size[:, None] + [SLACK, 0.5 + SLACK])
+    both = np.floor(number[:, None] * 10.0**decimals + [SLACK, 0.5 + SLACK])
     return Tokens(value.repeat(2), to_arrow(both.astype(np.int64).ravel()).cast(pa.large_string()))
 
 
