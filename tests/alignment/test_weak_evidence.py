@@ -69,6 +69,21 @@ def test_a_customers_number_mail_and_phone_are_one_piece_of_evidence(client, tmp
     assert logs.links(client, tmp_path) == planted
 
 
+@pytest.mark.parametrize(("cases", "customers"), [(120, 120), (400, 1200)])
+def test_a_returning_customer_is_no_link_for_an_action_without_a_case(client, tmp_path, cases, customers):
+    logs = Logs()
+    details = {
+        logs.name(): {"fee": round(logs.rng.uniform(5, 500), 2), "plan": logs.rng.choice("abcd")}
+        for _ in range(customers)
+    }
+    for _ in range(cases // 2):
+        logs.case(history(logs.rng), logs.rng.choice([*details]))
+        logs.actions.append({"at": history(logs.rng)[-1][0], "action": "close", "theirs": logs.rng.choice([*details])})
+    for row in logs.statuses + logs.actions:
+        row |= details[row.get("mine") or row["theirs"]]
+    assert not logs.links(client, tmp_path)
+
+
 def test_a_single_action_is_not_given_to_its_customers_other_case_weeks_away(client, tmp_path):
     logs = Logs(seed=2)
     names = [logs.name() for _ in range(600)]

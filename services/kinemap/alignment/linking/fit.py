@@ -11,7 +11,7 @@ from kinemap.alignment.linking.em import Estimate, with_seasons
 from kinemap.alignment.linking.keys import FEWEST_TO_TEST, go_together, names_state_cases
 from kinemap.alignment.linking.learning import Given, Learner
 from kinemap.alignment.linking.leftovers import with_leftovers
-from kinemap.alignment.linking.neighbours import beats_neighbours, outnumbers_siblings
+from kinemap.alignment.linking.neighbours import beats_neighbours, beats_recurrence, outnumbers_siblings
 from kinemap.alignment.linking.partners import with_further_partners
 from kinemap.alignment.linking.scoring import STRONG, Sides
 from kinemap.alignment.linking.starts import led_by_columns, trials
@@ -66,6 +66,8 @@ def _tested(best: Estimate, given: Given, rng: np.random.Generator) -> Fitted | 
     sides, matches = best.sides, best.model.matches
     if any(sides.names_cases(match) or match.key[1:] in given.matched for match in matches):
         return Fitted(best, True)
+    if matches and not _events_agree(best) and not beats_recurrence(best):
+        return None
     if len(sides.overlaps.independent(matches)) > 1:  # a person and a team may still not say which case
         is_about_cases = any(match.kind == "text" for match in matches) or not best.model.timing
         return Fitted(best, is_about_cases or _is_enough(best, rng))
@@ -95,9 +97,9 @@ def _is_enough(best: Estimate, rng: np.random.Generator) -> bool:
 def _events_agree(best: Estimate) -> bool:
     """Whether linked cases are alike in their times or their steps, as two renewals by one customer are not."""
     links = best.pairs.take(best.posterior.probability > 0.5)
-    return _is_timely(best) or go_together(best.sides, best.units[links.unit], links.case)
+    return _is_timely(best) or (best.sides.has_cases and go_together(best.sides, best.units[links.unit], links.case))
 
 
 def _is_timely(best: Estimate) -> bool:
     weights = best.pairs.weights[best.posterior.probability > 0.5, 0]
-    return bool(weights.sum() > STRONG * len(weights))
+    return bool(weights.sum() > STRONG * len(weights) + min(LEAST_LIKELIHOOD, 2 * len(weights)))

@@ -5,14 +5,18 @@ Different cases can share a timestamp, as when closing one opens the next, or a 
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from kinemap.alignment.linking.calibrate import EXACT_ODDS, ODDS
 from kinemap.alignment.linking.comparisons.columns import Match
+from kinemap.alignment.linking.comparisons.mapped import Labels
 from kinemap.alignment.linking.comparisons.tokens import SharedTokens
+from kinemap.alignment.linking.counts import STANDS_OUT
 from kinemap.alignment.linking.em import Estimate
 from kinemap.alignment.linking.events import HOUR, Events
+from kinemap.alignment.linking.files import BLANK
 from kinemap.alignment.linking.learning import Given, Learner
 from kinemap.alignment.linking.offsets import Peak, lags_between, peaks
 from kinemap.alignment.linking.scoring import Answers, Sides
@@ -42,6 +46,26 @@ def beats_neighbours(best: Estimate, matches: Sequence[Match], rng: np.random.Ge
     null = learner.converged(max(filter(None, tried), key=lambda trial: trial.likelihood + trial.links))
     fewer = min(len(sides.units), len(changes))
     return len(sides.units) * best.likelihood / len(best.units) > ODDS * fewer * null.likelihood / len(null.units)
+
+
+def beats_recurrence(best: Estimate) -> bool:
+    """Whether units agree with some case, on the columns that links most often agree on, more than cases do.
+
+    As in Good and Turing's estimate, the share of cases whose values recur is that of new cases whose values are known.
+    """
+    sides, pairs, is_link = best.sides, best.pairs, best.posterior.probability > 0.5
+    agrees = pairs.weights[:, 1:-1] > 0
+    if not agrees[is_link].any():
+        return True
+    patterns, counts = np.unique(agrees[is_link & agrees.any(axis=1)], axis=0, return_counts=True)
+    usual = patterns[counts.argmax()]
+    real = len(np.unique(pairs.unit[agrees[:, usual].all(axis=1)])) / len(best.units)
+    codes = np.array([Labels.of(sides.changes, one.state_column).code for one in compress(best.model.matches, usual)])
+    counts = np.unique(codes[:, (codes != BLANK).all(axis=0)], axis=1, return_counts=True)[1]
+    null = counts[counts > 1].sum() / len(sides.changes)
+    # A case's actions agree together, and so do two cases with each other.
+    variance = real**2 * (1 - real) / len(np.unique(sides.owner[pairs.case[is_link]]))
+    return bool(real - null > STANDS_OUT * np.sqrt(variance + 2 * null * (1 - null) / len(sides.changes)))
 
 
 def outnumbers_siblings(best: Estimate, text: Match, rng: np.random.Generator) -> bool:
