@@ -103,16 +103,28 @@ def test_shared_values_still_count_for_one_unit_among_few_cases(orders):
         ["1.234.567,50 €", "1.200 €", "12,25 €"],
         ["1\u202f234\u202f567,5", "1 200", " 12,250"],
         ["CHF 1'234'567.50", "1200.000 CHF", "12.250"],
+        ["₹12,34,567.50", "₹1,200", "12.25%"],
+        ["R$ 1.234.567,50", "US$1.200", "EUR 12,25"],
+        ["1,234,567.50", "1,200", "12,25"],
+        ["1.234.567,50", "1.200,00", "12.25"],
     ],
 )
 def test_amounts_are_equal_however_they_are_written(cells):
-    tokens = NUMBERS.of_states(text_array([*cells, "INC0042", "1.2.3", "n/a"]), 2)
+    tokens = NUMBERS.of_states(text_array([*cells, "INC0042", "1.2.3", "1.234.56", "n/a"]), 2)
     assert tokens.text.to_pylist()[::2] == ["123456750", "120000", "1225"]
 
 
 @pytest.mark.parametrize(
     ("cells", "thousandths"),
-    [(["1.234", "21.337"], 1234), (["1,234", "0,5"], 1234), (["1,234"], 1234000), (["1.234", "980"], 1234000)],
+    [
+        (["1.234", "21.337"], 1234),
+        (["1.234", "0"], 1234),
+        (["1.234", "980", "0.5"], 1234),
+        (["1,234", "0,5"], 1234),
+        (["1,234"], 1234000),
+        (["1.234", "980"], 1234000),
+        (["1.234", "1.200,50", "9,99", "0.00"], 1234000),
+    ],
 )
 def test_a_mark_before_three_digits_is_read_by_the_rest_of_its_column(cells, thousandths):
     assert NUMBERS.of_states(text_array(cells), 3).text[0].as_py() == str(thousandths)

@@ -13,29 +13,32 @@ from kinemap.core.arrays import Floats, Ints
 from kinemap.formats.table.arrays import to_arrow, to_numpy
 
 GAPS = " '’\u00a0\u202f"  # between thousands, besides a point or a comma
-AROUND = rf"(?:[-+−()\s{GAPS}\p{{Sc}}]|[A-Z]{{3}} | [A-Z]{{3}})*"
-NUMBER = rf"^{AROUND}(?:\d{{1,12}}|[1-9]\d{{0,2}}(?:[.,{GAPS}]\d{{3}}){{1,3}})(?:[.,]\d+)?{AROUND}$"
+AROUND = rf"(?:[-+−()%\s{GAPS}\p{{Sc}}]|[A-Z]{{1,2}}\$|[A-Z]{{3}} | [A-Z]{{3}})*"
+LAKHS = r"[1-9]\d?(?:,\d\d){1,4},\d{3}"  # India's groups, as in 12,34,567
+WITH_POINT = rf"^{AROUND}(?:\d{{1,12}}|[1-9]\d{{0,2}}(?:[,{GAPS}]\d{{3}}){{1,3}}|{LAKHS})(?:\.\d+)?{AROUND}$"
+WITH_COMMA = rf"^{AROUND}(?:\d{{1,12}}|[1-9]\d{{0,2}}(?:[.{GAPS}]\d{{3}}){{1,3}})(?:,\d+)?{AROUND}$"
+NUMBER = f"{WITH_POINT}|{WITH_COMMA}"
 MOST_DECIMALS = 6
 SLACK = 1e-3  # of the last decimal, for numbers that a float holds a little too low
 
 
 def _parsed(values: pa.Array) -> tuple[Ints, Floats]:
-    value = np.flatnonzero(to_numpy(pc.match_substring_regex(values, NUMBER), bool))
+    """A value that can have either decimal mark, as `1,234` can, has that of most of the column's others."""
+    point, comma = (to_numpy(pc.match_substring_regex(values, form), bool) for form in (WITH_POINT, WITH_COMMA))
+    value = np.flatnonzero(point | comma)
     texts = pc.replace_substring_regex(values.take(to_arrow(value)), r"[^\d.,]+", "")
-    for mark in ",.":
-        if _parts_thousands(texts, mark):
-            texts = pc.replace_substring(texts, mark, "")
-    texts = pc.replace_substring(texts, ",", ".")
-    is_clear = pc.less(pc.count_substring(texts, "."), 2)  # or else the column mixes both ways
-    return value[to_numpy(is_clear, bool)], to_numpy(texts.filter(is_clear), np.float64)
+    lead = np.count_nonzero(comma) - np.count_nonzero(point)
+    has_comma = comma if lead > 0 or (lead == 0 and _points_part_thousands(texts)) else ~point
+    if_comma = pc.replace_substring(pc.replace_substring(texts, ".", ""), ",", ".")
+    texts = pc.if_else(to_arrow(has_comma[value]), if_comma, pc.replace_substring(texts, ",", ""))
+    return value, to_numpy(texts, np.float64)
 
 
-def _parts_thousands(texts: pa.Array, mark: str) -> bool:
-    """It does if it always can, but for a column that is all like `1.234`."""
-    marked = texts.filter(pc.match_substring(texts, mark))
-    grouped = rf"^[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+(?:[^\d{mark}]\d+)?$"
-    can = len(marked) > 0 and not pc.match_substring_regex(marked, grouped).false_count
-    return can and pc.match_substring_regex(texts, r"^\d+\.\d+$").false_count > 0
+def _points_part_thousands(texts: pa.Array) -> bool:
+    """Where no value shows its decimal mark: `1.234` is a whole number beside `980`, though not beside a mere `0`."""
+    return (
+        not pc.match_substring(texts, ",").true_count and pc.match_substring_regex(texts, r"^[1-9]\d*$").true_count > 0
+    )
 
 
 def _rounded(values: pa.Array, decimals: int) -> Tokens:
