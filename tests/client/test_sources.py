@@ -2,6 +2,7 @@
 
 import io
 import os
+import sqlite3
 import sys
 import threading
 import traceback
@@ -172,6 +173,15 @@ def test_a_long_frame_whose_texts_repeat_gives_the_log_of_its_csv(client, tmp_pa
     frame.to_csv(path := tmp_path / "long.csv", index=False)
     ours, theirs = (client.log(client.import_log(source)) for source in (frame, path))
     assert (list(ours), ours.cases, ours.vocabulary) == (list(theirs), theirs.cases, theirs.vocabulary)
+
+
+def test_a_stream_of_batches_is_read_on_the_thread_that_owns_its_connection(client):
+    with closing(sqlite3.connect(":memory:")) as database:
+        rows = database.execute("values ('a', 'New'), ('a', 'Done')")
+        schema = pa.schema({"case": pa.string(), "status": pa.string()})
+        batches = (pa.record_batch([[case], [status]], schema) for case, status in rows)
+        log = client.log(client.import_log(pa.RecordBatchReader.from_batches(schema, batches)))
+    assert list(map(list, log)) == [["New", "Done"]]
 
 
 def test_frames_keep_their_types_and_text(client):

@@ -5,24 +5,23 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from kinemap.client.sources import Frame
+from kinemap.client.sources import Frame, is_table
 from kinemap.core.errors import InvalidInput
 from kinemap.core.parallel import read_ahead
-from kinemap.formats.table.typed import ARROW_ROWS
+from kinemap.formats.table.typed import ARROW_ROWS, PANDAS_INDEX
 
 LONG_TEXTS = pa.large_string(), pa.string_view()  # of pandas and of Polars
 
 
 def frame_batches(frame: Frame) -> Iterator[pa.RecordBatch]:
-    """Each is made while the one before it is sent."""
-    return read_ahead(_batches(frame))
+    """Each of a table's is made while the one before it is sent."""
+    return read_ahead(_batches(frame)) if is_table(frame) else _batches(frame)
 
 
 def _batches(frame: Frame) -> Iterator[pa.RecordBatch]:
     try:
         reader, repeats = pa.RecordBatchReader.from_stream(frame), None
-        # How pandas sends an index with no name, which only numbers the rows.
-        columns = [at for at, name in enumerate(reader.schema.names) if not name.startswith("__index_level_")]
+        columns = [at for at, name in enumerate(reader.schema.names) if not name.startswith(PANDAS_INDEX)]
         for batch in reader:
             for at in range(0, len(batch), ARROW_ROWS):
                 part = batch.select(columns).slice(at, ARROW_ROWS)

@@ -61,6 +61,11 @@ def is_frame(source: object) -> TypeGuard[Frame]:
     return hasattr(source, "__arrow_c_stream__") and len(getattr(source, "shape", ())) != 1
 
 
+def is_table(source: object) -> TypeGuard[Frame]:
+    """A frame that any thread may read. A stream of batches may rest on a connection that only its own thread can."""
+    return is_frame(source) and hasattr(type(source), "shape")
+
+
 def is_sequences(source: object) -> bool:
     return not (isinstance(source, str | os.PathLike | Files | Query) or is_frame(source))
 

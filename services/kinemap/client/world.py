@@ -7,7 +7,7 @@ from kinemap.client.connection import AnyPath
 from kinemap.client.destinations import Destination, save
 from kinemap.client.origins import signed, source_of
 from kinemap.client.runs import RunArguments, RunCalls, RunLike, reference
-from kinemap.client.sources import Fetched, Files, Query, fetched, is_frame, streamed
+from kinemap.client.sources import Fetched, Files, Query, fetched, is_table, streamed
 from kinemap.client.sources import LogSource as LogSource
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
@@ -158,7 +158,7 @@ class WorldCalls(RunCalls):
             if isinstance(one := columns.get(key), str):  # which would be taken for a list of letters
                 columns[key] = [one]
         request = pb.ImportLogRequest(level=enum_number(Level.DESCRIPTOR, level), **columns)
-        if is_frame(source):  # sent while it is encoded, which saves a copy on disk
+        if is_table(source):  # sent while gRPC's thread encodes it, which saves a copy on disk
             origin, format, chunks = streamed(source, level)
             files = [self._upload(origin.name, chunks)]
         else:

@@ -12,6 +12,7 @@ from kinemap.core.groups import in_use
 from kinemap.core.parallel import in_parallel, together
 from kinemap.core.source import NO_ROW
 from kinemap.embedding.cases.coding import attribute
+from kinemap.formats.table.typed import PANDAS_INDEX
 from kinemap.formats.table.write import TEXT
 from kinemap.merged.aligned import LEVELS, AlignedLogs
 from kinemap.merged.ids import case_ids
@@ -20,7 +21,6 @@ from kinemap.merged.rows import Side, times_of
 from kinemap.moments.histories import NONE, Histories, carried_forward, latest
 
 MOST_COLUMNS = 64
-PANDAS_INDEX = "__index_level_"  # how pandas saves an index with no name, which only numbers the rows
 
 
 def read_merged(logs: AlignedLogs) -> Histories:

@@ -19,6 +19,7 @@ from kinemap.formats.table.batches import Batch, Table, sample_of
 
 ARROW_FILE = b"ARROW1\0\0"
 ARROW_ROWS = 1 << 16  # as in a batch of Parquet
+PANDAS_INDEX = "__index_level_"  # how pandas saves an index with no name, which only numbers the rows
 
 
 def typed_table(path: Path, name: str, format: str) -> Table:
