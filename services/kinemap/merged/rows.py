@@ -93,10 +93,8 @@ def linked_rows(state_side: Side, law_side: Side, links: Links) -> Iterator[Merg
 
     def batch(start: int) -> MergedRows:
         change, placed = (each[start : start + BATCH_ROWS].astype(np.intp) for each in (changes, placements))
-        is_change, action = (
-            change != UNLINKED,
-            picked(links.placed, placed, UNLINKED) if len(links.repeated) else placed,
-        )
+        is_change = change != UNLINKED
+        action = picked(links.placed, placed, UNLINKED) if len(links.repeated) else placed
         state_case = np.where(is_change, picked(case, change, UNLINKED), picked(links.action_case, placed, UNLINKED))
         of_action = picked(links.action_confidence, placed, np.nan)
         met = np.where(np.isnan(of_action), UNLINKED, picked(links.action_after, placed, UNLINKED))

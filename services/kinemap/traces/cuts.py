@@ -136,12 +136,8 @@ def has_ended(traces: Traces, end: float, awaited: Ints) -> Bools:
         counts[awaited] = True
         origin = traces.in_force(traces.target != NONE, rows := np.flatnonzero(counts))
         rows, origin = rows[origin != NONE], origin[origin != NONE]
-    state, case, ended, count = (
-        traces.target[origin],
-        traces.case[rows],
-        np.zeros(len(traces), bool),
-        len(traces.states),
-    )
+    state, case = traces.target[origin], traces.case[rows]
+    ended, count = np.zeros(len(traces), bool), len(traces.states)
     is_last = np.append(case[1:] != case[:-1], True)[: len(case)]
     if np.isnan(end):
         ended[case[is_last]] = (2 * np.bincount(state, is_last) > np.bincount(state))[state[is_last]]

@@ -46,9 +46,8 @@ class TraceReader:
     def _load(self, names: Sequence[str]) -> Traces:
         logs, sources = self._logs, {name: self._headings_of(name) for name in names}
         del self._logs  # so that they are freed on return
-        cases = MergedLog(logs).cases(
-            [*MEASURES, "law", "source", "target", "log", *["state_row", "law_row"] * bool(names)]
-        )
+        rows = ["state_row", "law_row"] if names else []
+        cases = MergedLog(logs).cases([*MEASURES, "law", "source", "target", "log", *rows])
         headings, cells = sorted({heading for some in sources.values() for heading in some}), {}
         for side, level in enumerate(LEVELS):
             own = [heading.partition(":")[2] for heading in headings if heading.startswith(f"{level}:")]

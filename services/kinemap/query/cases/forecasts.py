@@ -104,7 +104,11 @@ def predict(
     for each in filter(space.precedents.count, set(state[~is_over].tolist())):
         rows = np.flatnonzero((state == each) & ~is_over)
         blocks += [rows[at : at + BLOCK] for at in range(0, len(rows), BLOCK)]
-    in_parallel(fill, blocks) if count > BLOCK else list(map(fill, blocks))
+    if count > BLOCK:
+        in_parallel(fill, blocks)
+    else:  # too few to repay starting threads
+        for rows in blocks:
+            fill(rows)
     arrival[state == target] = 1, 0, 0, 0
     probability = probability.round(DECIMALS)
     law[probability == 0] = NONE
