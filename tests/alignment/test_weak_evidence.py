@@ -150,3 +150,17 @@ def test_a_key_links_several_to_one_without_times(client, tmp_path, cases, units
         tickets = [logs.case(events, order) for _ in range(cases if number % 3 else 1)]
         planted |= set(product(tickets, [logs.unit(events, order) for _ in range(units if number % 3 else 1)]))
     assert logs.links(client, tmp_path) == planted
+
+
+@pytest.mark.parametrize("waiting", [0, 0.6])
+def test_a_reference_links_though_every_case_begins_with_a_placeholder(client, tmp_path, waiting):
+    logs, planted = Logs(), {}
+    for _ in range(600):
+        events, reference = history(logs.rng), logs.name()
+        case = logs.case(events, "0" if logs.rng.random() < waiting else reference)
+        logs.statuses[-len(events)]["mine"] = "0"
+        logs.actions.append({"at": logs.rng.uniform(0, 100 * DAY), "action": "pay", "theirs": reference})
+        planted |= {reference: case} if logs.statuses[-1]["mine"] == reference else {}
+    run = client.align(written(tmp_path / "statuses.csv", logs.statuses), written(tmp_path / "audit.csv", logs.actions))
+    merged = client.events_frame(run).dropna(subset=["law", "state_case"])
+    assert dict(zip(merged["law:theirs"], merged["state_case"], strict=True)) == planted

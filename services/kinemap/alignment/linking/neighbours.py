@@ -51,7 +51,8 @@ def beats_neighbours(best: Estimate, matches: Sequence[Match], rng: np.random.Ge
 def beats_recurrence(best: Estimate) -> bool:
     """Whether units agree with some case, on the columns that links most often agree on, more than cases do.
 
-    As in Good and Turing's estimate, the share of cases whose values recur is that of new cases whose values are known.
+    By Good and Turing, new cases have values that were seen up to r times as often as old ones have those seen 2 to
+    r + 1 times. r is the most that a linked case's values are seen, so a placeholder does not count.
     """
     sides, pairs, is_link = best.sides, best.pairs, best.posterior.probability > 0.5
     agrees = pairs.weights[:, 1:-1] > 0
@@ -59,10 +60,14 @@ def beats_recurrence(best: Estimate) -> bool:
         return True
     patterns, counts = np.unique(agrees[is_link & agrees.any(axis=1)], axis=0, return_counts=True)
     usual = patterns[counts.argmax()]
-    real = len(np.unique(pairs.unit[agrees[:, usual].all(axis=1)])) / len(best.units)
-    codes = np.array([Labels.of(sides.changes, one.state_column).code for one in compress(best.model.matches, usual)])
-    counts = np.unique(codes[:, (codes != BLANK).all(axis=0)], axis=1, return_counts=True)[1]
-    null = counts[counts > 1].sum() / len(sides.changes)
+    names = [match.state_column for match in compress(best.model.matches, usual)]
+    codes = np.array([Labels.of(sides.changes, name, rarest=True).code for name in names])
+    _, value, counts = np.unique(codes, axis=1, return_inverse=True, return_counts=True)
+    seen = np.where((codes != BLANK).all(axis=0), counts[value], 0)
+    of_pair, is_agreed = seen[sides.owner[pairs.case]], agrees[:, usual].all(axis=1)
+    most = of_pair[is_link & is_agreed].max()
+    real = len(np.unique(pairs.unit[is_agreed & (of_pair <= most)])) / len(best.units)
+    null = np.mean((seen > 1) & (seen <= most + 1))
     # A case's actions agree together, and so do two cases with each other.
     variance = real**2 * (1 - real) / len(np.unique(sides.owner[pairs.case[is_link]]))
     return bool(real - null > STANDS_OUT * np.sqrt(variance + 2 * null * (1 - null) / len(sides.changes)))

@@ -6,7 +6,7 @@ false pair, so that log alone shows the dependence.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ class _Overlap(NamedTuple):
 
 class Overlaps:
     def __init__(self, cases: Events) -> None:
-        self._cases, self._labels = cases, cache(Labels.of)
+        self._cases, self._labels = cases, cache(partial(Labels.of, rarest=True))
         self._found: dict[tuple[str, str], _Overlap] = {}
 
     def following(self, earlier: Sequence[Match], match: Match) -> Match:

@@ -145,7 +145,7 @@ class SharedTokens:
     def namesakes(self, owner: Ints, or_unit: bool) -> Ints:
         """Sorted `unit * len(owner) + owner` of the pairs that share a token which names an owner, `or_unit`.
 
-        A token names one if no other has it, and most have such a token.
+        A token names one if no other has it, and most have such a token, but for those with only what most share.
         """
         if or_unit not in self._namesakes:
             cases = self._cases._replace(case=owner[self._cases.case])
@@ -213,7 +213,9 @@ def _namesakes(named: _Sets, others: _Sets, tokens: int) -> tuple[Ints, Ints]:
     holder[named.token] = named.case
     holder[named.token[holder[named.token] != named.case]] = -1
     own = holder[others.token]
-    is_named = (own >= 0) & (2 * len(_distinct(holder)) >= len(_distinct(named.case)))
+    is_placeholder = 2 * np.bincount(named.token) > len(named.offsets)
+    filled_in = _distinct(named.case[~is_placeholder[named.token]])
+    is_named = (own >= 0) & (2 * len(_distinct(holder)) >= len(filled_in))
     return others.case[is_named], own[is_named]
 
 
