@@ -209,6 +209,18 @@ def test_a_model_from_a_short_history_is_learned_again_as_that_grows(client, exp
     assert rightly_merged(client, name) > 0.9
 
 
+def test_a_sparse_log_is_learned_again_from_all_its_history_beside_a_busy_one(client, exports, name):
+    """An update of this history reads only its last segments, which hold too few of the sparse log to show growth."""
+    statuses, actions = tickets(24_000, days=600, wait=HOUR)
+    rare = [row for row in actions if row["action"] == "resolve"][::10]
+    refs = {row["ref"] for row in rare}
+    logs = statuses, [row for row in actions if row["ref"] not in refs], without(rare, "case")
+    client.align(*exports.of(logs, (-1, 440)), ignore=UNCOMPARED, name=name)
+    runs = [client.update(name, *exports.of(logs, period)) for period in pairwise((440, 500, 520, 590, 600))]
+    assert [result(run).update.refitted for run in runs] == [False, False, True, False]
+    assert result(runs[-1]).linked_logs[1].actions == sum(row["at"] < 600 * DAY for row in rare)
+
+
 def test_a_link_that_new_evidence_overturns_is_listed(kinemap, client, exports, name):
     """A record opens with one ticket, and then goes through every step of another that was exported late."""
     statuses, actions = tickets()

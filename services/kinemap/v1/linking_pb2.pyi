@@ -179,6 +179,7 @@ class LinkedLog(_message.Message):
     CLOCK_OFFSET_FIELD_NUMBER: _builtins.int
     CLOCK_DRIFT_FIELD_NUMBER: _builtins.int
     CLOCK_STEPS_FIELD_NUMBER: _builtins.int
+    ACTIONS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name of its file or run."""
     basis: Global___LinkBasis.ValueType
@@ -203,6 +204,8 @@ class LinkedLog(_message.Message):
     """The seconds by which its clock is ahead, for most of its span. Unset without times, or with dates that agree."""
     clock_drift: _builtins.float
     """The seconds a day that its clock gains, apart from its steps."""
+    actions: _builtins.int
+    """The number of its actions."""
     @_builtins.property
     def comparisons(self) -> _containers.RepeatedCompositeFieldContainer[Global___Comparison]:
         """The evidence, the weightiest first."""
@@ -228,10 +231,11 @@ class LinkedLog(_message.Message):
         clock_offset: _builtins.float | None = ...,
         clock_drift: _builtins.float = ...,
         clock_steps: _abc.Iterable[Global___ClockStep] | None = ...,
+        actions: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset", "clock_offset", b"clock_offset"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset", "basis", b"basis", "case_column", b"case_column", "clock_drift", b"clock_drift", "clock_offset", b"clock_offset", "clock_steps", b"clock_steps", "comparisons", b"comparisons", "confident_cases", b"confident_cases", "confident_units", b"confident_units", "has_cases", b"has_cases", "linked_units", b"linked_units", "name", b"name", "several_cases", b"several_cases", "several_units", b"several_units", "units", b"units"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset", "actions", b"actions", "basis", b"basis", "case_column", b"case_column", "clock_drift", b"clock_drift", "clock_offset", b"clock_offset", "clock_steps", b"clock_steps", "comparisons", b"comparisons", "confident_cases", b"confident_cases", "confident_units", b"confident_units", "has_cases", b"has_cases", "linked_units", b"linked_units", "name", b"name", "several_cases", b"several_cases", "several_units", b"several_units", "units", b"units"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__clock_offset: _TypeAlias = _typing.Literal["clock_offset"]  # noqa: Y015
     _WhichOneofArgType__clock_offset: _TypeAlias = _typing.Literal["_clock_offset", b"_clock_offset"]  # noqa: Y015

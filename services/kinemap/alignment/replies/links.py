@@ -49,7 +49,7 @@ def with_totals(result: AlignResult, totals: Sequence[int]) -> AlignResult:
 
 
 def _totals(result: AlignResult) -> list[tuple[object, str]]:
-    of_logs = product(result.linked_logs, ["units", "linked_units", "confident_units", "confident_cases"])
+    of_logs = product(result.linked_logs, ["actions", "units", "linked_units", "confident_units", "confident_cases"])
     whole = "state_cases", "law_cases", "linked_cases", "confident_links", "automatic_changes"
     return [*product([result], whole), *of_logs]
 
@@ -70,6 +70,7 @@ def _log_message(links: Links, number: int) -> pb.LinkedLog:
         several_units=log.several_units,
         several_cases=log.several_cases,
         units=_distinct(links.action_law_case[log.first_event : beyond]) if log.has_cases else beyond - log.first_event,
+        actions=beyond - log.first_event,
         linked_units=_distinct(links.action[merged]),
         confident_units=_distinct(links.action[sure]),
         confident_cases=_distinct(links.state_case[sure]),

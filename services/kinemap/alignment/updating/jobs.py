@@ -116,10 +116,18 @@ class _Update:
         models = [] if self.request.refit else load_models(past.run)
         self.summary.refitted = not any(models) and not history.layout.is_one_table
         times, reach, layout = times_of(list(new.values())), reach_of(models), grown(history.layout, new)
-        old, is_whole = self._old_rows(new, models, times, reach)
+        actions = [
+            log.actions + (int(has_event(new[number]).sum()) if number in new else 0)
+            for number, log in enumerate(past.result.linked_logs, STATE_LOG + 1)
+        ]
+        is_outgrown = any(models) and are_outgrown(models, layout.logs, actions)
+        old, is_whole = self._old_rows(new, models, times, reach, is_outgrown)
         settings = with_answers(past.settings, *self.answers)
         earlier = Earlier(links_in(past.settings), models, np.nan_to_num(history.shared_ends).tolist())
-        found = self._relinked(partial(relinked, old, new, layout, settings), earlier)
+        link = partial(relinked, old, new, layout, settings)
+        found = link(earlier, past.run.record.seed, portion(job.progress, 0.25, 0.6))
+        if is_outgrown:
+            found = self._relearned(link, earlier, found, actions)
         self._save_learned(found.recovery, settings)
         self._count_cases(old, new, layout)
 
@@ -147,26 +155,27 @@ class _Update:
         past.hand_on(history)
         return result
 
-    def _relinked(self, link: Callable[[Earlier, int, Progress], Relinked], earlier: Earlier) -> Relinked:
-        seed, progress = self.past.run.record.seed, self.job.progress
-        found = link(earlier, seed, portion(progress, 0.25, 0.6))
-        if earlier.models and found.recovery.links and are_outgrown(earlier.models, found.recovery.links):
-            with suppress(InvalidInput):  # no case links
-                fresh = link(earlier._replace(models=()), seed, portion(progress, 0.6, 0.8))
-                if fresh.recovery.links and are_as_good(fresh.recovery.links, found.recovery.links):
-                    self.summary.refitted = True
-                    return fresh
-            self.job.save(LINK_MODELS, stored.flattened(as_tried(earlier.models, found.recovery.links)))
+    def _relearned(
+        self, link: Callable[[Earlier, int, Progress], Relinked], earlier: Earlier, found: Relinked, actions: list[int]
+    ) -> Relinked:
+        """By a new fit, if that does as well as the old model, which linked `found`."""
+        with suppress(InvalidInput):  # no case links
+            fresh = link(earlier._replace(models=()), self.past.run.record.seed, portion(self.job.progress, 0.6, 0.8))
+            ours, theirs = fresh.recovery.links, found.recovery.links
+            if ours and theirs and are_as_good(ours, theirs):
+                self.summary.refitted = True
+                return fresh
+        self.job.save(LINK_MODELS, stored.flattened(as_tried(earlier.models, actions)))
         return found
 
     def _old_rows(
-        self, new: dict[int, pa.Table], models: Sequence[Trained | None], times: Floats, reach: float
+        self, new: dict[int, pa.Table], models: Sequence[Trained | None], times: Floats, reach: float, to_fit: bool
     ) -> tuple[Segment, bool]:
         """Those to link with the new ones, and whether they are all."""
         reader, history = self.reader, self.history
         # A word or a value may point to any case, and how rare it is depends on all of them.
         by_tokens = any(match.kind != "mapped" for one in models if one for match in one.model.matches)
-        if self.is_afresh or self.summary.refitted or by_tokens:
+        if self.is_afresh or self.summary.refitted or to_fit or by_tokens:
             reader.load(range(len(history.segments)))
             return reader.loaded, True
         reader.load(history.during(times, reach))

@@ -10,7 +10,6 @@ from kinemap.alignment.linking.events import HOUR
 from kinemap.alignment.linking.learning import COARSE, FINE
 from kinemap.alignment.linking.model import Trained
 from kinemap.core.alignment import CONFIDENT
-from kinemap.core.arrays import Ints
 from kinemap.core.links import LinkedLog, Links
 
 GROWTH = 1.25  # between two fits, so that all of them together cost five times the last
@@ -24,17 +23,16 @@ def full_sample(log: LinkedLog) -> int:
     return (COARSE if log.tick >= HOUR else FINE).sample
 
 
-def are_outgrown(models: Sequence[Trained | None], links: Links) -> bool:
-    """`links` are theirs, of the history so far."""
-    actions = _actions(links)
+def are_outgrown(models: Sequence[Trained | None], logs: Sequence[LinkedLog], actions: Sequence[int]) -> bool:
+    """`actions` are each log's, in all of its history."""
     fitted = np.reshape([one.actions if one else 0 for one in models], (-1, len(actions))).max(axis=0)
-    sizes = zip(fitted, actions, map(full_sample, links.logs), strict=True)
+    sizes = zip(fitted, actions, map(full_sample, logs), strict=True)
     return any(0 < then < full and now >= GROWTH * then for then, now, full in sizes)
 
 
-def as_tried(models: Sequence[Trained | None], links: Links) -> list[Trained | None]:
+def as_tried(models: Sequence[Trained | None], actions: Sequence[int]) -> list[Trained | None]:
     """Models that a new fit did not replace count as fitted to these logs, which must grow again before the next."""
-    return [one and replace(one, actions=int(now)) for one, now in zip(models, cycle(_actions(links)))]
+    return [one and replace(one, actions=now) for one, now in zip(models, cycle(actions))]
 
 
 def are_as_good(new: Links, old: Links) -> bool:
@@ -44,8 +42,3 @@ def are_as_good(new: Links, old: Links) -> bool:
             return False
     sure = [np.count_nonzero(links.confidence >= CONFIDENT) for links in (new, old)]
     return bool(sure[0] >= LEAST_SHARE * sure[1])
-
-
-def _actions(links: Links) -> Ints:
-    """By action log."""
-    return np.diff([log.first_event for log in links.logs], append=len(links.action_law_case))
