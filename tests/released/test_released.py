@@ -24,7 +24,7 @@ from tests.storage import settings_from
 from tests.updating.exports import Exports, result, tickets
 
 HOMES = sorted(Path(__file__).parent.glob("*.tar.gz"))
-UNRELEASED_KINDS = {"train-case-space", "combine-logs", "update"}
+UNRELEASED_KINDS = set()
 
 
 def unpacked(archive, folder):
