@@ -124,8 +124,7 @@ def merged(pair: Pair, kinemap: str) -> tuple[pd.DataFrame, pd.DataFrame]:
 
         pair.statuses.to_csv(folder / "statuses.csv", index=False)
         pair.actions.to_csv(folder / "actions.csv", index=False)
-        caseless = [] if "case" in pair.actions else ["--case", "", "--case", "none"]  # which 0.2.0 must be told
-        run("align", folder / "statuses.csv", folder / "actions.csv", "--name", "pair", *caseless)
+        run("align", folder / "statuses.csv", folder / "actions.csv", "--name", "pair")
         for what in "events", "cases":
             run("export", what, "pair", "--out", folder / f"{what}.parquet")
         return pd.read_parquet(folder / "events.parquet"), pd.read_parquet(folder / "cases.parquet")
