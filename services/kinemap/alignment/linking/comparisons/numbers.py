@@ -3,6 +3,8 @@
 Signs and currencies are left out, as one ledger's debit is another's credit.
 """
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,16 +24,19 @@ MOST_DECIMALS = 6
 SLACK = 1e-3  # of the last decimal, for numbers that a float holds a little too low
 
 
-def _parsed(values: pa.Array) -> tuple[Ints, Floats]:
-    """A value that can have either decimal mark, as `1,234` can, has that of most of the column's others."""
+def _parsed(values: pa.Array, both_ways: bool = False) -> tuple[Ints, Floats]:
+    """A value that can have either decimal mark, as `1,234` can, has that of most of the column's others, or both."""
     point, comma = (to_numpy(pc.match_substring_regex(values, form), bool) for form in (WITH_POINT, WITH_COMMA))
     value = np.flatnonzero(point | comma)
     texts = pc.replace_substring_regex(values.take(to_arrow(value)), r"[^\d.,]+", "")
     lead = np.count_nonzero(comma) - np.count_nonzero(point)
-    has_comma = comma if lead > 0 or (lead == 0 and _points_part_thousands(texts)) else ~point
+    usual = comma if lead > 0 or (lead == 0 and _points_part_thousands(texts)) else ~point
     if_comma = pc.replace_substring(pc.replace_substring(texts, ".", ""), ",", ".")
-    texts = pc.if_else(to_arrow(has_comma[value]), if_comma, pc.replace_substring(texts, ",", ""))
-    return value, to_numpy(texts, np.float64)
+    numbers = [
+        to_numpy(pc.if_else(to_arrow(has_comma[value]), if_comma, pc.replace_substring(texts, ",", "")), np.float64)
+        for has_comma in ([comma, ~point] if both_ways else [usual])
+    ]
+    return value.repeat(len(numbers)), np.column_stack(numbers).ravel()
 
 
 def _points_part_thousands(texts: pa.Array) -> bool:
@@ -41,9 +46,9 @@ def _points_part_thousands(texts: pa.Array) -> bool:
     )
 
 
-def _rounded(values: pa.Array, decimals: int) -> Tokens:
+def _rounded(values: pa.Array, decimals: int, both_ways: bool = False) -> Tokens:
     """A number at the coarser decimals is one token. A finer one is also that which lies towards 0."""
-    value, number = _parsed(values)
+    value, number = _parsed(values, both_ways)
     both = np.floor(number[:, None] * 10.0**decimals + [SLACK, 0.5 + SLACK])
     return Tokens(value.repeat(2), to_arrow(both.astype(np.int64).ravel()).cast(pa.large_string()))
 
@@ -57,4 +62,4 @@ def _decimals(states: pa.Array, laws: pa.Array) -> int | None:
     return int(np.argmax(np.append((fits[0] | fits[1])[:-1], True)))
 
 
-NUMBERS = Tokeniser(_rounded, _rounded, _decimals)
+NUMBERS = Tokeniser(_rounded, _rounded, _decimals, of_few=partial(_rounded, both_ways=True))

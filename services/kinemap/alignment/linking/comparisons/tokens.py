@@ -38,6 +38,7 @@ class Tokeniser(NamedTuple):
     of_laws: Callable[[pa.Array, int], Tokens]
     detail: Callable[[pa.Array, pa.Array], int | None]
     by_cosine: bool = False
+    of_few: Callable[[pa.Array, int], Tokens] | None = None  # for live actions, if `of_laws` needs a whole column
 
 
 def filled(texts: pa.Array, value: Ints | None = None) -> Tokens:
@@ -113,7 +114,7 @@ class SharedTokens:
 
     def with_units(self, match: Match, units: Events) -> "SharedTokens":
         column = units.columns[match.law_column]
-        value, texts = self._how.of_laws(column.values, match.detail)
+        value, texts = (self._how.of_few or self._how.of_laws)(column.values, match.detail)
         unseen = defaultdict[str, int](count(self._size).__next__)
         codes = [self._codes[text] if text in self._codes else unseen[text] for text in texts.to_pylist()]
         sets = _sets(units, column, value, np.array(codes, np.int64), self._size + len(unseen))
