@@ -19,7 +19,7 @@ from kinemap.store.store import Store
 from kinemap.traces.reading import TraceReader
 
 CASES = 200_000
-RUNS = 3
+RUNS = 5
 PM4PY = Path(__file__).parents[1] / ".tools/pm4py/bin/python"
 PEER = Path(__file__).with_name("peers") / "pm4py_declare.py"
 CONSTRAINTS = [
@@ -49,15 +49,17 @@ def rows(data: Path, scratch: Path) -> Iterator[Row]:
     write_help_desk(CASES, folder / "states.csv", folder / "laws.csv")
     command([KINEMAP, "align", folder / "states.csv", folder / "laws.csv", "--name", "large"], home)
 
-    def timed(*arguments: object) -> Measured:
-        return middle([command([KINEMAP, *arguments], home) for _ in range(RUNS)])
-
     merged, findings, theirs = folder / "merged.parquet", folder / "findings.parquet", folder / "theirs.json"
-    export = timed("export", "events", "large", "--out", merged)
     (rules := folder / "ten.rules").write_text(RULES)
     (constraints := folder / "ten.json").write_text(json.dumps({f"r{i}": each for i, each in enumerate(CONSTRAINTS)}))
-    audit = timed("audit", "large", rules, "--out", findings)
-    script = middle([command([PM4PY, PEER, merged, constraints, theirs]) for _ in range(RUNS)])
+    commands: list[list[object]] = [
+        [KINEMAP, "export", "events", "large", "--out", merged],
+        [KINEMAP, "audit", "large", rules, "--out", findings],
+        [PM4PY, PEER, merged, constraints, theirs],
+        *([KINEMAP, name, "large"] for name in ("waits", "compare")),
+    ]
+    turns = [[command(one, home) for one in commands] for _ in range(RUNS)]
+    export, audit, script, waits, compare = map(middle, zip(*turns, strict=True))
     found = json.loads(theirs.read_text())
     audit = replace(audit, quality=f"the same {_agreed(findings, found['broken']):,} findings")
     peer = f"pm4py {found['version']}"
@@ -65,8 +67,8 @@ def rows(data: Path, scratch: Path) -> Iterator[Row]:
     both = Measured(export.seconds + script.seconds)
     yield Row("The same, with the export that pm4py needs", size, audit, f"`export events` and {peer}", both)
     yield Row("The checks alone", size, ours(_checks, folder / "home"), peer, Measured(found["seconds"]), 10)
-    for name in "waits", "compare":
-        yield Row(f"`kinemap {name}`", size, timed(name, "large"), "`export events`, .parquet", export, 1)
+    for name, own in ("waits", waits), ("compare", compare):
+        yield Row(f"`kinemap {name}`", size, own, "`export events`, .parquet", export, 1)
 
 
 def _agreed(findings: Path, theirs: dict[str, list[str]]) -> int:
