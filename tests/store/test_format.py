@@ -1,5 +1,9 @@
 """The stored format and its version."""
 
+import ast
+import gc
+import sys
+
 import numpy as np
 import pytest
 import sqlalchemy as sa
@@ -61,3 +65,21 @@ def test_tokens_are_stored_exactly(tmp_path):
 def test_an_array_of_objects_is_never_pickled(tmp_path):
     with pytest.raises(TypeError, match="pickle"):
         products.Product("odd", dict, dict).write(tmp_path / "odd", {"values": np.array([{}])})
+
+
+def test_a_product_is_read_while_something_else_parses_python(tmp_path):
+    """A garbage collection during one parse lets another run: here in a callback, in a server on another thread."""
+    product, parses, thresholds = products.Product("numbers", dict, dict), [], gc.get_threshold()
+    product.write(path := tmp_path / product.file, {"numbers": np.arange(3)})
+
+    def interrupt(phase, info):
+        if (caller := sys._getframe().f_back) and caller.f_code is ast.parse.__code__ and len(parses) < 20:
+            parses.append(ast.parse("1"))
+
+    gc.callbacks.append(interrupt)
+    gc.set_threshold(1)
+    try:
+        assert product.read(path)["numbers"].tolist() == [0, 1, 2]
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.remove(interrupt)

@@ -49,8 +49,7 @@ class Product(Generic[Value]):
             np.savez(file, json=np.frombuffer(header.encode(), np.uint8), **arrays)
 
     def read(self, path: Path) -> Value:
-        with np.load(path, allow_pickle=False) as archive:
-            parts = dict(archive)
+        parts = _arrays(path)
         parts |= json.loads(parts.pop("json").tobytes())
         if (version := parts.pop("format_version")) > ARTIFACT_VERSION:
             raise newer_format(f"the stored {self.name}", version, ARTIFACT_VERSION)
@@ -68,6 +67,17 @@ def message_product(name: str, kind: type[Reply]) -> Product[Reply]:
         return {"message": np.frombuffer(message.SerializeToString(deterministic=True), np.uint8)}
 
     return Product(name, flatten, lambda parts: kind.FromString(parts["message"].tobytes()))
+
+
+def _arrays(path: Path) -> dict[str, Any]:
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            return dict(archive)
+    except SystemError as error:
+        # NumPy reads headers with `ast`, which before Python 3.11.8 can fail while another thread uses it.
+        if "AST constructor" not in str(error):
+            raise
+        return _arrays(path)
 
 
 def _plain(value: Any) -> Any:
