@@ -184,6 +184,20 @@ def test_a_stream_of_batches_is_read_on_the_thread_that_owns_its_connection(clie
     assert list(map(list, log)) == [["New", "Done"]]
 
 
+def test_a_lazy_frame_runs_its_query_once(client):
+    class Relation:
+        """As DuckDB's, over a stream that cannot be read twice."""
+
+        stream = pa.table({"case": ["a", "a"], "status": ["New", "Done"]}).to_reader()
+        shape = property(lambda self: self.stream.read_all().shape)
+        fetchall = None
+
+        def __arrow_c_stream__(self, requested_schema=None):
+            return self.stream.__arrow_c_stream__(requested_schema)
+
+    assert list(map(list, client.log(client.import_log(Relation())))) == [["New", "Done"]]
+
+
 def test_frames_keep_their_types_and_text(client):
     import polars
 

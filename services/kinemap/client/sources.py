@@ -57,13 +57,13 @@ class Fetched:
 
 
 def is_frame(source: object) -> TypeGuard[Frame]:
-    """A Series has the interface too, and holds sequences."""
-    return hasattr(source, "__arrow_c_stream__") and len(getattr(source, "shape", ())) != 1
+    """A Series has the interface too, and holds sequences. Only its type is asked, as a lazy frame may run a query."""
+    return hasattr(source, "__arrow_c_stream__") and not hasattr(type(source), "dtype")
 
 
 def is_table(source: object) -> TypeGuard[Frame]:
-    """A frame that any thread may read. A stream of batches may rest on a connection that only its own thread can."""
-    return is_frame(source) and hasattr(type(source), "shape")
+    """A frame that any thread may read. A stream or a query may rest on a connection that only its own thread can."""
+    return is_frame(source) and hasattr(type(source), "shape") and not hasattr(type(source), "fetchall")
 
 
 def is_sequences(source: object) -> bool:
