@@ -85,9 +85,9 @@ def test_a_model_of_finished_cases_links_open_ones(client, exports, name):
 def test_one_amount_links_though_it_cannot_show_its_decimal_mark(client, exports, name, marks):
     statuses, actions = tickets()
     rng, cases = random.Random(0), list(dict.fromkeys(row["case"] for row in statuses))
-    cents = {case: rng.randrange(10**7) for case in cases} | {cases[0]: 120_000}
+    cents = {case: rng.randrange(10**7) for case in cases} | {cases[0]: 120_000, cases[1]: 120}
     written = {case: f"{own / 100:,.2f} €".translate(str.maketrans(",.", marks)) for case, own in cents.items()}
-    actions = [row for row in actions if row["truth"] != cases[0]]
+    actions = [row for row in actions if row["truth"] not in cases[:2]]
     logs = (
         [row | {"amount": cents[row["case"]] / 100} for row in statuses],
         [row | {"total": written[row["truth"]], "at": rng.uniform(0, 60 * DAY)} for row in actions],
@@ -96,7 +96,7 @@ def test_one_amount_links_though_it_cannot_show_its_decimal_mark(client, exports
     ((case, confidence),) = likeliest(
         client.link(name, [NewAction(law="open", columns={"total": f"1{marks[0]}200 €"})])
     )
-    assert (case, confidence > 0.5) == (cases[0], True)
+    assert (case, confidence > 0.9) == (cases[0], True)
 
 
 def test_words_and_values_route_an_action_as_it_happens(client, exports, name):

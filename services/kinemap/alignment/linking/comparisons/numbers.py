@@ -4,6 +4,7 @@ Signs and currencies are left out, as one ledger's debit is another's credit.
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -24,19 +25,24 @@ MOST_DECIMALS = 6
 SLACK = 1e-3  # of the last decimal, for numbers that a float holds a little too low
 
 
-def _parsed(values: pa.Array, both_ways: bool = False) -> tuple[Ints, Floats]:
-    """A value that can have either decimal mark, as `1,234` can, has that of most of the column's others, or both."""
+class _Parsed(NamedTuple):
+    value: Ints
+    number: Floats
+    by_comma: bool  # an ambiguous value, such as `1,234`, was read as having a decimal comma
+
+
+def _parsed(values: pa.Array, by_comma: bool | None = None) -> _Parsed:
+    """Unless it is given, an ambiguous value takes the decimal mark of most unambiguous ones."""
     point, comma = (to_numpy(pc.match_substring_regex(values, form), bool) for form in (WITH_POINT, WITH_COMMA))
     value = np.flatnonzero(point | comma)
     texts = pc.replace_substring_regex(values.take(to_arrow(value)), r"[^\d.,]+", "")
-    lead = np.count_nonzero(comma) - np.count_nonzero(point)
-    usual = comma if lead > 0 or (lead == 0 and _points_part_thousands(texts)) else ~point
+    if by_comma is None:
+        lead = int(np.count_nonzero(comma) - np.count_nonzero(point))
+        by_comma = lead > 0 or (lead == 0 and _points_part_thousands(texts))
+    has_comma = comma if by_comma else ~point
     if_comma = pc.replace_substring(pc.replace_substring(texts, ".", ""), ",", ".")
-    numbers = [
-        to_numpy(pc.if_else(to_arrow(has_comma[value]), if_comma, pc.replace_substring(texts, ",", "")), np.float64)
-        for has_comma in ([comma, ~point] if both_ways else [usual])
-    ]
-    return value.repeat(len(numbers)), np.column_stack(numbers).ravel()
+    texts = pc.if_else(to_arrow(has_comma[value]), if_comma, pc.replace_substring(texts, ",", ""))
+    return _Parsed(value, to_numpy(texts, np.float64), by_comma)
 
 
 def _points_part_thousands(texts: pa.Array) -> bool:
@@ -46,9 +52,9 @@ def _points_part_thousands(texts: pa.Array) -> bool:
     )
 
 
-def _rounded(values: pa.Array, decimals: int, both_ways: bool = False) -> Tokens:
+def _rounded(values: pa.Array, decimals: int, by_comma: bool | None = None) -> Tokens:
     """A number at the coarser decimals is one token. A finer one is also that which lies towards 0."""
-    value, number = _parsed(values, both_ways)
+    value, number, _ = _parsed(values, by_comma)
     both = np.floor(number[:, None] * 10.0**decimals + [SLACK, 0.5 + SLACK])
     return Tokens(value.repeat(2), to_arrow(both.astype(np.int64).ravel()).cast(pa.large_string()))
 
@@ -56,10 +62,12 @@ def _rounded(values: pa.Array, decimals: int, both_ways: bool = False) -> Tokens
 def _decimals(states: pa.Array, laws: pa.Array) -> int | None:
     if not (mostly(states, NUMBER) and mostly(laws, NUMBER)):
         return None
-    scaled = (_parsed(values)[1][:, None] * 10.0 ** np.arange(MOST_DECIMALS + 1) for values in (states, laws))
+    scaled = (_parsed(values).number[:, None] * 10.0 ** np.arange(MOST_DECIMALS + 1) for values in (states, laws))
     # A column that mixes decimals, such as one with some whole numbers, has those of nine tenths of its values.
     fits = [np.mean(np.abs(numbers - numbers.round()) < SLACK, axis=0) >= 0.9 for numbers in scaled]
     return int(np.argmax(np.append((fits[0] | fits[1])[:-1], True)))
 
 
-NUMBERS = Tokeniser(_rounded, _rounded, _decimals, of_few=partial(_rounded, both_ways=True))
+NUMBERS = Tokeniser(
+    _rounded, _rounded, _decimals, like=lambda column: partial(_rounded, by_comma=_parsed(column).by_comma)
+)

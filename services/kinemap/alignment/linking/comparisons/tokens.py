@@ -38,7 +38,8 @@ class Tokeniser(NamedTuple):
     of_laws: Callable[[pa.Array, int], Tokens]
     detail: Callable[[pa.Array, pa.Array], int | None]
     by_cosine: bool = False
-    of_few: Callable[[pa.Array, int], Tokens] | None = None  # for live actions, if `of_laws` needs a whole column
+    # If `of_laws` goes by a whole column: makes one that reads a few live values as it read that column.
+    like: Callable[[pa.Array], Callable[[pa.Array, int], Tokens]] | None = None
 
 
 def filled(texts: pa.Array, value: Ints | None = None) -> Tokens:
@@ -78,7 +79,7 @@ class SharedTokens:
         )
         coded = pa.concat_arrays([ours.text, theirs.text]).dictionary_encode()
         codes, self._size = to_numpy(coded.indices, np.int32), len(coded.dictionary) + 1  # the last is any other
-        self._how, self._texts = how, coded.dictionary
+        self._how, self._texts, self._law_values = how, coded.dictionary, columns[1].values
         self._cases, self._units = together(
             lambda: _sets(changes, columns[0], ours.value, codes[: len(ours.value)], self._size),
             lambda: _sets(actions, columns[1], theirs.value, codes[len(ours.value) :], self._size),
@@ -114,7 +115,7 @@ class SharedTokens:
 
     def with_units(self, match: Match, units: Events) -> "SharedTokens":
         column = units.columns[match.law_column]
-        value, texts = (self._how.of_few or self._how.of_laws)(column.values, match.detail)
+        value, texts = self._of_live(column.values, match.detail)
         unseen = defaultdict[str, int](count(self._size).__next__)
         codes = [self._codes[text] if text in self._codes else unseen[text] for text in texts.to_pylist()]
         sets = _sets(units, column, value, np.array(codes, np.int64), self._size + len(unseen))
@@ -123,6 +124,10 @@ class SharedTokens:
         other._starts, norm = self._starts, np.sqrt(totals(sets.case, self._terms[token, 1], len(units))) + 1e-9
         other._units, other._namesakes = sets._replace(token=token, norm=norm), {}
         return other
+
+    @cached_property
+    def _of_live(self) -> Callable[[pa.Array, int], Tokens]:
+        return self._how.like(self._law_values) if self._how.like else self._how.of_laws
 
     @cached_property
     def _codes(self) -> dict[str, int]:
@@ -146,7 +151,8 @@ class SharedTokens:
     def namesakes(self, owner: Ints, or_unit: bool) -> Ints:
         """Sorted `unit * len(owner) + owner` of the pairs that share a token which names an owner, `or_unit`.
 
-        A token names one if no other has it, and most have such a token, but for those with only what most share.
+        A token names an owner if no other has it, and most owners have such a token. Owners that have only a
+        placeholder, a token that most cases share, are not counted.
         """
         if or_unit not in self._namesakes:
             cases = self._cases._replace(case=owner[self._cases.case])
