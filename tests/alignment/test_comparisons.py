@@ -50,6 +50,17 @@ def test_a_shared_value_weighs_about_its_rarity_though_times_leave_no_rival(orde
     assert np.median(found.links.weights[found.links.merged, place]) == pytest.approx(np.log(400), abs=0.7)
 
 
+def test_a_person_gives_the_team_though_both_change_within_a_case():
+    rng, log = (
+        np.random.default_rng(0),
+        written([[("a", 10 * case + step) for step in range(4)] for case in range(2000)]),
+    )
+    person = rng.integers(300, size=8000)
+    columns = file(written([[("a", 0)]] * 8000), person=person, team=person % 30)
+    first, second = (Match("values", name, name) for name in columns.columns)
+    assert sides_of(log, columns, log, columns).overlaps.following([first], second).overlaps[0] > 0.95
+
+
 def test_a_column_weighs_only_what_the_earlier_ones_have_not_said():
     """The postcode gives the city, and the amount has nothing to do with either."""
     rng, log = np.random.default_rng(0), written([[("a", time)] for time in range(3000)])

@@ -11,7 +11,7 @@ import numpy as np
 
 from kinemap.alignment.linking.calibrate import EXACT_ODDS, ODDS
 from kinemap.alignment.linking.comparisons.columns import Match
-from kinemap.alignment.linking.comparisons.mapped import Labels
+from kinemap.alignment.linking.comparisons.overlap import Values
 from kinemap.alignment.linking.comparisons.tokens import SharedTokens
 from kinemap.alignment.linking.counts import STANDS_OUT
 from kinemap.alignment.linking.em import Estimate
@@ -51,8 +51,8 @@ def beats_neighbours(best: Estimate, matches: Sequence[Match], rng: np.random.Ge
 def beats_recurrence(best: Estimate) -> bool:
     """Whether units agree with some case, on the columns that links most often agree on, more than cases do.
 
-    By Good and Turing, new cases have values that were seen up to r times as often as old ones have those seen 2 to
-    r + 1 times. r is the most that a linked case's values are seen, so a placeholder does not count.
+    Good-Turing: the chance that a new case has a value seen 1 to r times is the share of cases whose value is seen 2
+    to r + 1 times. r is the highest count among linked cases, which leaves out placeholders.
     """
     sides, pairs, is_link = best.sides, best.pairs, best.posterior.probability > 0.5
     agrees = pairs.weights[:, 1:-1] > 0
@@ -60,8 +60,7 @@ def beats_recurrence(best: Estimate) -> bool:
         return True
     patterns, counts = np.unique(agrees[is_link & agrees.any(axis=1)], axis=0, return_counts=True)
     usual = patterns[counts.argmax()]
-    names = [match.state_column for match in compress(best.model.matches, usual)]
-    codes = np.array([Labels.of(sides.changes, name, rarest=True).code for name in names])
+    codes = Values(sides.changes).rarest([match.state_column for match in compress(best.model.matches, usual)])
     _, value, counts = np.unique(codes, axis=1, return_inverse=True, return_counts=True)
     seen = np.where((codes != BLANK).all(axis=0), counts[value], 0)
     of_pair, is_agreed = seen[sides.owner[pairs.case]], agrees[:, usual].all(axis=1)

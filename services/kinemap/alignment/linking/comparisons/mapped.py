@@ -22,18 +22,15 @@ LEAST_COUNT = 0.05  # of a row of the table that is kept
 
 
 class Labels(NamedTuple):
-    """One value of a column for each case."""
+    """Each case's first value in a column."""
 
     values: pa.Array  # distinct
     code: Ints
 
     @classmethod
-    def of(cls, events: Events, name: str, rarest: bool = False) -> "Labels":
-        """Its first, or the one that fewest events have, which is no placeholder that cases begin with."""
+    def of(cls, events: Events, name: str) -> "Labels":
         column, code = events.columns[name], np.full(len(events), BLANK)
         held = np.flatnonzero((cells := column.code[events.log_event]) != BLANK)[::-1]
-        if rarest:
-            held = held[np.argsort(-np.bincount(cells[held])[cells[held]], kind="stable")]
         code[events.case[held]] = cells[held]
         coded = pc.utf8_trim_whitespace(column.values.take(to_arrow(code[code != BLANK]))).dictionary_encode()
         code[code != BLANK] = to_numpy(coded.indices, np.int32)

@@ -6,14 +6,14 @@ false pair, so that log alone shows the dependence.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from kinemap.alignment.linking.comparisons.columns import Match
 from kinemap.alignment.linking.comparisons.mapped import Labels
-from kinemap.alignment.linking.counts import STANDS_OUT
+from kinemap.alignment.linking.counts import STANDS_OUT, best_of
 from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.files import BLANK
 from kinemap.core.arrays import Ints
@@ -26,9 +26,26 @@ class _Overlap(NamedTuple):
     lead: int  # how many fewer pairs agree on the first
 
 
+class Values:
+    """Each case's values in some columns, from one of its events."""
+
+    def __init__(self, cases: Events) -> None:
+        self._cases = cases
+        self._codes: dict[str, Ints] = {}
+
+    def rarest(self, names: Sequence[str]) -> Ints:
+        """Columns × cases. The event is that with the least frequent values, which skips an initial placeholder."""
+        for name in set(names) - self._codes.keys():
+            events = replace(self._cases, columns={name: self._cases.columns[name]})
+            self._codes[name] = Labels.of(events.with_blanks_filled().one_event_a_case(), name).code
+        codes = np.array([self._codes[name] for name in names])
+        rarity = -np.sum([np.log(np.bincount(own)[own]) for own in codes - BLANK], axis=0)
+        return codes[:, best_of(self._cases.case, rarity, len(self._cases))]
+
+
 class Overlaps:
     def __init__(self, cases: Events) -> None:
-        self._cases, self._labels = cases, cache(partial(Labels.of, rarest=True))
+        self._cases = cases
         self._found: dict[tuple[str, str], _Overlap] = {}
 
     def following(self, earlier: Sequence[Match], match: Match) -> Match:
@@ -46,12 +63,12 @@ class Overlaps:
         return [matches[at] for at in places if not any(is_told(at, by) for by in places if by != at)]
 
     @cached_property
-    def _sample(self) -> Events:
-        return self._cases.take(np.arange(min(len(self._cases), MOST_CASES)))
+    def _sample(self) -> Values:
+        return Values(self._cases.take(np.arange(min(len(self._cases), MOST_CASES))))
 
     def _between(self, first: Match, second: Match) -> _Overlap:
         if (names := (first.state_column, second.state_column)) not in self._found:
-            self._found[names] = _overlap(np.array([self._labels(self._sample, name).code for name in names]))
+            self._found[names] = _overlap(self._sample.rarest(names))
         return self._found[names]
 
 
