@@ -209,16 +209,28 @@ def test_a_model_from_a_short_history_is_learned_again_as_that_grows(client, exp
     assert rightly_merged(client, name) > 0.9
 
 
-def test_a_sparse_log_is_learned_again_from_all_its_history_beside_a_busy_one(client, exports, name):
-    """An update of this history reads only its last segments, which hold too few of the sparse log to show growth."""
-    statuses, actions = tickets(24_000, days=600, wait=HOUR)
+def busy_and_sparse(count):
+    statuses, actions = tickets(count, days=600, wait=HOUR)
     rare = [row for row in actions if row["action"] == "resolve"][::10]
     refs = {row["ref"] for row in rare}
-    logs = statuses, [row for row in actions if row["ref"] not in refs], without(rare, "case")
+    return statuses, [row for row in actions if row["ref"] not in refs], without(rare, "case")
+
+
+def test_a_sparse_log_is_learned_again_from_all_its_history_beside_a_busy_one(client, exports, name):
+    """An update of this history reads only its last segments, which hold too few of the sparse log to show growth."""
+    logs = busy_and_sparse(24_000)
     client.align(*exports.of(logs, (-1, 440)), ignore=UNCOMPARED, name=name)
     runs = [client.update(name, *exports.of(logs, period)) for period in pairwise((440, 500, 520, 590, 600))]
     assert [result(run).update.refitted for run in runs] == [False, False, True, False]
-    assert result(runs[-1]).linked_logs[1].actions == sum(row["at"] < 600 * DAY for row in rare)
+    assert result(runs[-1]).linked_logs[1].actions == sum(row["at"] < 600 * DAY for row in logs[2])
+
+
+def test_a_long_history_is_not_loaded_to_learn_a_sparse_log_again(client, exports, name):
+    """The windows' sample had only part of that log, and the history need not fit in memory."""
+    logs = busy_and_sparse(35_000)
+    first = client.align(*exports.of(logs, (-1, 597)), ignore=UNCOMPARED, window_events=150_000, name=name)
+    run = client.update(name, *exports.of(logs, (597, 598)))
+    assert (result(first).windows > 1, result(run).update.refitted) == (True, False)
 
 
 def test_a_link_that_new_evidence_overturns_is_listed(kinemap, client, exports, name):

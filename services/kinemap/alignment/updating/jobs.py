@@ -23,7 +23,7 @@ from kinemap.alignment.spaces.common_space import common_space
 from kinemap.alignment.updating import outcome, scope
 from kinemap.alignment.updating.past import Past, tally_of
 from kinemap.alignment.updating.reading import read_export, settled_by
-from kinemap.alignment.updating.relearning import are_as_good, are_outgrown, as_tried
+from kinemap.alignment.updating.relearning import MOST_EVENTS, are_as_good, are_outgrown, as_tried
 from kinemap.alignment.updating.relinking import Relinked, grown, new_rows, reach_of, relinked, times_of
 from kinemap.alignment.updating.rows import require_own
 from kinemap.alignment.updating.tally import Tally
@@ -126,7 +126,7 @@ class _Update:
         earlier = Earlier(links_in(past.settings), models, np.nan_to_num(history.shared_ends).tolist())
         link = partial(relinked, old, new, layout, settings)
         found = link(earlier, past.run.record.seed, portion(job.progress, 0.25, 0.6))
-        if is_outgrown:
+        if is_outgrown and is_whole:
             found = self._relearned(link, earlier, found, actions)
         self._save_learned(found.recovery, settings)
         self._count_cases(old, new, layout)
@@ -158,7 +158,7 @@ class _Update:
     def _relearned(
         self, link: Callable[[Earlier, int, Progress], Relinked], earlier: Earlier, found: Relinked, actions: list[int]
     ) -> Relinked:
-        """By a new fit, if that does as well as the old model, which linked `found`."""
+        """The links of a new fit if it is nearly as good, and else `found`."""
         with suppress(InvalidInput):  # no case links
             fresh = link(earlier._replace(models=()), self.past.run.record.seed, portion(self.job.progress, 0.6, 0.8))
             ours, theirs = fresh.recovery.links, found.recovery.links
@@ -169,12 +169,13 @@ class _Update:
         return found
 
     def _old_rows(
-        self, new: dict[int, pa.Table], models: Sequence[Trained | None], times: Floats, reach: float, to_fit: bool
+        self, new: dict[int, pa.Table], models: Sequence[Trained | None], times: Floats, reach: float, is_outgrown: bool
     ) -> tuple[Segment, bool]:
         """Those to link with the new ones, and whether they are all."""
         reader, history = self.reader, self.history
         # A word or a value may point to any case, and how rare it is depends on all of them.
         by_tokens = any(match.kind != "mapped" for one in models if one for match in one.model.matches)
+        to_fit = is_outgrown and sum(sum(entry.events) for entry in history.segments) <= MOST_EVENTS
         if self.is_afresh or self.summary.refitted or to_fit or by_tokens:
             reader.load(range(len(history.segments)))
             return reader.loaded, True
