@@ -31,6 +31,23 @@ def test_the_dictionary_is_the_planted_count_with_its_lags_and_dwells():
         assert found.dictionary.dwell[ours[name]] == pytest.approx(planted.dwell[theirs[name]], rel=0.05)
 
 
+def test_links_do_not_depend_on_how_the_cpu_orders_ties(monkeypatch):
+    simulation, argsort = desk(clock={"state_resolution": 900}, overlap=0.8), np.argsort
+
+    def with_ties(are_reversed):
+        def sort(values, axis=-1, kind=None):
+            if kind or not are_reversed:
+                return argsort(values, axis, "stable")
+            return np.shape(values)[axis] - 1 - argsort(np.flip(values, axis), axis, "stable")
+
+        monkeypatch.setattr(np, "argsort", sort)
+        return linked(simulation.states, simulation.laws).links
+
+    ours, theirs = with_ties(False), with_ties(True)
+    for field in "state_case", "law_case", "confidence", "merged", "cause":
+        np.testing.assert_array_equal(getattr(ours, field), getattr(theirs, field))
+
+
 def test_the_youngest_cases_link_though_the_sample_holds_none_like_them():
     simulation = desk(30_000, clock={"rate": 200, "jitter": 10}, overlap=0.8)
     end = np.quantile(simulation.states.times[simulation.states.offsets[:-1]], 0.95)

@@ -96,7 +96,7 @@ class Clock:
         """The simplest clock that leaves these lags at 0: steady, drifting evenly, or wandering."""
         ends, ahead = self.knots[[0, -1]], self.drifted(times) - lags
         steady = replace(self, knots=ends, at_knots=np.full(2, centre_and_spread(ahead, tick)[0]))
-        blocks = np.array_split(np.argsort(times), min(max(len(times) // LEAST_BLOCK, 1), BLOCKS))
+        blocks = np.array_split(np.argsort(times, kind="stable"), min(max(len(times) // LEAST_BLOCK, 1), BLOCKS))
         when = np.array([times[block[len(block) // 2]] for block in blocks])
         if len(blocks) < 3 or np.any(np.diff(when) <= 0):
             return steady

@@ -158,7 +158,7 @@ class Estimate:
 def with_seasons(times: Times, timing: Timing) -> Clock:
     """Steps of an hour, wherever actions then meet changes far better."""
     actions = np.arange(0, len(times.kind), len(times.kind) // ACTIONS_FOR_SEASONS + 1)
-    actions = actions[np.argsort(times.actions.time[actions])]
+    actions = actions[np.argsort(times.actions.time[actions], kind="stable")]
     shown = times.actions.time[actions]
     clock = timing.clock.folded()
     moved = shown - clock.drifted(shown)

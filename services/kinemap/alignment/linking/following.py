@@ -40,7 +40,7 @@ def followed(model: LinkModel, sides: Sides, since: float, rng: np.random.Genera
 def _with_steps(times: Times, timing: Timing, is_later: Bools, since: float, rng: np.random.Generator) -> Clock:
     """Steps of an hour and, if the later actions fit none of those, to the peaks of their cross-correlation."""
     actions = _sample(is_later)
-    actions = actions[np.argsort(times.actions.time[actions])]
+    actions = actions[np.argsort(times.actions.time[actions], kind="stable")]
     shown, later = times.actions.time[actions], is_later[actions]
     moved, levels = timing.clock.on_state_clock(shown), [*SEASONS]
     fit = [times.fit_to_any_case(actions, moved - level, timing.lags) for level in levels]

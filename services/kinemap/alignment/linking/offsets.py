@@ -85,7 +85,7 @@ def _clearest(total: Ints, step: float, half: int) -> list[Peak]:
         surprise = _surprise(inside, level)
         surprise /= max(np.median(np.abs(surprise)) / NORMAL_MAD, 1)  # daily rhythms make wide bins vary more
         sure = np.flatnonzero(surprise > SURE)
-        for best in sure[np.argsort(-surprise[sure])[: 4 * PEAKS]]:
+        for best in sure[np.argsort(-surprise[sure], kind="stable")[: 4 * PEAKS]]:
             found.append((surprise[best], Peak((start[best] + (width - 1) / 2 - half) * step, width * step)))
         width *= 4
 

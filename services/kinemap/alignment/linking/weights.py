@@ -63,7 +63,8 @@ class Weigher:
         if len(pool) > len(current):
             weighed = in_parallel(lambda match: self._weighed(match, (), before, replaced(match)), pool)
             gains = [one.gain * PLAIN.get(one.match.kind, 1) for one in weighed]
-            pool = [pool[at] for at in np.argsort(gains)[::-1] if gains[at] > 0 or pool[at].key[1:] in kept]
+            best_first = np.argsort(gains, kind="stable")[::-1]
+            pool = [pool[at] for at in best_first if gains[at] > 0 or pool[at].key[1:] in kept]
         found: list[_Weighed] = []
         for match in pool:
             if len(found) < MOST_MATCHES and not any(match.uses & other.match.uses for other in found):

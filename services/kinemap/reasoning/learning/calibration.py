@@ -135,6 +135,6 @@ def _ratio(log_odds: Floats, counts: Floats, is_held: Bools) -> float:
     """
     if np.quantile(log_odds[is_held], 1 - SURE_SHARE) <= 0:
         return 1.0
-    order, held = np.argsort(-log_odds), max(int(SURE_SHARE * is_held.sum()), LEAST_HELD)
+    order, held = np.argsort(-log_odds, kind="stable"), max(int(SURE_SHARE * is_held.sum()), LEAST_HELD)
     others = np.cumsum((counts * ~is_held)[order])[np.flatnonzero(is_held[order])[held - 1]]
     return float(np.clip(held / (1 + others), LEAST_RATIO, 1))

@@ -33,7 +33,7 @@ class TimeIndex:
     """
 
     def __init__(self, changes: Events, transition: Ints, transitions: int) -> None:
-        by_time = np.argsort(changes.time)
+        by_time = np.argsort(changes.time, kind="stable")  # the default orders ties by the kind of CPU
         time, case = changes.time[by_time], changes.case.astype(np.int32)[by_time]
         order = np.argsort(transition.astype(np.uint8)[by_time], kind="stable")
         self.postings, self._time = np.r_[case[order], case], np.r_[time[order], time]

@@ -84,7 +84,8 @@ def _credit_bursts(table: Floats, changes: Transitions, keys: Ints) -> Floats:
     arrival[before + 1] = step_keys[changes.taken]
     dwell, silent = gaps_of(log)[before + 1], np.isin(step_keys, keys[table[1, NO_LAW] > 0]) & ~changes.automatic
     taken_keys = step_keys[changes.taken]
-    for key in dict.fromkeys(step_keys[silent][np.argsort(changes.depth[changes.source[silent]])].tolist()):
+    by_depth = np.argsort(changes.depth[changes.source[silent]], kind="stable")
+    for key in dict.fromkeys(step_keys[silent][by_depth].tolist()):
         taken = taken_keys == key
         if np.count_nonzero(dwell[taken] <= BURST_SECONDS) <= taken.sum() / 2:
             continue

@@ -141,7 +141,7 @@ def silence_moved(best: Fit) -> list[Start]:
     """Each silent transition trades places with the busiest before it, and with the busiest after it."""
     chain, starts = best.model.chain, []
     used = best.counts.sum(axis=0) * (chain.source != chain.target) * (chain.source != NO_STATE)
-    for key in np.unique(chain.keys[np.argsort(-best.counts[NO_LAW])[:MOVED_SILENCES]]).tolist():
+    for key in np.unique(chain.keys[np.argsort(-best.counts[NO_LAW], kind="stable")[:MOVED_SILENCES]]).tolist():
         rows = np.flatnonzero(chain.keys == key)
         row = rows[used[rows].argmax()]
         for beside in chain.target == chain.source[row], chain.source == chain.target[row]:

@@ -85,4 +85,4 @@ def _screened(best: Fit, emissions: Iterable[Floats], taken: int) -> list[Floats
         scores += (model.corpus.cases @ trellis.likelihood(model.corpus)).tolist()
     losses = scores[0] - np.array(scores[1 : len(listed)])
     fills = np.clip(math.ceil((taken + np.count_nonzero(losses < 2 * LEAST_GAIN)) / LANES), *FILLS)
-    return [applied(*listed[1 + i]) for i in np.argsort(losses)[: fills * LANES - taken].tolist()]
+    return [applied(*listed[1 + i]) for i in np.argsort(losses, kind="stable")[: fills * LANES - taken].tolist()]
