@@ -23,7 +23,7 @@ from kinemap.alignment.spaces.common_space import common_space
 from kinemap.alignment.updating import outcome, scope
 from kinemap.alignment.updating.past import Past, tally_of
 from kinemap.alignment.updating.reading import read_export, settled_by
-from kinemap.alignment.updating.relearning import MOST_EVENTS, are_as_good, are_outgrown, as_tried
+from kinemap.alignment.updating.relearning import MOST_ROWS, are_as_good, are_outgrown, as_tried
 from kinemap.alignment.updating.relinking import Relinked, grown, new_rows, reach_of, relinked, times_of
 from kinemap.alignment.updating.rows import require_own
 from kinemap.alignment.updating.tally import Tally
@@ -175,7 +175,7 @@ class _Update:
         reader, history = self.reader, self.history
         # A word or a value may point to any case, and how rare it is depends on all of them.
         by_tokens = any(match.kind != "mapped" for one in models if one for match in one.model.matches)
-        to_fit = is_outgrown and sum(sum(entry.events) for entry in history.segments) <= MOST_EVENTS
+        to_fit = is_outgrown and sum(history.rows) <= MOST_ROWS
         if self.is_afresh or self.summary.refitted or to_fit or by_tokens:
             reader.load(range(len(history.segments)))
             return reader.loaded, True

@@ -16,7 +16,7 @@ GROWTH = 1.25  # between two fits, so that all of them together cost five times 
 # Of the old model's confident links. One from few rows claims a few too many, and a fit by dates can lose far more.
 # Tuned on TrainTicket and on BPI 2012 by dates.
 LEAST_SHARE = 0.9
-MOST_EVENTS = 500_000  # of a history that is loaded only to be fitted again, which takes up to 1 GB
+MOST_ROWS = 500_000  # of a history that is loaded only to be fitted again, which takes up to 1 GB
 
 
 def full_sample(log: LinkedLog) -> int:
