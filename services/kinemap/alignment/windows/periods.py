@@ -39,7 +39,7 @@ class Timeline:
             for log, clock in zip(logs, clocks, strict=True)
         ]
         first, last = map(np.concatenate, zip(*each, strict=True))
-        order = np.argsort(first)[: np.count_nonzero(~np.isnan(first))]
+        order = np.argsort(first, kind="stable")[: np.count_nonzero(~np.isnan(first))]
         self._first, self._last = first[order], last[order]
         self._weight = np.concatenate([log.weight for log in logs])[order]
         self._before = np.cumsum(self._weight) - self._weight
