@@ -39,11 +39,11 @@ def bypass(connection: sa.Connection, failed: set[str]) -> None:
     links = sa.select(run_inputs.c.run_id, run_inputs.c.input_id).where(_IS_PREVIOUS, run_inputs.c.run_id.in_(failed))
     for run_id, before in connection.execute(links).all():
         waiting = _IS_PREVIOUS & (run_inputs.c.input_id == run_id)
-        if reading.find(connection, before).state == State.SUCCEEDED:
+        state = reading.find(connection, before).state
+        if state == State.SUCCEEDED:
             is_next = runs.c.id.in_(sa.select(run_inputs.c.run_id).where(waiting)) & (runs.c.state == State.WAITING)
             connection.execute(sa.update(runs).where(is_next).values(state=State.QUEUED))
-            connection.execute(sa.update(run_inputs).where(waiting).values(input_id=before))
-        elif reading.find(connection, before).state in UNFINISHED:
+        if state == State.SUCCEEDED or state in UNFINISHED:
             connection.execute(sa.update(run_inputs).where(waiting).values(input_id=before))
     release(connection, failed)
 
