@@ -44,12 +44,12 @@ class LocalExecutor:
 def executor_for(settings: Settings, duties: Duties, attempts: Attempts) -> Executor:
     if not settings.cluster:
         return LocalExecutor(attempts, settings.job_slots)
-    require_dask("KINEMAP_CLUSTER")
+    require_dask()
     from kinemap.jobs.cluster.executor import ClusterExecutor
 
     return ClusterExecutor(settings, attempts, patient=not duties.private)
 
 
-def require_dask(what: str) -> None:
+def require_dask() -> None:
     if not importlib.util.find_spec("distributed"):
-        raise InvalidInput(f"{what} needs Dask; install it with `pip install 'kinemap[cluster]'`")
+        raise InvalidInput("KINEMAP_CLUSTER needs Dask; install it with `pip install 'kinemap[cluster]'`")

@@ -29,7 +29,7 @@ class Launcher:
 
     def ensure_started(self) -> None:
         if self._store.settings.cluster:
-            require_dask("KINEMAP_CLUSTER")
+            require_dask()
         with self._lock:
             if self._process is None and self.duties.services and not self._stopping.is_set():
                 roster.beat(self._store, self.duties)  # or a peer would adopt its runs while it starts
