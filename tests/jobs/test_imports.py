@@ -3,9 +3,12 @@
 import subprocess
 import sys
 
+import pytest
+
 from kinemap.app import all_services
 from kinemap.cli.head_start import MODULES
 from kinemap.jobs.cluster.tasks import FOR_JOBS, FOR_PIECES
+from tests.processes import environment
 
 
 def test_the_modules_of_a_head_start_exist_and_need_nothing_of_the_server_s():
@@ -36,3 +39,24 @@ def test_importing_the_jobs_starts_no_python_thread():
     modules.update(FOR_JOBS, FOR_PIECES, *MODULES.values(), *(kind.late_imports for kind in kinds))
     script = f"import threading, kinemap.jobs.child, {', '.join(modules)}; print(threading.active_count())"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1"]
+
+
+def test_without_a_cluster_a_run_loads_no_dask():
+    script = """
+import sys
+from kinemap import cli
+try:
+    cli.main(["generate"])
+finally:
+    print("loaded:", *sys.modules.keys() & {"dask", "distributed", "kinemap.jobs.engine"})
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.splitlines()[-1] == "loaded: kinemap.jobs.engine"
+
+
+@pytest.mark.parametrize("words", [["generate"], ["serve", "--listen", "127.0.0.1:0"]])
+def test_a_cluster_without_dask_names_the_extra(words):
+    script = f"import sys; sys.modules['distributed'] = None; from kinemap import cli; cli.main({words})"
+    variables = environment({"KINEMAP_CLUSTER": "tcp://127.0.0.1:0"})
+    ended = subprocess.run([sys.executable, "-c", script], env=variables, capture_output=True, text=True, timeout=60)
+    assert ended.returncode == 1 and "kinemap[cluster]" in ended.stderr and "Traceback" not in ended.stderr
