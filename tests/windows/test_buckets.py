@@ -50,3 +50,9 @@ def test_ids_that_only_the_order_of_rows_gives_are_refused(client, history, tmp_
     rows.rename(columns={"new value": "status"}).to_csv(tmp_path / "log.csv", index=False)
     with pytest.raises(InvalidInput, match="each case id on one row only"):
         imported(client, tmp_path / "log.csv", 1000)
+
+
+def test_a_log_without_times_is_refused(client, history, tmp_path):
+    history.drop(columns="time").to_csv(tmp_path / "log.csv", index=False)
+    with pytest.raises(InvalidInput, match="windows need a time column"):
+        imported(client, tmp_path / "log.csv", 1000)

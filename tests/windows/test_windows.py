@@ -178,3 +178,34 @@ def test_logs_that_windows_cannot_link_are_refused(client, rows, exports, change
         client.align(*files, window_events=1000)
     with pytest.raises(InvalidInput, match="windows need the method `linking`"):
         client.align(*files, window_events=1000, method="matching")
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"laws": {"run": "imported"}}, "no imported logs"),
+        ({"laws": {"import_log": {"gap": 60}}}, "no --gap"),
+        ({"alignment": {"one_table": True}}, "separate files"),
+        ({"alignment": {"known_links": [{"state_case": "a", "law_case": "b"}]}}, "no known links"),
+    ],
+)
+def test_some_logs_are_read_whole_at_any_size_and_refuse_windows(given, words):
+    log = {"import_log": {"file": {"name": "a.csv", "upload_id": "u"}}}
+    request = RunPipelineRequest(**{"states": log, "laws": log} | given)
+    choose_windows(request, Settings(), lambda upload: 100 << 30)
+    assert request.alignment.window_events == request.states.import_log.bucket_events == 0
+    request.alignment.window_events = EVENTS
+    with pytest.raises(InvalidInput, match=f"windows need .*{words}"):
+        choose_windows(request, Settings(), lambda upload: 0)
+
+
+@pytest.mark.parametrize("events", [999, 100_000_001])
+def test_a_window_size_out_of_range_is_refused(client, folders, events):
+    with pytest.raises(InvalidInput, match="must be from 1,000 to 100,000,000"):
+        client.align(*folders, window_events=events)
+
+
+def test_a_known_file_with_links_is_refused(client, rows, exports, tmp_path):
+    (answers := tmp_path / "answers.csv").write_text("state_case,law_case\n{truth},{case}\n".format(**rows[1][0]))
+    with pytest.raises(InvalidInput, match="no known links"):
+        client.align(*exports.of((rows[0], without(rows[1], "truth")), (0, 10)), window_events=1000, known=answers)
