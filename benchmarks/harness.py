@@ -76,13 +76,9 @@ def middle(runs: Sequence[Measured]) -> Measured:
 
 
 def ours(work: Callable[..., Measured], *arguments: Any) -> Measured:
-    """As a job runs: BLAS on one thread, and freed memory kept for reuse."""
+    """As a job runs: with BLAS on one thread."""
     with patch.dict(os.environ, ONE_BLAS_THREAD):
-        return peer(_as_a_job, work, *arguments)
-
-
-def _as_a_job(work: Callable[..., Measured], *arguments: Any) -> Measured:
-    return work(*arguments)
+        return peer(work, *arguments)
 
 
 def peer(work: Callable[..., Measured], *arguments: Any) -> Measured:
