@@ -13,12 +13,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import csv
 
 from benchmarks.harness import KINEMAP, Measured, Row, command, peer
+from benchmarks.linking import link_errors
 from examples.generate import SETTINGS
 from kinemap.core.log import Log
 from kinemap.world.settings import Clock
@@ -113,12 +115,7 @@ class _Bench:
         folder = self.folder
         measured = command([KINEMAP, "align", folder / "states", folder / "laws", "--name", "large", *flags], variables)
         command([KINEMAP, "export", "cases", "large", "--out", folder / "found.parquet"], variables)
-        found = pq.read_table(folder / "found.parquet", filters=[("merged", "=", True)])
-        truth, links = (
-            set(zip(table["state_case"].to_pylist(), table["law_case"].to_pylist(), strict=True))
-            for table in (pq.read_table(folder / "truth.parquet"), found)
-        )
-        return replace(measured, quality=f"{len(truth - links):,} links missed and {len(links - truth):,} wrong")
+        return replace(measured, quality=link_errors(pd.read_parquet(folder / "found.parquet").query("merged"), folder))
 
 
 def _pin(cores: list[int], pid: int | None = None) -> None:

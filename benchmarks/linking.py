@@ -36,7 +36,7 @@ def rows(data: Path, scratch: Path) -> Iterator[Row]:
     ):
         ours, other = _aligned(cases, has_columns, folder), [sys.executable, PEERS / script, *_files(folder)]
         other.append(found := folder / "found.parquet")
-        theirs = replace(command(other), quality=_errors(pd.read_parquet(found), folder))
+        theirs = replace(command(other), quality=link_errors(pd.read_parquet(found), folder))
         # Timed apart from the memory, whose sampling takes a good part of a core, and in turn, as speed drifts.
         times = np.array([[_seconds(one, folder) for one in (_align(folder), other)] for _ in range(RUNS)])
         ours, theirs = (replace(one, seconds=median(own)) for one, own in zip((ours, theirs), times.T, strict=True))
@@ -50,7 +50,7 @@ def _aligned(cases: int, has_columns: bool, folder: Path) -> Measured:
     measured = command(_align(folder), {"KINEMAP_HOME": str(folder / "home")})
     with Client(folder / "home") as client:
         pairs = client.cases_frame("large")
-    return replace(measured, quality=_errors(pairs[pairs["merged"]], folder))
+    return replace(measured, quality=link_errors(pairs[pairs["merged"]], folder))
 
 
 def _files(folder: Path) -> list[Path]:
@@ -98,7 +98,8 @@ def _columns(cases: int, rng: np.random.Generator) -> list[np.ndarray]:
     ]
 
 
-def _errors(found: pd.DataFrame, folder: Path) -> str:
+def link_errors(found: pd.DataFrame, folder: Path) -> str:
+    """Of pairs of cases, against the folder's truth.parquet."""
     truth, links = (
         set(zip(table["state_case"].astype(str), table["law_case"].astype(str), strict=True))
         for table in (pd.read_parquet(folder / "truth.parquet"), found)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import KINEMAP, Measured, Row, middle, peer, stopwatch
+from benchmarks.linking import link_errors
 from benchmarks.querying import AUTHORIZATION, TOKEN, calls, median, serving
 from examples.generate import SETTINGS
 from kinemap import Client
@@ -73,13 +74,8 @@ def _timed(cases: int, added: int, folder: Path) -> tuple[Measured, Measured, Me
             subprocess.run([KINEMAP, *arguments], env=variables, check=True, capture_output=True)
         runs.append(Measured(seconds[0]))
     with Client(variables["KINEMAP_HOME"]) as client:
-        links = (
-            client.cases_frame("desk")
-            .query("merged")
-            .merge(pd.read_parquet(folder / "truth.parquet"), how="outer", indicator=True)
-        )
-    missed, wrong = ((links["_merge"] == side).sum() for side in ("right_only", "left_only"))
-    return runs[0], runs[1], Measured(middle(runs[2:]).seconds, f"{missed:,} links missed and {wrong:,} wrong in all")
+        errors = link_errors(client.cases_frame("desk").query("merged"), folder)
+    return runs[0], runs[1], Measured(middle(runs[2:]).seconds, f"{errors} in all")
 
 
 def _write(cases: int, added: int, folder: Path) -> Measured:
