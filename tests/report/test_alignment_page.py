@@ -136,6 +136,13 @@ def test_the_dictionary_downloads_as_the_export_spells_it(report, client, alignm
     assert b"\r\n'=1+1,New," in downloaded
 
 
+def test_an_inferred_count_has_no_range_and_the_page_says_that_it_may_be_far_off(report, client, alignment):
+    assert not [row for row in client.dictionary(alignment) if row.HasField("count_low") or row.HasField("count_high")]
+    assert not {"count_low", "count_high"} & set(client.dictionary_frame(alignment))
+    notes = " ".join(report.texts(".terms dd"))
+    assert "can be far off" in notes and "range" not in notes
+
+
 def test_answers_survive_back_and_a_second_round(report, browser, kinemap, client, tmp_path, monkeypatch):
     report.page.locator("#machine .node", has_text="Done").click()
     question = report.page.locator(".question").first
