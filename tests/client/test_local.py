@@ -13,6 +13,11 @@ from tests import planted
 from tests.processes import KINEMAP, WITH_TRICKS, environment, eventually, is_gone
 
 
+def test_importing_the_client_loads_no_array_or_database_library():
+    script = "import sys; from kinemap import Client; print(*sys.modules.keys() & {'numpy', 'pyarrow', 'sqlalchemy'})"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
+
+
 def test_a_folder_answers_as_a_server_does_and_keeps_it_all(client, tmp_path):
     def answers(source, run):
         return source.dictionary(run), source.nearest(run, "Assigned"), source.between(run, "New", "Closed")

@@ -8,7 +8,6 @@ from kinemap.client.embedding import EmbeddingCalls
 from kinemap.client.mapping import MapCalls, dictionary_fields
 from kinemap.client.runs import RunLike
 from kinemap.client.typed import frame_of, imported_pandas
-from kinemap.core.alignment import ALIGNMENTS
 from kinemap.core.errors import WrongState, unknown
 
 if TYPE_CHECKING:
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
 class InteropCalls(MapCalls, EmbeddingCalls):
     def machine(self, run: RunLike) -> "tuple[Dictionary, Machine]":
         """An alignment as arrays: its dictionary, and the fitted process that numbers states and laws alike."""
+        from kinemap.core.alignment import ALIGNMENTS
         from kinemap.store.products import DICTIONARY, MACHINE
 
         found = self.get_run(run)
