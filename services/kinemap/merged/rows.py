@@ -216,7 +216,7 @@ def listed_pairs(links: Links) -> Ints:
 def picked(values: Ints | Floats | Bools, positions: Ints, missing: float) -> np.ndarray:
     """`values[positions]`, with `missing` where a position is UNLINKED."""
     if not len(values):  # as in a window that one log lacks
-        return np.full(len(positions), missing, np.result_type(values, missing))
+        return np.full(positions.shape, missing, np.result_type(values, missing))
     found = values.take(positions).astype(np.result_type(values, missing), copy=False)
     found[positions == UNLINKED] = missing
     return found

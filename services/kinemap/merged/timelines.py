@@ -7,7 +7,7 @@ import numpy as np
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.links import UNLINKED, Links
 from kinemap.core.log import Log
-from kinemap.merged.rows import idle_actions, interleaved, times_of
+from kinemap.merged.rows import idle_actions, interleaved, picked, times_of
 
 NO_EDGES = np.empty(0, np.int64)
 
@@ -62,7 +62,7 @@ def _unit_of(links: Links, action: int) -> Ints:
 def _of_edges(links: Links, values: Ints | Floats, edges: Ints, changes: int, missing: float) -> np.ndarray:
     """Edges × changes of their case."""
     first = links.first_anchor[edges][:, None]
-    return _at(values, np.where(first == UNLINKED, UNLINKED, first + np.arange(changes)), missing)
+    return picked(values, np.where(first == UNLINKED, UNLINKED, first + np.arange(changes)), missing)
 
 
 def _timelines(
@@ -84,10 +84,10 @@ def _timelines(
     order = np.arange(len(actions)) if np.isnan(law_time).any() else np.argsort(law_time, kind="stable")
     change, action = interleaved(cause, idle := idle_actions(order, cause), after[idle], 0)
 
-    state_event, law_event = _at(changes, change, UNLINKED), _at(actions, action, UNLINKED)
+    state_event, law_event = picked(changes, change, UNLINKED), picked(actions, action, UNLINKED)
     of_actions, of_changes = links.action_confidence[placements], links.cause_confidence[changes]
-    confidence = np.where(change == UNLINKED, _at(of_actions, action, np.nan), _at(of_changes, change, np.nan))
-    state_time, law_time = _at(state_time, change, np.nan), _at(law_time, action, np.nan)
+    confidence = np.where(change == UNLINKED, picked(of_actions, action, np.nan), picked(of_changes, change, np.nan))
+    state_time, law_time = picked(state_time, change, np.nan), picked(law_time, action, np.nan)
     return Timelines(
         state_case=case,
         edges=edges,
@@ -96,15 +96,10 @@ def _timelines(
         state_time=state_time,
         law_time=law_time,
         lag=links.lags(state_time, law_event, law_time),
-        evidence=_at(evidence, change, np.nan),
+        evidence=picked(evidence, change, np.nan),
         confidence=np.where(is_merged, confidence, np.nan),
     )
 
 
 def _events(log: Log, case: int) -> Ints:
     return np.arange(0) if case == UNLINKED else np.arange(log.offsets[case], log.offsets[case + 1])
-
-
-def _at(values: Ints | Floats, positions: Ints, missing: float) -> np.ndarray:
-    """`picked` for values that may be empty."""
-    return np.where(positions == UNLINKED, missing, values[positions] if len(values) else missing)
