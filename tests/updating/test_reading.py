@@ -1,7 +1,9 @@
 """However short an export is, and whatever its format, it is read as its log's first one was."""
 
+import io
 import random
 import sqlite3
+import sys
 from contextlib import closing
 from itertools import pairwise
 
@@ -47,6 +49,21 @@ def test_exports_may_be_empty_and_of_any_format(client, exports, name, tmp_path)
     insert((45, 999))
     client.update(name)  # the one file has not taken the query's place
     assert_alike(client, name, client.align(*exports.of(logs), ignore=UNCOMPARED))
+
+
+def test_the_command_takes_a_query_standard_input_and_a_renamed_column(kinemap, exports, name, tmp_path, monkeypatch):
+    logs, url = tickets(150), f"sqlite:///{tmp_path}/desk.db"
+    with closing(sqlite3.connect(tmp_path / "desk.db")) as database:
+        for table, period in ("early", (-1, 30)), ("late", (25, 999)):
+            pd.read_csv(exports.write(logs[0], period)).to_sql(table, database, index=False)
+    first = exports.write(logs[1], (-1, 30))
+    assert kinemap("align", url, first, "--query", "select * from early", "--query", "", "--name", name).code == 0
+
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(exports.write(logs[1], (25, 999)).read_bytes())))
+    renamed = 'select "case", time, status as standing, ref from late'
+    said = kinemap("update", name, url, "-", "--query", renamed, "--event", "standing", "--event", "")
+    for source, rows in zip(("query on desk.db", "standard input"), logs, strict=True):
+        assert f"{source}: {sum(row['at'] >= 30 * DAY for row in rows):,} new rows." in said.err
 
 
 def test_a_short_export_does_not_guess_again(client, exports, name):
