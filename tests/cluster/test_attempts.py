@@ -12,6 +12,7 @@ import pytest
 
 from kinemap import KinemapError
 from kinemap.client.runs import result_of
+from kinemap.core.errors import LimitExceeded
 from kinemap.jobs.attempts import Attempts
 from kinemap.jobs.cluster.executor import ClusterExecutor
 from kinemap.v1.embedding_pb2 import SpaceSummary
@@ -62,6 +63,21 @@ def test_a_failure_ends_the_run_and_no_worker(rig, cluster, trick, words, in_a_p
         rig.client.wait(run)
     assert all(worker.is_running for worker in cluster.workers)
     eventually(lambda: rig.files(run) == [])
+
+
+def test_a_job_is_stopped_at_its_worker_s_own_time_limit(rig, cluster):
+    busy = rig.hold(), rig.hold()
+    for held in busy:
+        held.started()
+    strict = cluster.add_worker("--nthreads=1", KINEMAP_JOB_SECONDS=2)
+    try:
+        with pytest.raises(LimitExceeded, match="limit of 2 seconds"):
+            rig.client.wait(rig.hold().run)
+    finally:
+        cluster.remove(strict)
+        for held in busy:
+            held.release()
+    assert [rig.client.wait(held.run).attempt for held in busy] == [1, 1]
 
 
 def test_a_run_waits_for_a_free_worker_and_can_be_cancelled_meanwhile(rig):
