@@ -7,6 +7,7 @@ import numpy as np
 
 from kinemap.alignment.linking.lags import LOW, WIDTH
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.ordering import stable_order
 from kinemap.core.parallel import in_parallel, kernel
 
 GROWTH = 4.0  # from one scale to the next
@@ -24,7 +25,7 @@ def neighbours(kind: Ints, ticks: Floats, fewest: int) -> Ints:
     """
     reaches = REACH[: np.searchsorted(REACH, np.ptp(ticks)) + 1]
     found = np.empty((len(kind), len(reaches)), np.uint8)
-    members = np.split(np.argsort(kind.astype(np.uint8), kind="stable"), np.cumsum(np.bincount(kind))[:-1])
+    members = np.split(stable_order(kind), np.cumsum(np.bincount(kind))[:-1])
 
     def sort(actions: Ints) -> tuple[Ints, Floats, Floats]:
         order = actions[np.argsort(ticks[actions])]

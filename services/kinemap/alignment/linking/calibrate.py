@@ -48,14 +48,13 @@ class Calibrated(NamedTuple):
 
 
 def calibrate(estimate: Estimate) -> Calibrated:
-    sides, pairs, units = estimate.sides, estimate.pairs, len(estimate.units)
-    best = np.append(sides.owner[pairs.case], -1)[best_of(pairs.unit, _shares(estimate), units)]
+    sides, units, best = estimate.sides, len(estimate.units), _likeliest_cases(estimate)
     real = _best(estimate, np.full(units, -1))[0]
     # By dates alone most cases have a near twin, shared or not, so the runner-up is no null. The shifted clock is.
     by_dates = bool(sides.is_coarse and estimate.model.timing and not estimate.model.matches)
     others = [_best(other, best) for other in _controls(estimate)[-1 if by_dates else 0 :]]
     control, odds = np.max(others, axis=0) if others else np.full((2, units), -np.inf)
-    linked = totals(pairs.unit, estimate.posterior.probability, units).clip(max=1)
+    linked = estimate.linked
     weights = np.sort(real[linked > 0.5])
     if not len(weights):
         return Calibrated(estimate.model, Test(0, 0, FEWEST))
@@ -85,10 +84,8 @@ def bias_of(estimate: Estimate) -> Floats:
 
     If a share s of the units has a case, a unit's likelihood ratio x is 1 − s + s·x times as common as in the control.
     """
-    pairs, units = estimate.pairs, len(estimate.units)
-    barred = nobody = np.full(units, -1)
-    if estimate.model.matches:
-        barred = np.append(estimate.sides.owner[pairs.case], -1)[best_of(pairs.unit, _shares(estimate), units)]
+    nobody = np.full(len(estimate.units), -1)
+    barred = _likeliest_cases(estimate) if estimate.model.matches else nobody
     grid, size = np.arange(-20, 20.1, 0.25), estimate.sides.times().size[estimate.units]
     ours, theirs = (
         np.bincount(np.searchsorted(grid[1:], side) * SIZES + size, minlength=len(grid) * SIZES).reshape(-1, SIZES)
@@ -113,20 +110,17 @@ def _controls(estimate: Estimate) -> list[Estimate]:
     return found
 
 
-def _shares(estimate: Estimate) -> Floats:
+def _likeliest_cases(estimate: Estimate) -> Ints:
+    """By unit, or -1 if it has no candidate."""
     pairs = estimate.pairs
-    return pairs.weight + estimate.prior.log_chance(pairs.unit, pairs.case)
+    return np.append(estimate.sides.owner[pairs.case], -1)[best_of(pairs.unit, estimate.shares, len(estimate.units))]
 
 
 def _best(estimate: Estimate, barred: Ints) -> Floats:
     """By unit: the log-likelihood ratio of its best case other than the barred one, and the log-odds of that link."""
     pairs = estimate.pairs
-    share = np.where(estimate.sides.owner[pairs.case] == barred[pairs.unit], -np.inf, _shares(estimate))
-    odds = (
-        share
-        - estimate.prior.log_chance(pairs.unit, pairs.case)
-        + estimate.prior.log_odds_of_joining(pairs.unit, pairs.case)
-    )
+    share = np.where(estimate.sides.owner[pairs.case] == barred[pairs.unit], -np.inf, estimate.shares)
+    odds = share - estimate.log_chance + estimate.prior.log_odds_of_joining(pairs.unit, pairs.case)
     found = np.full((2, len(barred)), -np.inf)
     for total, part in zip(found, (share, odds), strict=True):
         np.logaddexp.at(total, pairs.unit, part)

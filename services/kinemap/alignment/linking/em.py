@@ -8,7 +8,7 @@ import numpy as np
 from kinemap.alignment.linking.assignment import Posterior
 from kinemap.alignment.linking.clock import SEASONS, Clock, centre_and_spread
 from kinemap.alignment.linking.comparisons.times import NO_ANCHOR, Anchors, Times
-from kinemap.alignment.linking.counts import quartiles
+from kinemap.alignment.linking.counts import quartiles, totals
 from kinemap.alignment.linking.model import LinkModel, Timing
 from kinemap.alignment.linking.relation import Prior, Relation
 from kinemap.alignment.linking.scoring import STRONG, Pairs, Scorer, Sides
@@ -72,6 +72,25 @@ class Estimate:
         """Of the logs alone: the user's answers are no evidence for a model."""
         unit, case, weights = self.pairs
         return self.prior.likelihood(unit, case, weights[:, :-1].sum(axis=1, dtype=float))
+
+    @cached_property
+    def log_chance(self) -> Floats:
+        """By pair: the prior probability of its case, if its unit has one."""
+        return self.prior.log_chance(self.pairs.unit, self.pairs.case)
+
+    @property
+    def shares(self) -> Floats:
+        """By pair: its term in the likelihood ratio of its unit, as a logarithm."""
+        return self.pairs.weight + self.log_chance
+
+    @property
+    def linked(self) -> Floats:
+        """By unit: the probability that it has a case."""
+        return totals(self.pairs.unit, self.posterior.probability, len(self.units)).clip(max=1)
+
+    @property
+    def probable(self) -> Pairs:
+        return self.pairs.take(self.posterior.probability > 0.5)
 
     @property
     def links(self) -> float:

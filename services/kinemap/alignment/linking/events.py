@@ -11,6 +11,7 @@ from kinemap.alignment.linking.files import BLANK, Column
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import offsets_of, ranges
 from kinemap.core.resolution import RESOLUTIONS, resolution_of
+from kinemap.core.survival import extent
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 
@@ -64,7 +65,7 @@ class Events:
     @cached_property
     def span(self) -> tuple[float, float]:
         """The first time and the last; NaN if there is none."""
-        return float(np.fmin.reduce(self.time, initial=np.nan)), float(np.fmax.reduce(self.time, initial=np.nan))
+        return extent(self.time)
 
     @property
     def has_times(self) -> bool:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kinemap.alignment.linking.calibrate import MOST
-from kinemap.alignment.linking.counts import totals
 from kinemap.alignment.linking.em import Estimate, with_seasons
 from kinemap.alignment.linking.keys import FEWEST_TO_TEST, go_together, names_state_cases
 from kinemap.alignment.linking.learning import Given, Learner
@@ -81,8 +80,7 @@ def _is_enough(best: Estimate, rng: np.random.Generator) -> bool:
     """A shared customer or script can explain the evidence as well as a link does."""
     sides, timing = best.sides, best.model.timing
     matches = sides.overlaps.independent(best.model.matches)
-    linked = totals(best.pairs.unit, best.posterior.probability, len(best.units)).clip(max=1).mean()
-    if linked * len(sides.units) > MOST * min(len(sides.units), len(sides.cases)):
+    if best.linked.mean() * len(sides.units) > MOST * min(len(sides.units), len(sides.cases)):
         return True
     if not timing:
         return False
@@ -96,10 +94,10 @@ def _is_enough(best: Estimate, rng: np.random.Generator) -> bool:
 
 def _events_agree(best: Estimate) -> bool:
     """Whether linked cases are alike in their times or their steps, as two renewals by one customer are not."""
-    links = best.pairs.take(best.posterior.probability > 0.5)
+    links = best.probable
     return _is_timely(best) or (best.sides.has_cases and go_together(best.sides, best.units[links.unit], links.case))
 
 
 def _is_timely(best: Estimate) -> bool:
-    weights = best.pairs.weights[best.posterior.probability > 0.5, 0]
+    weights = best.probable.weights[:, 0]
     return bool(weights.sum() > STRONG * len(weights) + min(LEAST_LIKELIHOOD, 2 * len(weights)))

@@ -3,7 +3,6 @@
 from copy import copy
 from dataclasses import replace
 
-from kinemap.alignment.linking.counts import totals
 from kinemap.alignment.linking.em import Estimate
 from kinemap.alignment.linking.learning import Given, Learner
 
@@ -13,7 +12,7 @@ FEWEST_LEFT = 30  # units, to learn lags from
 def with_leftovers(best: Estimate, learner: Learner) -> Estimate:
     """Goes on from a mixture of both sets of lags, if most of those units then have a case and that is likelier."""
     sides, model, timing = best.sides, best.model, best.model.timing
-    left = best.units[totals(best.pairs.unit, best.posterior.probability, len(best.units)) < 0.5]
+    left = best.units[best.linked < 0.5]
     if not timing or model.matches or sides.single or sides.is_coarse or len(left) < FEWEST_LEFT:
         return best
     restart = copy(learner)

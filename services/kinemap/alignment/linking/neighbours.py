@@ -74,7 +74,7 @@ def beats_recurrence(best: Estimate) -> bool:
 
 def outnumbers_siblings(best: Estimate, text: Match, rng: np.random.Generator) -> bool:
     """Whether linked cases are EXACT_ODDS times those that have another with as similar a text, as near in time."""
-    sides, links = best.sides, best.pairs.take(best.posterior.probability > 0.5)
+    sides, links = best.sides, best.probable
     comparison, times, unit = sides.columns.comparison(text), sides.times(), best.units[links.unit]
     assert best.model.timing and isinstance(comparison, SharedTokens)
     if not len(unit):

@@ -21,10 +21,7 @@ SIGNIFICANCE = 1e-3
 def with_further_partners(estimate: Estimate) -> Relation | None:
     """The model's relation with what the claims show, or None if they show nothing more."""
     sides, pairs, relation = estimate.sides, estimate.pairs, estimate.model.relation
-    probability, claim = (
-        estimate.posterior.probability,
-        pairs.weight + estimate.prior.log_chance(pairs.unit, pairs.case),
-    )
+    probability, claim = estimate.posterior.probability, estimate.shares
     likely = np.flatnonzero(probability > NEGLIGIBLE)
     likely = likely[np.argsort(-probability[likely], kind="stable")]
     room, owner = estimate.prior.rooms(pairs.unit, pairs.case), sides.owner[pairs.case]

@@ -31,7 +31,7 @@ def trials(learner: Learner) -> Iterator[Estimate]:
         by_columns = learner.tried(None, start)
         if by_columns.model.matches:
             yield by_columns
-        sure = by_columns.pairs.take(by_columns.posterior.probability > 0.5)
+        sure = by_columns.probable
         if sides.has_times and (peak := _offset_of(sides, by_columns.units[sure.unit], sure.case)):
             yield (trial := learner.tried(peak if learner.given.clock_offset is None else offsets[0], by_columns.model))
             if trial.is_decisive:

@@ -54,7 +54,7 @@ class Weigher:
     def matches(self, untried: Sequence[Match], kept: Sequence[tuple[str, str]]) -> list[Match]:
         """The best of the model's matches and the `untried`, as far as they are worth having or are `kept`."""
         estimate, pairs, current = self._estimate, self._estimate.pairs, list(self._estimate.model.matches)
-        before = pairs.weights[:, 0] + estimate.prior.log_chance(pairs.unit, pairs.case)
+        before = pairs.weights[:, 0] + estimate.log_chance
         pool = current + [match for match in untried if match.key not in {other.key for other in current}]
 
         def replaced(match: Match) -> Floats:

@@ -94,7 +94,7 @@ class Lattice:
             paired.changes,
             np.bincount(paired.actions.kind, None, paired.laws) / len(paired.actions.kind),
         )
-        taken = totals(changes.kind, seen[changes.case], len(paired.steps))
+        taken = paired.times_taken(seen)
         visits = np.r_[seen.sum(), totals(paired.steps.target, taken)]
         states = np.arange(len(visits))
         lags: Floats = np.tile(_first_lags(), (2, paired.laws, 1))  # of causes, and of idle actions

@@ -88,7 +88,7 @@ class Cells:
         slow = (are_prompt & (count > 0)) | (steady & (count >= FEWEST_FOR_A_SPREAD))
         slow |= self._are_one_for_one(count, seen) | self._is_given
         at_once = slow | are_prompt | beat_chance
-        taken = totals(paired.changes.kind, seen[paired.changes.case], len(paired.steps))
+        taken = paired.times_taken(seen)
         late = 2 * totals(self.step, count * at_once, len(taken)) > taken
         return Plausible(self._keys[slow], self._keys[~at_once], late)
 
@@ -108,7 +108,7 @@ class Cells:
         keys, met = self._keys, np.sort(changes.kind[following[ahead]] * paired.laws + actions.kind[ahead])
         chances = np.maximum(np.searchsorted(met, keys, "right") - np.searchsorted(met, keys), caused)
         is_specific = caused > POISSON_MATCH * chances
-        taken = totals(changes.kind, seen[changes.case], len(paired.steps))
+        taken = paired.times_taken(seen)
         used, offered = (totals(self.step, part * is_specific, len(taken)) for part in (caused, chances))
         most = np.maximum(taken, offered)
         is_covered = used > POISSON_MATCH * most + STANDS_OUT * np.sqrt(POISSON_MATCH * (1 - POISSON_MATCH) * most)

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from kinemap.alignment.linking.counts import totals
 from kinemap.alignment.linking.events import HOUR, MINUTE, Events
 from kinemap.alignment.linking.logs import Steps
 from kinemap.core.alignment import NO_LAW
@@ -109,6 +110,10 @@ class Paired:
         """By action: the position of the first change of its case that comes more than `later` seconds after it."""
         changes, actions = self.changes, self.actions
         return _first_after(changes.offsets, changes.time, actions.offsets, actions.time + later)
+
+    def times_taken(self, seen: Bools) -> Floats:
+        """By step, in the cases that are `seen`."""
+        return totals(self.changes.kind, seen[self.changes.case], len(self.steps))
 
     def to_learn_from(self, rng: np.random.Generator) -> Bools:
         """By case. Every change of a rare step is among them."""

@@ -20,6 +20,7 @@ from kinemap.alignment.linking.events import HOUR, Events
 from kinemap.alignment.linking.lags import BINS, BLUR, DISTANCE, LOW, WIDTH, bin_of, bins_of
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import offsets_of, ranges
+from kinemap.core.ordering import stable_order
 from kinemap.core.parallel import kernel, together
 
 MOST_LAWS, MOST_TRANSITIONS = 39, 63  # the rarer ones are pooled
@@ -139,7 +140,7 @@ class Times:
     def kind(self) -> Ints:
         """By action."""
         actions, law = self.actions, self.actions.numbered(self.laws)
-        order = np.argsort(law.astype(np.uint8), kind="stable")
+        order = stable_order(law)
         repeats = np.zeros(len(law), bool)
         repeats[order[1:]] = (np.diff(actions.case[order]) == 0) & (np.diff(law[order]) == 0)
         kind: Ints = ROLES * law + ~actions.opens + repeats
