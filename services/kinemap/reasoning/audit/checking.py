@@ -124,7 +124,7 @@ def _only_after(evidence: Evidence, subject: Occurrences, other: Occurrences) ->
         return Faults(rows, np.zeros(0))
     earlier = evidence.began_earlier[traces.case[rows]]
     # An action may be logged just before the first change, so its place is judged by that change too.
-    last = np.maximum(rows, traces.in_force(traces.is_change, rows))
+    last = np.maximum(rows, traces.in_force(traces.is_change, rows)) if subject.needs_link else rows
     is_unseen = is_cut(earlier)
     if not other.is_action:  # beyond an end of the state log
         start, end = traces.period
