@@ -32,8 +32,14 @@ class Evidence:
 
     def __init__(self, traces: Traces) -> None:
         self.traces = traces
+        self._found: dict[Event, Occurrences] = {}
 
     def find(self, event: Event) -> Occurrences:
+        if event not in self._found:
+            self._found[event] = self._search(event)
+        return self._found[event]
+
+    def _search(self, event: Event) -> Occurrences:
         traces = self.traces
         if event.source is not None:
             source, target = (position("state", name, traces.states) for name in (event.source, event.name))
