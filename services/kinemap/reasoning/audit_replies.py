@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from functools import partial
 
-from kinemap.core.errors import InvalidInput
-from kinemap.core.limits import CHUNK_BYTES, PAGE_SIZE, REPLY_BYTES, at_most, within
+from kinemap.core.limits import PAGE_SIZE, REPLY_BYTES, at_most, within
 from kinemap.core.parallel import in_parallel, read_ahead
 from kinemap.formats.table.write import SUFFIXES, table_bytes
-from kinemap.formats.text import extension, shown
 from kinemap.reasoning.audit.checking import Findings, check
 from kinemap.reasoning.audit.events import Evidence
 from kinemap.reasoning.audit.findings import SCHEMA, findings_table
 from kinemap.reasoning.audit.rules import Rule, read_rules
+from kinemap.rpc.exports import in_chunks, suffix_among
 from kinemap.rpc.wire import verdict_message
 from kinemap.store.store import Store
 from kinemap.traces.reading import TraceReader
@@ -26,14 +25,12 @@ def audit_reply(store: Store, request: pb.AuditRequest) -> pb.AuditResponse:
 
 
 def findings_file(store: Store, request: pb.ExportFindingsRequest) -> Iterator[pb.ExportFindingsResponse]:
-    if (suffix := extension(request.file_name)) not in SUFFIXES:
-        raise InvalidInput(f"cannot tell the format from {shown(request.file_name)}; end it in {' or '.join(SUFFIXES)}")
+    suffix = suffix_among(request.file_name, SUFFIXES)
     reply, traces, checked = _audit(store, request.audit)
     yield pb.ExportFindingsResponse(audit=reply)
     tables = read_ahead(findings_table(traces, found) for found in checked if len(found.case))
-    for piece in table_bytes(SCHEMA, tables, suffix):
-        for start in range(0, len(piece), CHUNK_BYTES):
-            yield pb.ExportFindingsResponse(chunk=bytes(piece[start : start + CHUNK_BYTES]))
+    for chunk in in_chunks(table_bytes(SCHEMA, tables, suffix)):
+        yield pb.ExportFindingsResponse(chunk=chunk)
 
 
 def suggestions_reply(store: Store, request: pb.SuggestRulesRequest) -> pb.SuggestRulesResponse:
