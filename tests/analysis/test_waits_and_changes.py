@@ -60,6 +60,7 @@ def test_idle_actions_are_counted_with_who_takes_them(client, kinemap, young):
     assert first["actors"] == [{"name": "pat", "events": first["events"], "idle": first["events"]}]
     assert {row["idle"] for row in others} == {0}
     assert "pat 100%" in kinemap("waits", young).out
+    assert {actor.name for actor in client.waits(young, who="team").actions[0].actors} == {"quick", "slow"}
     with pytest.raises(NotFound, match="closest: 'team'"):
         client.waits(young, by="teem")
 
@@ -90,6 +91,23 @@ def test_planted_changes_are_found_and_ranked(client, kinemap, changed):
     assert "Review -> Approved by robot new" in " ".join(kinemap("compare", changed).out.split())
     with pytest.raises(InvalidInput, match="cases begin from 2023-11-14"):
         client.compare(changed, at="2020-01-01")
+
+
+def test_a_way_out_is_gone_or_taken_more_often_or_cases_stay(client, kinemap, tmp_path):
+    """Later, no case is dropped, three times as many are held, and half of those are never paid."""
+    runs, paid, held = [], [("Paid", "pay")], [("Held", "hold")]
+    for paths in [paid, paid, [("Dropped", "drop")], held + paid], [paid] * 2 + [held + paid, held] * 3:
+        rng, cases = random.Random(0), {}
+        for number in range(800):
+            time, steps = START + rng.uniform(0, 100 * DAY), [("New", "file"), *paths[number % len(paths)]]
+            cases[f"C{number}"] = [(time + hours * 3600, *step, "u1", "quick") for hours, step in enumerate(steps)]
+        runs.append(aligned(client, tmp_path, cases))
+    found = {(row.source, row.target): (row.before, row.after) for row in client.compare(*runs).differences}
+    wanted = {"Dropped": (0.25, 0), "Held": (0.25, 0.75), "Paid": (0.5, 0.25)}
+    assert found.pop(("Held", "")) == pytest.approx((0, 0.5), abs=0.02)
+    assert found == {("New", state): pytest.approx(shares, abs=0.02) for state, shares in wanted.items()}
+    printed = " ".join(kinemap("compare", *runs).out.split())
+    assert ("New -> Dropped gone" in printed, "New -> Held more often" in printed) == (True, True)
 
 
 def test_cut_off_cases_raise_no_alarm(client, young, tmp_path):

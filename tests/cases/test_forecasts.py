@@ -10,6 +10,7 @@ import pytest
 
 from kinemap.client.runs import result_of
 from kinemap.core.errors import InvalidInput
+from kinemap.embedding.cases.backtest import Questions, Trial, _score, _weights
 from kinemap.v1.cases_pb2 import CaseSpaceSummary
 from tests.cases.claims import DAY, NOW, as_at, claims, stamp, written
 
@@ -28,6 +29,7 @@ def test_each_open_case_gets_its_state_next_action_and_time(kinemap, aligned, la
     out = tmp_path / "forecasts.jsonl"
     printed = kinemap("forecast", "claims", "--within", "20d", "--until", "Refused", "--out", out)
     assert "less error than a pivot table" in printed.out
+    assert "probabilities were off by" in printed.out
     rows = {row["case"]: row for row in map(json.loads, out.read_text().splitlines())}
     assert set(rows) == set(last.query("status in ('New', 'Review')").index)
     assert all(sum(row["then"].values()) == pytest.approx(1, abs=1e-3) for row in rows.values())
@@ -104,6 +106,17 @@ def test_the_back_test_finds_the_gain_that_a_column_gives(client, aligned):
     assert with_tier.back_tests[2].gain > without.back_tests[2].gain + 0.3
     assert with_tier.back_tests[2].calibration_error < 0.05
     assert with_tier.next_law_back_test.gain > 0.5
+
+
+def test_the_pivot_table_answers_alone_where_a_blend_did_worse():
+    """The precedents are right for one half of the cases, and a little wrong for the other."""
+    case = np.arange(100)
+    fold, truth = case < 50, np.zeros(100, int)
+    near = np.where(fold[:, None], [1, 0], [0.4, 0.6])
+    trial, asked = Trial(near, np.full((100, 2), 0.5), truth), Questions(None, case, fold, {})
+    [weights] = _weights([trial], fold)
+    score = _score(trial, weights, asked, truth)
+    assert (weights[2] > 0.5, score.cases, score.trust, score.gain) == (True, 100, 0, 0)
 
 
 def test_columns_that_were_filled_in_afterwards_are_named(kinemap, client, whole, last, imported):

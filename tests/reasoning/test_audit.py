@@ -160,6 +160,17 @@ def test_findings_carry_the_doubt_of_links_and_spare_unlinked_cases(client, tmp_
     assert not (found["confidence"][["T-1002", "T-1002b"]] > 0.6).any()
 
 
+def test_findings_need_a_known_format(client, period, tmp_path):
+    with pytest.raises(InvalidInput, match=r"'f.pdf'; end it in .*\.jsonl"):
+        client.audit(period[0], ["r: never Paid"], out=tmp_path / "f.pdf")
+
+
+def test_check_calls_a_new_step_never_seen(kinemap, period, tmp_path):
+    (log := tmp_path / "new.csv").write_text("case,status\nX,New\nX,Paid\n")
+    printed = kinemap("check", period[0], log).out
+    assert ("1 takes a step never seen" in printed, "impossible" in printed) == (True, False)
+
+
 def test_a_burst_is_one_action(client, tmp_path):
     cases = reviews(1, 300, 60)
     rows = [(case, *row) for case, own in cases.items() for row in own]
@@ -186,6 +197,7 @@ def test_suggestions_are_the_planted_order_and_read_back(kinemap, period, tmp_pa
     assert "Paid only after Review" not in texts  # it follows from two others
     assert (texts[-1], found[-1]["broken"]) == ("Paid only after Approved", 5)
     assert kinemap("audit", period[0], out, "--json").json["rules"] == found
+    assert f"Paid only after Approved  # holds in {found[-1]['holds']:,}, broken in 5\n" in out.read_text()
 
 
 def test_a_rule_on_the_first_state_is_suggested_if_cases_break_it(client, tmp_path):
