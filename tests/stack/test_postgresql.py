@@ -11,9 +11,10 @@ import sqlalchemy as sa
 
 from kinemap.core.errors import Unavailable
 from kinemap.store.backup import back_up, restore
-from kinemap.store.removal import collect_garbage
+from kinemap.store.removal import collect_garbage, delete_runs
 from kinemap.store.store import Store
 from kinemap.store.tables import runs
+from kinemap.v1.runs_pb2 import DeleteRunRequest
 from tests.processes import KINEMAP, environment, eventually
 from tests.rig import Rig
 from tests.stack.compose import PostgreSQL, free_ports, program
@@ -113,3 +114,21 @@ def test_a_backup_and_gc_may_take_their_time_and_hold_up_no_writer(team_storage,
     assert back_up(store, tmp_path / "home.zip") == 2
     with closing(Store(settings_from(team_storage.fresh()))) as restored:
         assert restore(restored, tmp_path / "home.zip") == 2
+
+
+def test_a_deletion_may_take_its_time_to_read_which_files_other_runs_share(team_storage, tmp_path, cleanup):
+    variables = team_storage.fresh()
+    rig = Rig(variables, tmp_path, cleanup)
+    rig.serve()
+    run, later = rig.trick(), []
+    limited = variables["KINEMAP_DATABASE_URL"] + "?options=-c%20idle_in_transaction_session_timeout%3D1s"
+    store = cleanup.enter_context(closing(Store(settings_from(variables | {"KINEMAP_DATABASE_URL": limited}))))
+
+    @sa.event.listens_for(store.database.engine, "after_cursor_execute")
+    def dawdle(_connection, _cursor, statement, *_):
+        if "runs.artifacts" in statement and "runs.id" not in statement:
+            time.sleep(1.2)
+            later.append(rig.trick())
+
+    assert delete_runs(store, DeleteRunRequest(run=run.id)) == [run.id]
+    assert later and rig.files(run) == []

@@ -37,9 +37,10 @@ def delete_runs(store: Store, request: DeleteRunRequest) -> list[str]:
             return sorted(doomed)
 
         deleted = repeats.once(store.database, connection, request, delete_rows)
-        shared = lineage.files_of_alignments(connection)
     store.resolver.forget({*deleted, *renamed})
     try:
+        with store.database.snapshot() as connection:  # it reads every alignment, which must hold up no writer
+            shared = lineage.files_of_alignments(connection)
         store.objects.delete(set(spent) - shared)
         for run_id in deleted:
             store.objects.delete(store.objects.list(f"runs/{run_id}").keys() - shared)
