@@ -1,5 +1,6 @@
 """Logs that are linked in windows of time give what they give when linked whole."""
 
+import random
 import shlex
 
 import pandas as pd
@@ -209,3 +210,10 @@ def test_a_known_file_with_links_is_refused(client, rows, exports, tmp_path):
     (answers := tmp_path / "answers.csv").write_text("state_case,law_case\n{truth},{case}\n".format(**rows[1][0]))
     with pytest.raises(InvalidInput, match="no known links"):
         client.align(*exports.of((rows[0], without(rows[1], "truth")), (0, 10)), window_events=1000, known=answers)
+
+
+def test_logs_that_only_their_ids_link_are_refused(client, rows, exports):
+    other = random.Random(0)
+    moved = [row | {"case": row["truth"], "at": other.uniform(0, 100 * DAY)} for row in rows[1]]
+    with pytest.raises(InvalidInput, match="do not fit the state log's, as windows need"):
+        client.align(*exports.of((rows[0], without(moved, "truth"))), window_events=100_000)
