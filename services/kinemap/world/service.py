@@ -8,9 +8,8 @@ import grpc
 from kinemap.core import limits
 from kinemap.core.errors import InvalidInput
 from kinemap.formats.graphs.options import WRITTEN_AS, GraphOptions
-from kinemap.formats.text import extension, shown
 from kinemap.jobs.kind import Kind
-from kinemap.rpc.exports import exported
+from kinemap.rpc.exports import exported, suffix_among
 from kinemap.rpc.imports import log_options
 from kinemap.rpc.service import Backend, Service
 from kinemap.rpc.wire import given_fields
@@ -58,8 +57,7 @@ class WorldServicer(rpc.WorldServiceServicer):
             yield pb.ExportLogResponse(chunk=chunk)
 
     def _written(self, file_name: str, extensions: Sequence[str], write: Callable[[Path], None]) -> Iterator[bytes]:
-        if extension(file_name) not in extensions:
-            raise InvalidInput(f"cannot tell the format from {shown(file_name)}; end it in {' or '.join(extensions)}")
+        suffix_among(file_name, extensions)
         return exported(self._backend.store.settings, file_name, write)
 
 
