@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinemap.core.arrays import Ints
+from kinemap.core.arrays import Bools, Ints
 
 
 def numbered(keys: Ints) -> tuple[Ints, Ints]:
@@ -14,6 +14,18 @@ def numbered(keys: Ints) -> tuple[Ints, Ints]:
     is_used = np.zeros(keys.max() + 1, bool)
     is_used[keys] = True
     return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[keys]
+
+
+def distinct(*keys: Ints) -> Ints:
+    """In order, without repeats and without -1. `np.unique` hashes, which is several times slower."""
+    ordered = np.concatenate(keys)
+    ordered.sort()
+    return ordered[np.diff(ordered, prepend=-1) > 0]
+
+
+def latest(marked: Bools) -> Ints:
+    """For each position: the last marked one up to it, or else 0."""
+    return np.maximum.accumulate(np.where(marked, np.arange(len(marked)), 0))
 
 
 def in_use(names: Sequence[str], codes: Ints) -> tuple[list[str], Ints]:

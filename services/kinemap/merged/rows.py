@@ -9,6 +9,7 @@ import numpy as np
 
 from kinemap.core.alignment import NO_LAW, NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.groups import latest
 from kinemap.core.links import UNLINKED, Links
 from kinemap.core.log import Log
 from kinemap.core.parallel import in_parallel
@@ -133,7 +134,7 @@ def _in_order(states: Log, laws: Log, links: Links) -> tuple[Ints, Ints]:
     if others or len(links.reread) or log.several_units or log.case_column or not log.has_cases:
         law_case, time = links.action_law_case[links.placed], times_of(laws, links.placed)
         time = links.on_state_clock(links.placed, time)
-        time = time[np.maximum.accumulate(np.where(np.isnan(time), 0, order))]
+        time = time[latest(~np.isnan(time))]
         order = np.lexsort([time, np.where(links.action_case == UNLINKED, law_case.astype(np.uint32), 0)])
     idle = idle_actions(order, links.cause)
     idle = idle[(idle < len(laws.tokens)) | (links.action_case[idle] != UNLINKED)]

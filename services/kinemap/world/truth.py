@@ -7,6 +7,7 @@ import numpy as np
 
 from kinemap.core.alignment import NO_LAW, NO_STATE, Dictionary
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.groups import latest
 from kinemap.core.links import UNLINKED
 from kinemap.core.log import Log
 from kinemap.world.system import System
@@ -74,7 +75,7 @@ class Planted:
         if walks.times is None or self.history.action_times is None:
             return Dictionary(*columns)
         low, lag, high = _quartiles(row, walks.times[events] - self.history.action_times[self._action[events]])
-        entered = _latest((system.source != system.target)[walks.tokens])
+        entered = latest((system.source != system.target)[walks.tokens])
         dwell = _quartiles(transition, walks.times[events] - walks.times[entered[events - 1]])[1][row_transition]
         lag[law == NO_LAW] = high[law == NO_LAW] = dwell[(source == NO_STATE) | (source == target)] = np.nan
         return Dictionary(*columns, lag, high - low, dwell)
@@ -82,7 +83,7 @@ class Planted:
     @cached_property
     def _action(self) -> Ints:
         """By event: itself, or the first of its burst."""
-        return _latest(~self.history.system.later[self.history.walks.tokens])
+        return latest(~self.history.system.later[self.history.walks.tokens])
 
     @cached_property
     def _law(self) -> Ints:
@@ -98,11 +99,6 @@ def _positions(members: Ints, size: int) -> Ints:
     positions = np.full(size, UNLINKED)
     positions[members] = np.arange(len(members))
     return positions
-
-
-def _latest(marked: Bools) -> Ints:
-    """For each position, the last marked one up to it."""
-    return np.maximum.accumulate(np.where(marked, np.arange(len(marked)), 0))
 
 
 def _quartiles(group: Ints, values: Floats) -> Floats:

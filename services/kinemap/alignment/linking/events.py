@@ -9,7 +9,7 @@ import numpy as np
 
 from kinemap.alignment.linking.files import BLANK, Column
 from kinemap.core.arrays import Bools, Floats, Ints
-from kinemap.core.groups import offsets_of, ranges
+from kinemap.core.groups import latest, offsets_of, ranges
 from kinemap.core.resolution import RESOLUTIONS, resolution_of
 from kinemap.core.survival import extent
 
@@ -105,12 +105,12 @@ class Events:
 
     def with_blanks_filled(self) -> Self:
         """An event with a blank cell takes its case's last value before it, or else the first after it."""
-        columns, position = {}, np.arange(len(self.kind))
+        columns = {}
         for name, column in self.columns.items():
             code = column.code.copy()
             for way in (slice(None), slice(None, None, -1)) if (code == BLANK).any() else ():
                 events, case = self.log_event[way], self.case[way]
-                last = np.maximum.accumulate(np.where(code[events] == BLANK, 0, position))
+                last = latest(code[events] != BLANK)
                 code[events] = np.where(case[last] == case, code[events[last]], BLANK)
             columns[name] = column._replace(code=code)
         return replace(self, columns=columns)

@@ -13,7 +13,7 @@ from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.logs import Steps
 from kinemap.alignment.recovery.types import Hints
 from kinemap.core.arrays import Bools, Floats, Ints
-from kinemap.core.groups import offsets_of
+from kinemap.core.groups import latest, offsets_of
 from kinemap.core.log import Log
 
 
@@ -65,7 +65,7 @@ def placements_of(
         actions, places = _joined([parts[at] for at in numbers]), np.concatenate([own[at] for at in numbers])
         order: Ints | slice = slice(None)
         if len(numbers) > 1 or np.any((np.diff(actions.case) == 0) & (np.diff(actions.time) < 0)):
-            known = np.maximum.accumulate(np.where(np.isnan(actions.time), 0, np.arange(len(places))))
+            known = latest(~np.isnan(actions.time))
             order = np.lexsort([actions.time[known], actions.case])  # one with no time stays after the one before it
         lengths = np.bincount(actions.case, minlength=len(changes))
         cases = changes if lengths.all() else changes.take(np.flatnonzero(lengths))

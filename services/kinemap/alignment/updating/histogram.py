@@ -23,7 +23,7 @@ class Histogram(NamedTuple):
     def of(
         cls, keys: Sequence[Ints | Bools], values: Floats | None = None, events: Floats | None = None
     ) -> "Histogram":
-        entry, first = distinct(keys)
+        entry, first = numbered_rows(keys)
         count = np.bincount(entry, events, len(first)).astype(float)
         total = np.zeros(len(first)) if values is None else np.bincount(entry, values, len(first)).astype(float)
         return cls(np.array([column[first] for column in keys], np.int64), count, total)
@@ -49,7 +49,7 @@ class Histogram(NamedTuple):
         return self.total / self.events
 
 
-def distinct(columns: Sequence[Ints | Bools]) -> tuple[Ints, Ints]:
+def numbered_rows(columns: Sequence[Ints | Bools]) -> tuple[Ints, Ints]:
     """The number of each row of these columns among the distinct ones in order, and a row for each number."""
     number: Ints = np.zeros(len(columns[0]), np.int64)
     size = 1

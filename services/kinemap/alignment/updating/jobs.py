@@ -31,6 +31,7 @@ from kinemap.alignment.updating.vectors import folded_in
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
+from kinemap.core.groups import distinct
 from kinemap.core.imports import without_pandas
 from kinemap.core.log import Log
 from kinemap.core.parallel import in_parallel, together
@@ -39,7 +40,7 @@ from kinemap.core.survival import extent
 from kinemap.jobs.job import Job
 from kinemap.merged.segments.layout import Layout
 from kinemap.merged.segments.resolving import links_of, resolved, sides_of
-from kinemap.merged.segments.tables import STATE_LOG, Segment, filtered, has_event, used, values
+from kinemap.merged.segments.tables import STATE_LOG, Segment, filtered, has_event, values
 from kinemap.store.links import LINK_MODELS
 from kinemap.store.products import DICTIONARY, MACHINE
 from kinemap.v1 import alignment_pb2 as pb
@@ -106,7 +107,7 @@ class _Update:
         self.job.progress(0.2, "looking for rows that are there already")
         new = new_rows(exports, self.reader, lambda number, note: logs[number].notes.append(note)) if exports else {}
         for number, export in exports.items():
-            read, added = (len(used(values(rows, "row"))) for rows in (export, new.get(number, export[:0])))
+            read, added = (len(distinct(values(rows, "row"))) for rows in (export, new.get(number, export[:0])))
             logs[number].new_rows, logs[number].known_rows = added, read - added
         return new
 
@@ -181,7 +182,7 @@ class _Update:
             return reader.loaded, True
         reader.load(history.during(times, reach))
         latest, loaded = reader.latest(), reader.loaded
-        groups = used(latest, scope.around(loaded, scope.ids_in(list(new.values())), times, reach))
+        groups = distinct(latest, scope.around(loaded, scope.ids_in(list(new.values())), times, reach))
         return loaded.only(lambda own: np.isin(own, groups)), len(groups) == np.count_nonzero(history.is_live)
 
     def _save_learned(self, recovery: Recovery, settings: pb.AlignRequest) -> None:

@@ -19,6 +19,7 @@ from kinemap.alignment.updating.rows import are_new, in_order, numbered_on
 from kinemap.core import limits
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import InvalidInput
+from kinemap.core.groups import distinct
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress
 from kinemap.merged.segments.flattening import no_links, segment_of
@@ -33,7 +34,6 @@ from kinemap.merged.segments.tables import (
     has_event,
     is_filled,
     stacked,
-    used,
     values,
     with_columns,
 )
@@ -71,7 +71,7 @@ def new_rows(
 
     def numbers(own: int) -> Ints:
         sharing = new.values() if layout.is_one_table else [new[own]]
-        return used(*(values(rows, "row") for rows in sharing))
+        return distinct(*(values(rows, "row") for rows in sharing))
 
     return {own: numbered_on(rows, numbers(own), history.rows[own]) for own, rows in new.items() if len(rows)}
 

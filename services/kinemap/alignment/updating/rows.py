@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.errors import InvalidInput
+from kinemap.core.groups import latest
 from kinemap.core.source import Part
 from kinemap.core.survival import extent
 from kinemap.formats.logs.clocks import APART, YEAR
-from kinemap.formats.logs.events import latest
 from kinemap.formats.logs.exports import copies_among, describes_case, numbers_rows, start_alike
 from kinemap.formats.logs.repeats import FEWEST_IDS, mixed, seen_before
 from kinemap.formats.logs.times import COUNT, Times

@@ -10,6 +10,7 @@ from kinemap.alignment.updating.relearning import full_sample
 from kinemap.core.alignment import CONFIDENT
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.graphs import components
+from kinemap.core.groups import distinct
 from kinemap.core.links import UNLINKED
 from kinemap.core.parallel import in_parallel
 from kinemap.formats.table.arrays import to_arrow, to_numpy
@@ -22,7 +23,6 @@ from kinemap.merged.segments.tables import (
     is_filled,
     keys_of,
     positions,
-    used,
     values,
 )
 
@@ -53,7 +53,7 @@ class Reader:
                 for table in self._loaded[number].rows:
                     events += np.bincount(values(table, "log")[has_event(table)], minlength=len(events))
                     groups.append(groups_of(table))
-        return used(*groups)
+        return distinct(*groups)
 
     @property
     def loaded(self) -> Segment:
@@ -76,8 +76,8 @@ def around(loaded: Segment, ids: pa.Array, times: Floats, reach: float) -> Ints:
     for table in loaded.rows:
         has_id = to_numpy(pc.is_in(table["case"], ids).combine_chunks(), bool)
         found.append(groups_of(table)[has_id | is_near(on_state_clock(table), times, reach)])
-    groups, (unit, case) = used(*found), _rivalries(loaded)
-    return used(groups, unit[np.isin(case, groups)], case[np.isin(unit, groups)])
+    groups, (unit, case) = distinct(*found), _rivalries(loaded)
+    return distinct(groups, unit[np.isin(case, groups)], case[np.isin(unit, groups)])
 
 
 def replaced(old: Segment, new: Segment, times: Floats, reach: float, is_refitted: bool) -> tuple[Ints, Ints]:
@@ -87,7 +87,7 @@ def replaced(old: Segment, new: Segment, times: Floats, reach: float, is_refitte
     that share a row or a likely rival with one that it reaches. A new model also reaches those with no confident link.
     """
     size = max(groups_of(table).max(initial=0) for table in new.rows) + 1
-    earlier = used(*map(groups_of, old.rows))
+    earlier = distinct(*map(groups_of, old.rows))
 
     def node(groups: Ints) -> Ints:
         return np.searchsorted(earlier, groups) + int(size)

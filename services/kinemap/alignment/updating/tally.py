@@ -9,7 +9,7 @@ import numpy as np
 from kinemap.alignment.linking.dictionary import SUREST, Count
 from kinemap.alignment.recovery.machine import Walks, machine_from
 from kinemap.alignment.recovery.types import Hints, row_keys
-from kinemap.alignment.updating.histogram import Histogram, distinct, duration_bins
+from kinemap.alignment.updating.histogram import Histogram, duration_bins, numbered_rows
 from kinemap.core.alignment import NO_STATE, Dictionary, Machine
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.links import Links
@@ -100,7 +100,7 @@ class Tally(NamedTuple):
         """As `counted` gives them, with the commonest rows first. `span` is that of the state log."""
         events, told = self.events.take(self.events.events > 0), hints.numbered(states, laws)[0].T
         keys = np.hstack([events.keys[:3], told])
-        row, first = distinct(list(keys))
+        row, first = numbered_rows(list(keys))
         row, (law, source, target), size = row[: len(events.events)], keys[:, first], len(first)
         count, later = events.sums(row, size), events.sums(row, size, events.keys[4])
         confidence = np.zeros(size)
@@ -133,7 +133,7 @@ class Tally(NamedTuple):
 
     def _dwells(self, states: Sequence[str], source: Ints, target: Ints, span: tuple[float, float]) -> Floats:
         ended, waiting = (own.take(own.events > 0) for own in (self.stays, self.open_stays))
-        way, ways = distinct([np.r_[ended.keys[0], source], np.r_[ended.keys[1], target]])
+        way, ways = numbered_rows([np.r_[ended.keys[0], source], np.r_[ended.keys[1], target]])
         stays = Stays(
             np.r_[ended.keys[0], waiting.keys[0]],
             np.r_[ended.means, span[1] - waiting.means].clip(0),

@@ -8,13 +8,14 @@ from itertools import islice
 import numpy as np
 
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.groups import latest
 from kinemap.core.log import Log
 from kinemap.core.source import NO_CASE, NO_ROW, Source
 from kinemap.formats.cells import FORMATTED, bare_number, heading
 from kinemap.formats.logs.chains import states_of
 from kinemap.formats.logs.columns import FRACTION
 from kinemap.formats.logs.event_times import steps_of, times_of
-from kinemap.formats.logs.events import Events, latest
+from kinemap.formats.logs.events import Events
 from kinemap.formats.logs.headings import Headings
 from kinemap.formats.logs.options import Reading
 from kinemap.formats.logs.untimed import placed

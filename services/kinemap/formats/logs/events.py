@@ -10,6 +10,7 @@ import pyarrow as pa
 from kinemap.core import limits
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.errors import InvalidInput, NoEvents
+from kinemap.core.groups import latest
 from kinemap.core.parallel import in_parallel
 from kinemap.core.plurals import counted
 from kinemap.formats.cells import TOTALS, cleaned, heading
@@ -213,8 +214,3 @@ class Events:
             problem = f"kept {counted(int(kept), 'duplicate')} of an earlier row, with no id and in no block"
             self._reading.note(f"{problem}; if exports overlap, remove them")
         return known
-
-
-def latest(marked: Bools) -> Ints:
-    """For each row, the last marked row up to it."""
-    return np.maximum.accumulate(np.where(marked, np.arange(len(marked)), 0))

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from kinemap.core.arrays import Floats, Ints
-from kinemap.core.groups import numbered, offsets_of
+from kinemap.core.groups import distinct, numbered, offsets_of
 from kinemap.core.links import UNLINKED, Links
 from kinemap.core.log import Log
 from kinemap.core.parallel import together
@@ -28,7 +28,6 @@ from kinemap.merged.segments.tables import (
     is_filled,
     keys_of,
     positions,
-    used,
     values,
 )
 
@@ -52,7 +51,7 @@ class Resolved(NamedTuple):
 
 def sides_of(tables: Sequence[pa.Table], layout: Layout) -> tuple[Resolved, Resolved]:
     """From the state log's rows and the action logs'."""
-    shared = used(*(values(table, "row") for table in tables)) if layout.is_one_table else None
+    shared = distinct(*(values(table, "row") for table in tables)) if layout.is_one_table else None
     return together(
         lambda: _side(tables[0], layout, [STATE_LOG], shared),
         lambda: _side(tables[1], layout, range(STATE_LOG + 1, len(layout.files)), shared),
@@ -81,7 +80,7 @@ def _side(table: pa.Table, layout: Layout, logs: Sequence[int], shared: Ints | N
     others = others[np.argsort(row[others])]
     is_named = is_filled(ids.dictionary)[case[others] % size]
     cases = np.r_[
-        case[events[starts]], np.setdiff1d(used(case[others[is_named]]), case[events[starts]], assume_unique=True)
+        case[events[starts]], np.setdiff1d(distinct(case[others[is_named]]), case[events[starts]], assume_unique=True)
     ]
     names = [name or "1" for name in ids.dictionary.take(to_arrow(cases % size)).to_pylist()]
 

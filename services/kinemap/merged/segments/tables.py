@@ -76,12 +76,6 @@ def in_one(column: pa.ChunkedArray) -> pa.Array:
     return column.combine_chunks() if column.num_chunks else pa.nulls(0, column.type)
 
 
-def used(*numbers: Ints) -> Ints:
-    """The distinct ones of these groups or rows, in order. `np.unique` would hash them, which is far slower."""
-    ordered = np.sort(np.concatenate(numbers))
-    return ordered[np.diff(ordered, prepend=-1) > 0]
-
-
 def groups_of(table: pa.Table) -> Ints:
     return values(table, "group")
 

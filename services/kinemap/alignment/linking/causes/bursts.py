@@ -6,6 +6,7 @@ from kinemap.alignment.linking.counts import totals
 from kinemap.alignment.linking.events import MINUTE, Events
 from kinemap.alignment.linking.losses import beyond_losses
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.groups import latest
 from kinemap.core.links import UNLINKED
 
 
@@ -22,6 +23,6 @@ def with_bursts(changes: Events, cause: Ints, confidence: Floats, gap: float) ->
     follows = is_left & (changes.wait <= gap)
     taken, left, following = (totals(step, marked, step.max() + 1) for marked in (is_known, is_left, follows))
     follows &= ((2 * following > left) & (beyond_losses(left, taken) > 0.5) & (left > 1))[step]
-    first = np.maximum.accumulate(np.where(follows, 0, np.arange(len(step))))
+    first = latest(~follows)
     continues: Bools = follows & (cause[first] != UNLINKED)
     return np.where(continues, cause[first], cause), np.where(continues, confidence * confidence[first], confidence)

@@ -12,6 +12,7 @@ from kinemap.alignment.linking.events import HOUR, MINUTE, Events
 from kinemap.alignment.linking.logs import Steps
 from kinemap.core.alignment import NO_LAW
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.groups import latest
 from kinemap.core.parallel import kernel
 
 ENOUGH_OF_A_STEP = 400  # changes to learn from; they fix a share to within 0.05
@@ -85,7 +86,7 @@ class Paired:
     def quiet(self) -> Floats:
         """By action: the seconds since the last action of its case that has another time."""
         actions = self.actions
-        return actions.wait[np.maximum.accumulate(np.where(actions.wait == 0, 0, np.arange(len(actions.kind))))]
+        return actions.wait[latest(actions.wait != 0)]
 
     @property
     def tick(self) -> float:

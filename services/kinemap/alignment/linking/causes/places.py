@@ -5,7 +5,7 @@ import numpy as np
 from kinemap.alignment.linking.causes.paired import Paired
 from kinemap.alignment.linking.counts import totals
 from kinemap.core.arrays import Floats, Ints
-from kinemap.core.groups import numbered, offsets_of, ranges
+from kinemap.core.groups import latest, numbered, offsets_of, ranges
 from kinemap.core.links import UNLINKED
 
 MOST_PLACES = 64
@@ -26,15 +26,15 @@ def places(paired: Paired, cause: Ints) -> tuple[Ints, Floats]:
     # A place is the position of the next change.
     start, stop = changes.offsets[actions.case], changes.offsets[actions.case + 1]
     is_timed = ~np.isnan(actions.time) & changes.has_times
-    earliest = np.where(is_timed, paired.changes_before(-paired.blur), start)
-    latest = np.where(is_timed, paired.changes_before(paired.blur), stop)
-    low = (np.maximum.accumulate(last_effect) + 1).clip(earliest, latest)
-    high = np.minimum.accumulate(first_effect[::-1])[::-1].clip(earliest, latest)
+    first_place = np.where(is_timed, paired.changes_before(-paired.blur), start)
+    last_place = np.where(is_timed, paired.changes_before(paired.blur), stop)
+    low = (np.maximum.accumulate(last_effect) + 1).clip(first_place, last_place)
+    high = np.minimum.accumulate(first_effect[::-1])[::-1].clip(first_place, last_place)
     if paired.noise > paired.tick / 2:  # jitter may have swapped an action with a cause that is close to it
         caused_at = np.where(last_effect == UNLINKED, np.nan, actions.time)
         since, until = actions.time - _carried(caused_at), _carried(caused_at[::-1])[::-1] - actions.time
-        low = np.where(np.abs(since) <= paired.blur, earliest, low)
-        high = np.where(np.abs(until) <= paired.blur, latest, high)
+        low = np.where(np.abs(since) <= paired.blur, first_place, low)
+        high = np.where(np.abs(until) <= paired.blur, last_place, high)
     low, high = (np.where(last_effect == UNLINKED, end(low, high), first_effect) for end in (np.minimum, np.maximum))
     place, probability = low, np.ones(len(low))
     idle = np.flatnonzero(last_effect == UNLINKED)
@@ -47,7 +47,7 @@ def places(paired: Paired, cause: Ints) -> tuple[Ints, Floats]:
 
 def _carried(values: Floats) -> Floats:
     """Each NaN becomes the last value before it."""
-    return values[np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))]
+    return values[latest(~np.isnan(values))]
 
 
 def _likeliest(paired: Paired, idle: Ints, low: Ints, choices: Ints) -> tuple[Ints, Floats]:

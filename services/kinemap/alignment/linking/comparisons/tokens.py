@@ -17,7 +17,7 @@ from kinemap.alignment.linking.counts import totals
 from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.files import BLANK, Column
 from kinemap.core.arrays import Floats, Ints
-from kinemap.core.groups import offsets_of, ranges
+from kinemap.core.groups import distinct, offsets_of, ranges
 from kinemap.core.parallel import kernel, together
 from kinemap.formats.table.arrays import to_arrow, to_numpy
 
@@ -159,7 +159,7 @@ class SharedTokens:
             unit, case = _namesakes(cases, self._units, self._size)
             if or_unit:
                 case, unit = np.hstack([(case, unit), _namesakes(self._units, cases, self._size)])
-            self._namesakes[or_unit] = _distinct(unit * len(owner) + case)
+            self._namesakes[or_unit] = distinct(unit * len(owner) + case)
         return self._namesakes[or_unit]
 
     def levels(self, match: Match, unit: Ints, case: Ints) -> Ints:
@@ -208,10 +208,10 @@ def _sum_shared(units: _Sets, cases: _Sets, terms: Floats, unit: Ints, case: Int
 def _sets(events: Events, column: Column, value: Ints, token: Ints, size: int) -> _Sets:
     code, values = column.code[events.log_event].astype(np.int64), len(column.values)
     held = np.flatnonzero((code != BLANK) & (events.opens | (np.diff(code, prepend=BLANK) != 0)))
-    case, code = np.divmod(_distinct(events.case[held] * values + code[held]), values)
+    case, code = np.divmod(distinct(events.case[held] * values + code[held]), values)
     counts = np.bincount(value, minlength=values)
     keys = np.repeat(case, counts[code]) * size + token[ranges(offsets_of(counts)[code], counts[code])]
-    case, token = np.divmod(_distinct(keys), size)
+    case, token = np.divmod(distinct(keys), size)
     return _Sets(offsets_of(np.bincount(case, minlength=len(events))), case, token)
 
 
@@ -221,11 +221,6 @@ def _namesakes(named: _Sets, others: _Sets, tokens: int) -> tuple[Ints, Ints]:
     holder[named.token[holder[named.token] != named.case]] = -1
     own = holder[others.token]
     is_placeholder = 2 * np.bincount(named.token) > len(named.offsets)
-    filled_in = _distinct(named.case[~is_placeholder[named.token]])
-    is_named = (own >= 0) & (2 * len(_distinct(holder)) >= len(filled_in))
+    filled_in = distinct(named.case[~is_placeholder[named.token]])
+    is_named = (own >= 0) & (2 * len(distinct(holder)) >= len(filled_in))
     return others.case[is_named], own[is_named]
-
-
-def _distinct(keys: Ints) -> Ints:
-    keys = np.sort(keys)  # `np.unique` hashes, which is slower on keys that are nearly in order
-    return keys[np.diff(keys, prepend=-1) > 0]

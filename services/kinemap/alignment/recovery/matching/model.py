@@ -9,10 +9,10 @@ from scipy import sparse
 from kinemap.alignment.recovery.matching.annealing import EXCLUDED, NOISE_RATE, voters_of
 from kinemap.alignment.recovery.matching.counts import Counts, Transitions
 from kinemap.alignment.recovery.matching.likelihood import CountLikelihood
-from kinemap.alignment.recovery.matching.pairing import distinct
 from kinemap.alignment.recovery.spelling import Spelling
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.blocks import by_blocks
+from kinemap.core.groups import distinct
 
 # Tuned on benchmarks.recovery and benchmarks.verdicts.
 NAME_WEIGHT = 12.0  # in nats: a name settles twins and rare laws, but does not outvote the neighbours
@@ -59,7 +59,7 @@ class MatchModel:
             law, pair = np.divmod(keys, states**2)
             return np.isin(law, settled) | np.isin(pair, certain % states**2) | np.isin(keys, forbidden)
 
-        keys = distinct(np.append(keys[~by_blocks(is_ruled_out, keys)], certain))
+        keys = distinct(keys[~by_blocks(is_ruled_out, keys)], certain)
         law, pair = np.divmod(keys, states**2)
         source, target = np.divmod(pair, states)
         return Candidates(keys, law, source, target, self.transitions.find(source, target))

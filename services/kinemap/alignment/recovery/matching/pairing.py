@@ -56,12 +56,6 @@ def top_columns(matrix: sparse.csr_array, count: int) -> Ints:
     return columns
 
 
-def distinct(keys: Ints) -> Ints:
-    """Sorted and without repeats; several times faster than np.unique, which hashes."""
-    keys = np.sort(keys)
-    return keys[np.diff(keys, prepend=keys[:1] - 1) > 0]
-
-
 def entries(matrix: sparse.csr_array, row: Ints, column: Ints) -> Floats:
     """`matrix[row, column]` as a plain array, also when nothing is asked for."""
     return np.asarray(matrix[row, column]) if len(row) else np.zeros(0)

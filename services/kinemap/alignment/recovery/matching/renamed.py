@@ -24,7 +24,7 @@ from kinemap.alignment.recovery.matching.counts import Counts, Sample, Transitio
 from kinemap.alignment.recovery.matching.features import Features
 from kinemap.alignment.recovery.matching.fit import GoodnessOfFit, measure
 from kinemap.alignment.recovery.matching.likelihood import CountLikelihood
-from kinemap.alignment.recovery.matching.pairing import assign, distinct, entries, sinkhorn, top_columns
+from kinemap.alignment.recovery.matching.pairing import assign, entries, sinkhorn, top_columns
 from kinemap.alignment.recovery.matching.propagation import Labels, propagate
 from kinemap.alignment.recovery.matching.symmetry import orbits
 from kinemap.alignment.recovery.matching.verdict import RENAMED, checks_of, lack_of_power
@@ -33,6 +33,7 @@ from kinemap.alignment.recovery.verdict import LEAST_LISTED, judge
 from kinemap.core.alignment import Verdict
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import InvalidInput
+from kinemap.core.groups import distinct
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress, portion, silent
 
@@ -117,7 +118,7 @@ def _numbered(pairs: Sequence[tuple[str, str]], source: Log, target: Log) -> Int
 
 def _allowed(left: Ints, right: Ints, known: Ints, size: int) -> tuple[Ints, Ints]:
     free = ~np.isin(left, known[:, 0]) & ~np.isin(right, known[:, 1])
-    return np.divmod(distinct(np.concatenate([left[free] * size + right[free], known @ [size, 1]])), size)
+    return np.divmod(distinct(left[free] * size + right[free], known[:, 0] * size + known[:, 1]), size)
 
 
 def _search(likelihood: CountLikelihood, features: Features, known: Ints, progress: Progress, grow: bool) -> Pairs:
