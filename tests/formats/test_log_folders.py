@@ -102,6 +102,23 @@ def test_sequences_and_nameless_traces_are_never_merged(tmp_path):
     assert list(read(tmp_path, dict.fromkeys(["a.xes", "b.xes"], trace))[0]) == [["A"]] * 2
 
 
+@pytest.mark.parametrize(
+    ("texts", "indices"),
+    [
+        (["B", "A", "C"], [0, 1, 0, 2, 1]),
+        (["A", "C", "B"], [2, 0, 2, 1, 0]),
+        (["B", "A", "unused", "C"], [0, 1, 0, 3, 1]),
+        (["B", "A", "B", "C"], [0, 1, 2, 3, 1]),
+    ],
+)
+def test_an_arrow_dictionary_gives_each_token_once_in_the_order_of_the_rows(tmp_path, texts, indices):
+    table = pa.table({"case": ["1"] * 5, "status": pa.DictionaryArray.from_arrays(pa.array(indices, pa.int8()), texts)})
+    with pa.ipc.new_stream(str(path := tmp_path / "a.arrow"), table.schema) as writer:
+        writer.write(table)
+    log = read_log(path, "a.arrow")[0]
+    assert (list(log), log.vocabulary) == ([list("BABCA")], list("BAC"))
+
+
 def test_a_damaged_arrow_file_is_refused(tmp_path):
     table, path = pa.table({"case": ["1", "1", "1"], "status": ["A" * 77, "B", "C"]}), tmp_path / "a.arrow"
     with pa.ipc.new_stream(str(path), table.schema) as writer:

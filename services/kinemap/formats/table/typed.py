@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from kinemap.core import limits
 from kinemap.core.errors import InvalidInput
-from kinemap.formats.table.arrays import changed, holding, starting, text_array
+from kinemap.formats.table.arrays import changed, holding, starting, text_array, to_numpy
 from kinemap.formats.table.batches import Batch, Table, sample_of
 
 ARROW_FILE = b"ARROW1\0\0"
@@ -88,8 +88,22 @@ def _has_dictionary(column: pa.Array) -> bool:
 
 def _coded(column: pa.DictionaryArray) -> pa.DictionaryArray:
     """A file's own dictionary may be in any order, and hold a text twice or one that no row has."""
-    used = column.indices.dictionary_encode(null_encoding="encode")
-    return _filled(_texts(column.dictionary).take(used.dictionary)).dictionary_encode().take(used.indices)
+    texts, indices = _texts(column.dictionary), column.indices
+    if not _is_in_order(column):
+        used = indices.dictionary_encode(null_encoding="encode")
+        texts, indices = texts.take(used.dictionary), used.indices
+    coded = _filled(texts).dictionary_encode()
+    if len(coded.dictionary) < len(texts):
+        return coded.take(indices)
+    return pa.DictionaryArray.from_arrays(indices.cast(pa.int32()), coded.dictionary, safe=False)
+
+
+def _is_in_order(column: pa.DictionaryArray) -> bool:
+    """Whether rows use the whole dictionary in order, as a frame's do. A running maximum is quicker than hashing."""
+    if column.indices.null_count:
+        return False
+    highest = np.maximum.accumulate(to_numpy(column.indices, np.int32))
+    return bool(np.count_nonzero(highest[1:] != highest[:-1]) + 1 == len(column.dictionary))
 
 
 def _filled(texts: pa.Array) -> pa.Array:
