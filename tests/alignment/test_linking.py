@@ -6,6 +6,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+from kinemap.alignment.linking import background, lags
 from kinemap.alignment.linking.assignment import Side, posterior_of
 from kinemap.alignment.recovery.recover import recover
 from kinemap.alignment.recovery.types import Change, Hints, Pair
@@ -111,7 +112,7 @@ def test_only_the_cases_in_common_are_linked_and_the_other_actions_have_no_state
     assert np.array_equal(partner := partners(simulation, found.links), simulation.planted.partner)
     clear = found.verdict.evidence[0]
     assert (clear.name, clear.passed) == ("clear_links", True)
-    assert clear.needed >= 7
+    assert clear.value >= clear.needed > clear.control
     unknown = found.dictionary.count[found.dictionary.target < 0].sum()
     assert unknown == np.delete(simulation.laws.lengths, partner[partner >= 0]).sum()
 
@@ -390,6 +391,27 @@ def test_assignment_agrees_with_enumeration():
         exact[range(3), choice] += np.exp(np.c_[odds, np.zeros(3)][range(3), choice].sum())
     found = posterior_of(*map(Side, np.divmod(np.arange(9), 3)), odds.ravel()).probability
     assert found == pytest.approx((exact / exact[0].sum())[:, :3].ravel(), abs=0.05)
+
+
+def test_near_twins_do_not_both_take_one_case():
+    odds = np.array([[14.0, 13.5], [13.0, 12.5]])
+    found = posterior_of(*map(Side, np.divmod(np.arange(4), 2)), odds.ravel()).probability
+    assert found == pytest.approx(0.5, abs=0.02)
+    assert found.reshape(2, 2).sum(axis=0).max() <= 1 + 1e-9
+
+
+def test_a_batch_that_works_in_turn_is_not_expected_to_have_two_in_one_second():
+    in_turn = np.cumsum(np.random.default_rng(0).integers(1, 4, 2000)).astype(float)
+    at_random = np.random.default_rng(0).integers(0, 4000, 2000).astype(float)
+    for ticks, expected in (in_turn, pytest.approx(0, abs=0.02)), (at_random, pytest.approx(0.5, abs=0.1)):
+        is_alone = np.bincount(ticks.astype(int))[ticks.astype(int)] == 1
+        coded = background.neighbours(np.zeros(len(ticks), np.int64), ticks, 0)[is_alone, 0]
+        assert np.exp(background.LEAST + background.UNIT * coded).mean() == expected
+
+
+def test_the_slope_within_a_bin_is_that_of_an_exponential_lag():
+    shares = np.exp(-np.abs(lags.MIDDLE).clip(max=1e4) / 50) * lags.WIDTH
+    assert lags.slopes_of(shares)[lags.bins_of(np.array([-100, 0, 100]))] == pytest.approx([0.02, 0, -0.02])
 
 
 def test_logs_that_lie_decades_apart_are_told_so_first():

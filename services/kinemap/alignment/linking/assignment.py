@@ -48,7 +48,11 @@ def posterior_of(rows: Side, columns: Side, log_odds: Floats) -> Posterior:
             for side in (rows, columns)
         )
         belief, found.on_row[shared], found.on_column[shared] = _propagated(rows, columns, odds[shared])
-        found.probability[shared] = _with_swaps(rows, columns, odds[shared], belief)
+        belief = _with_swaps(rows, columns, odds[shared], belief)
+        # Near twins converge slowly, and the last pass was over the rows, so a column may still have too much.
+        found.probability[shared] = (
+            belief / np.bincount(columns.of, belief * (columns.further == 0)).clip(1)[columns.of]
+        )
     return found
 
 
