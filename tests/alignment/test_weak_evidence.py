@@ -69,6 +69,19 @@ def test_a_customers_number_mail_and_phone_are_one_piece_of_evidence(client, tmp
     assert logs.links(client, tmp_path) == planted
 
 
+@pytest.mark.parametrize("are_one", [False, True])
+def test_a_customers_details_link_only_cases_with_like_steps_though_each_is_in_a_log_once(client, tmp_path, are_one):
+    logs, pairs, details = Logs(), set(), {}
+    for _ in range(200):
+        events, other, customer = history(logs.rng), history(logs.rng), logs.name()
+        steps = [(other[0][0] + at - events[0][0], step) for at, step in events] if are_one else other
+        pairs.add((logs.case(events, customer), logs.unit(steps, customer)))
+        details[customer] = {"mail": logs.name(), "phone": logs.name()}
+    for row in logs.statuses + logs.actions:
+        row |= details[row.get("mine") or row["theirs"]]
+    assert logs.links(client, tmp_path) == (pairs if are_one else set())
+
+
 @pytest.mark.parametrize(("cases", "customers"), [(120, 120), (400, 1200)])
 def test_a_returning_customer_is_no_link_for_an_action_without_a_case(client, tmp_path, cases, customers):
     logs = Logs()

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinemap.alignment.linking.calibrate import MOST
 from kinemap.alignment.linking.em import Estimate, with_seasons
-from kinemap.alignment.linking.keys import FEWEST_TO_TEST, go_together, names_state_cases
+from kinemap.alignment.linking.keys import CLEAR, FEWEST_TO_TEST, likeness, names_state_cases, unusual
 from kinemap.alignment.linking.learning import Given, Learner
 from kinemap.alignment.linking.leftovers import with_leftovers
 from kinemap.alignment.linking.neighbours import beats_neighbours, beats_recurrence, outnumbers_siblings
@@ -18,6 +18,8 @@ from kinemap.core.progress import Progress, silent
 
 LEAST_LIKELIHOOD = 20.0  # nats, or 2 a unit if that is less: the price of a clock and a few lags
 RATE_NEIGHBOURS = 5  # tuned on the ZooKeeper and PDE pairs
+# Tuned on samples of five real logs, whose true links had a likeness of 7 or more with this many unusual cases.
+FEWEST_UNUSUAL, UNLIKE = 64, 5.0
 
 
 class Fitted(NamedTuple):
@@ -65,13 +67,16 @@ def _tested(best: Estimate, given: Given, rng: np.random.Generator) -> Fitted | 
     sides, matches = best.sides, best.model.matches
     if any(sides.names_cases(match) or match.key[1:] in given.matched for match in matches):
         return Fitted(best, True)
-    if matches and not _events_agree(best) and not beats_recurrence(best):
+    # Linked cases must be alike in their times or their steps, as two renewals by one customer are not.
+    alike = _likeness(best) if matches else np.inf
+    if alike <= CLEAR and not beats_recurrence(best):
         return None
     if len(sides.overlaps.independent(matches)) > 1:  # a person and a team may still not say which case
+        if alike < UNLIKE and _could_be_alike(best):  # nor do any number of a customer's details
+            return Fitted(best, False)
         is_about_cases = any(match.kind == "text" for match in matches) or not best.model.timing
         return Fitted(best, is_about_cases or _is_enough(best, rng))
-    if matches and sides.has_cases and not _events_agree(best):
-        # True links would agree in time at some scale, and a good many of them in their steps.
+    if sides.has_cases and alike <= CLEAR:
         return None if sides.has_times else Fitted(best, False, best.links >= FEWEST_TO_TEST)
     return Fitted(best, _is_enough(best, rng))
 
@@ -92,10 +97,18 @@ def _is_enough(best: Estimate, rng: np.random.Generator) -> bool:
     return sides.is_coarse or beats_neighbours(best, (), rng)
 
 
-def _events_agree(best: Estimate) -> bool:
-    """Whether linked cases are alike in their times or their steps, as two renewals by one customer are not."""
-    links = best.probable
-    return _is_timely(best) or (best.sides.has_cases and go_together(best.sides, best.units[links.unit], links.case))
+def _likeness(best: Estimate) -> float:
+    """Of the linked cases' events, as a standard score."""
+    if _is_timely(best):
+        return np.inf
+    return likeness(best.sides, best.units[best.probable.unit], best.probable.case) if best.sides.has_cases else 0.0
+
+
+def _could_be_alike(best: Estimate) -> bool:
+    """Whether enough linked cases in each log depart from its commonest steps to show a likeness."""
+    sides, links = best.sides, best.probable
+    linked = sides.cases.take(links.case), sides.units.take(best.units[links.unit])
+    return sides.has_cases and all(unusual(cases) >= FEWEST_UNUSUAL for cases in linked)
 
 
 def _is_timely(best: Estimate) -> bool:

@@ -38,7 +38,7 @@ def is_key(sides: Sides, match: Match) -> bool | None:
     assert isinstance(comparison, SharedTokens)
     if not len(named := comparison.namesakes(sides.owner, sides.has_cases)):
         return None
-    if _beats_counting(sides, match) or go_together(sides, *np.divmod(named, len(sides.owner))):
+    if _beats_counting(sides, match) or likeness(sides, *np.divmod(named, len(sides.owner))) > CLEAR:
         return True
     # In a short action log, few cases share a customer's number, though it is no counter of cases.
     return False if names_state_cases(sides, match) else None
@@ -77,8 +77,8 @@ def _stepped(ids: Sequence[str], place: int) -> list[str]:
     ]
 
 
-def go_together(sides: Sides, unit: Ints, case: Ints) -> bool:
-    """Whether a case's events say more of its namesake's than of those of the cases a few places further on.
+def likeness(sides: Sides, unit: Ints, case: Ints) -> float:
+    """How much more a case's events say of its partner's than of those a few places further on, as a standard score.
 
     Counters that ran at the same time make neighbours alike, which that control shows too.
     """
@@ -86,19 +86,28 @@ def go_together(sides: Sides, unit: Ints, case: Ints) -> bool:
     unit, case = unit[own], case[own]
     order = np.argsort(case if sides.changes.has_times else sides.changes.log_case[case], kind="stable")[:MOST_PAIRS]
     if len(order) <= SHIFTS + 3:
-        return False
+        return 0.0
     ours, theirs = _features(sides.changes.take(case[order])), _features(sides.units.take(unit[order]))
     shifts = 0, *range(2, SHIFTS + 2)  # differences one apart have a case in common
     real, *controls = (np.linalg.norm(ours.T @ np.roll(theirs, shift, axis=0)) for shift in shifts)
-    return bool(real > np.mean(controls) + CLEAR * np.std(controls))
+    return float((real - np.mean(controls)) / (np.std(controls) + 1e-9))
+
+
+def unusual(cases: Events) -> int:
+    """How many of the cases have other counts of events than the commonest."""
+    return len(cases) - int(np.unique(_counts(cases), axis=1, return_counts=True)[1].max(initial=0))
+
+
+def _counts(cases: Events) -> Floats:
+    """Features × cases: the number of events, and of each common kind."""
+    common = np.argsort(-np.bincount(cases.kind), kind="stable")[:COMMON_KINDS]
+    return np.array([cases.lengths - 1, *(totals(cases.case, cases.kind == kind) for kind in common)])
 
 
 def _features(cases: Events) -> Floats:
     """Cases × features, as standard scores of the rank of the difference from the case before, which has no trend."""
-    common = np.argsort(-np.bincount(cases.kind), kind="stable")[:COMMON_KINDS]
-    columns = [np.log(cases.lengths), *(np.log1p(totals(cases.case, cases.kind == kind)) for kind in common)]
     first, last = (extreme.reduceat(cases.time, cases.offsets[:-1]) for extreme in (np.fmin, np.fmax))
-    steps = np.nan_to_num(np.diff([*columns, first, last, np.log1p(last - first)], axis=1))
+    steps = np.nan_to_num(np.diff([*np.log1p(_counts(cases)), first, last, np.log1p(last - first)], axis=1))
     # Twice the midranks. Importing scipy.stats for them would take longer than linking a small log.
     ranks = np.array([np.add(*(np.searchsorted(np.sort(row), row, end) for end in ("left", "right"))) for row in steps])
     ranks = ranks[ranks.std(axis=1) > 0]

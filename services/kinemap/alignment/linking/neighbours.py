@@ -88,7 +88,8 @@ def outnumbers_siblings(best: Estimate, text: Match, rng: np.random.Generator) -
     is_near = _gaps(changes, first, changes, second) <= usual
     siblings = is_near @ (own.weight[is_like] / copies[first] / copies[second])
     linked = len(np.unique(sides.owner[links.case])) * len(sides.units) / len(best.units)
-    return bool(linked > EXACT_ODDS * siblings)
+    noise = np.sqrt(2 * siblings)  # a Poisson count of pairs, each of which gives two cases
+    return bool(linked > EXACT_ODDS * (siblings + STANDS_OUT * noise))
 
 
 def _gaps(changes: Events, case: Ints, actions: Events, unit: Ints) -> Floats:
