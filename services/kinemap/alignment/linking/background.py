@@ -5,6 +5,7 @@ A coincidence is evidence only as far as it was unlikely, and it was likely in a
 
 import numpy as np
 
+from kinemap.alignment.linking.counts import totals
 from kinemap.alignment.linking.lags import LOW, WIDTH
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.ordering import stable_order
@@ -57,7 +58,7 @@ def _nearest_two(ordered: Floats, reaches: Floats) -> Floats:
     padded = np.r_[-np.inf, -np.inf, ordered, np.inf, np.inf]
     near = np.sort([np.abs(padded[at : at + len(ordered) : step] - ordered[::step]) for at in (0, 1, 3, 4)], axis=0)
     first, second = np.searchsorted(reaches, near[:2])
-    return step * np.bincount(first * scales + second, minlength=scales**2).reshape(scales, scales).astype(float)
+    return totals(first * scales + second, step, scales**2).reshape(scales, scales)
 
 
 def _expected_when_alone(counts: Floats, sizes: Ints) -> Ints:
