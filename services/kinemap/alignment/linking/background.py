@@ -58,7 +58,7 @@ def _nearest_two(ordered: Floats, reaches: Floats) -> Floats:
     padded = np.r_[-np.inf, -np.inf, ordered, np.inf, np.inf]
     near = np.sort([np.abs(padded[at : at + len(ordered) : step] - ordered[::step]) for at in (0, 1, 3, 4)], axis=0)
     first, second = np.searchsorted(reaches, near[:2])
-    return totals(first * scales + second, step, scales**2).reshape(scales, scales)
+    return totals(first * scales + second, np.full(len(first), float(step)), scales**2).reshape(scales, scales)
 
 
 def _expected_when_alone(counts: Floats, sizes: Ints) -> Ints:
