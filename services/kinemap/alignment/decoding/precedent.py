@@ -42,9 +42,11 @@ class Precedent:
         gaps, count = gaps[stable_order(pair)], np.bincount(pair, minlength=len(pairs))[: len(pairs)]
         known = count >= FEWEST_WAITS
         first, count = offsets_of(count)[:-1][known], count[known]
-        for start, end in zip(first.tolist(), (first + count).tolist(), strict=True):
-            gaps[start:end].sort()
-        usual, long = (gaps[first + (share * count).astype(int)] for share in (0.5, 1 - RARE))
+        middle, high = (first + (share * count).astype(int) for share in (0.5, 1 - RARE))
+        for start, median, rare, end in np.column_stack([first, middle, high, first + count]).tolist():
+            gaps[start:end].partition(rare - start)  # one place at a time, which NumPy vectorises
+            gaps[start:rare].partition(median - start)
+        usual, long = gaps[middle], gaps[high]
         tick = clock_resolution(log)  # with dates alone, a wait of 0 may be one of a day
         return cls(size, triples, pairs[known], usual, np.maximum(long, tick))
 

@@ -1,11 +1,13 @@
 """Sparse histograms that can be added and subtracted, as quantile sketches with logarithmic bins can."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.blocks import BLOCK
 from kinemap.core.groups import numbered
 
 BIN_WIDTH = 0.03  # of a duration, so a quantile is off by less
@@ -33,6 +35,12 @@ class Histogram(NamedTuple):
         keys, events, total = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
         whole = cls.of(list(keys), total, events)
         return whole.take((whole.events != 0) | (whole.total != 0))
+
+    @classmethod
+    def by_blocks(cls, count: Callable[..., "Histogram"], *columns: NDArray[Any]) -> "Histogram":
+        """`count(*columns)`, with temporaries that stay in the cache."""
+        starts = range(0, max(len(columns[0]), 1), BLOCK)
+        return cls.summed([count(*(column[at : at + BLOCK] for column in columns)) for at in starts])
 
     def sums(self, group: Ints, size: int, share: Ints | Bools | float = 1) -> Floats:
         """Of the events of the entries in each group."""

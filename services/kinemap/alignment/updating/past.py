@@ -90,8 +90,8 @@ class Past:
         job, record = self._job, self.run.record
         if self.result.method == pb.ALIGN_METHOD_PAPER:
             raise WrongState(f"{record.label} is by the paper's method, which trains on whole logs; {ALIGN_AGAIN}")
-        states, laws = together(lambda: logs.states, lambda: logs.laws)
-        links = logs.links or no_links(states, laws)
+        links = logs.links or no_links(logs.states, logs.laws)  # first, as it reads the logs meanwhile
+        states, laws = logs.states, logs.laws
         are_unnamed = (
             log.has_cases and not (part.has_ids or part.case_guesses)
             for log, part in zip(links.logs, laws.parts, strict=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from kinemap.alignment.recovery.machine import Walks, machine_from
 from kinemap.alignment.recovery.types import Hints, row_keys
 from kinemap.alignment.updating.histogram import Histogram, duration_bins, numbered_rows
 from kinemap.core.alignment import NO_STATE, Dictionary, Machine
-from kinemap.core.arrays import Floats, Ints
+from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.links import Links
 from kinemap.core.log import Log
 from kinemap.core.survival import OPEN, Stays, weighted_quantiles
@@ -35,28 +36,19 @@ class Tally(NamedTuple):
     @classmethod
     def of(cls, states: Log, laws: Log, links: Links, hints: Hints, totals: Sequence[int]) -> "Tally":
         count, none = Count(states, laws, links, hints), np.zeros(0, np.int64)
-        rows, row = count.rows, np.r_[count.change_row, count.idle_row]
-        of_actions = np.where(count.met == NO_STATE, 0, links.action_confidence[count.idle])
-        confidence = np.r_[links.cause_confidence[count.change], of_actions].astype(np.float32).astype(float)
-        odds = confidence.clip(1 - SUREST, SUREST) / (1 - confidence).clip(1 - SUREST, SUREST)
-        is_later = np.pad(count.is_later, (0, len(count.idle)))
-        events = Histogram.of([row, np.round(np.log(odds) / LOG_ODDS_A_BIN).astype(np.int64), is_later], confidence)
+        rows, of_actions = count.rows, np.where(count.met == NO_STATE, 0, links.action_confidence[count.idle])
+        changes = count.change_row, links.cause_confidence[count.change], count.is_later
+        idle = count.idle_row, of_actions, np.zeros(len(of_actions), bool)
+        events = Histogram.summed([Histogram.by_blocks(_events, *columns) for columns in (changes, idle)])
 
         lags, stays, open_stays = (Histogram.of([none] * columns) for columns in (2, 3, 2))
         if states.times is not None and laws.times is not None:
-            seconds, is_hidden = count.lags()
-            known = np.flatnonzero(is_hidden | ~np.isnan(seconds))
-            seconds = np.nan_to_num(seconds[known]).round(4)  # so that a lag has one bin, however it was computed
-            bins = np.where(is_hidden[known], HIDDEN, duration_bins(seconds))
-            lags = Histogram.of([count.change_row[known], bins], seconds)
+            lags = Histogram.by_blocks(_lags, count.change_row, *count.lags())
         if states.times is not None:
             own, began = count.stays(states.times)
-            is_open, seconds = own.way == OPEN, own.seconds[own.way != OPEN]
-            target = count.step_targets[own.way[~is_open]]
-            stays = Histogram.of([own.state[~is_open], target, duration_bins(seconds)], seconds)
-            open_stays = Histogram(np.array([own.state, began // 1], np.int64), np.ones(len(began)), began).take(
-                is_open
-            )
+            stays = Histogram.by_blocks(partial(_stays, count.step_targets), own.state, own.way, own.seconds)
+            state, began = own.state[own.way == OPEN], began[own.way == OPEN]
+            open_stays = Histogram(np.array([state, began // 1], np.int64), np.ones(len(began)), began)
 
         def named(by_row: Histogram) -> Histogram:
             row, *rest = by_row.keys
@@ -144,6 +136,24 @@ class Tally(NamedTuple):
             np.r_[ended.events, waiting.events],
         )
         return np.asarray(stays.quantiles_by_way([0.5])[0][way[len(ended.events) :]])
+
+
+def _events(row: Ints, confidence: Floats, is_later: Bools) -> Histogram:
+    confidence = confidence.astype(np.float32).astype(float)  # as a segment stores it
+    odds = confidence.clip(1 - SUREST, SUREST) / (1 - confidence).clip(1 - SUREST, SUREST)
+    return Histogram.of([row, np.round(np.log(odds) / LOG_ODDS_A_BIN).astype(np.int64), is_later], confidence)
+
+
+def _lags(row: Ints, seconds: Floats, is_hidden: Bools) -> Histogram:
+    known = np.flatnonzero(is_hidden | ~np.isnan(seconds))
+    seconds = np.nan_to_num(seconds[known]).round(4)  # so that a lag has one bin, however it was computed
+    return Histogram.of([row[known], np.where(is_hidden[known], HIDDEN, duration_bins(seconds))], seconds)
+
+
+def _stays(targets: Ints, state: Ints, way: Ints, seconds: Floats) -> Histogram:
+    """Those that ended. `targets` are by way out."""
+    ended = np.flatnonzero(way != OPEN)
+    return Histogram.of([state[ended], targets[way[ended]], duration_bins(seconds[ended])], seconds[ended])
 
 
 def flattened(tally: Tally) -> dict[str, Any]:
