@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 TRIAL_KEY = "trial"
 KEYS_REFUSED = "the object store refused access; check KINEMAP_S3_ACCESS_KEY, KINEMAP_S3_SECRET_KEY and their rights"
+HASH_BYTES = 4 << 20  # at a time. With the small blocks of `file_digest`, it would keep waiting for the GIL.
 PARTS_AT_ONCE = 2  # of 5 MiB each. The time that a part takes to send counts as the store's silence.
 # Errors that waiting does not mend: a request that cannot be made, the statuses 3xx and 4xx but for two that ask for
 # patience, and a certificate that is not trusted.
@@ -170,5 +171,8 @@ def _sealed(key: str, path: Path, *, flush: bool) -> Blob:
 
 
 def _sha256(path: Path) -> str:
+    digest = hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while block := file.read(HASH_BYTES):
+            digest.update(block)
+    return digest.hexdigest()

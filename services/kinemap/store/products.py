@@ -1,10 +1,13 @@
 """What runs store, and its format: an .npz of arrays, with everything else as JSON beside them. Never pickle."""
 
 import json
+import os
+import struct
+import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, Generic, TypeVar
 
 import numpy as np
 
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from google.protobuf.message import Message
 
 ARTIFACT_VERSION = 3
+_ZIP_HEADER = struct.Struct("<26xHH")  # of a member; it ends with the lengths of the two fields that follow
 
 Value = TypeVar("Value")
 Record = TypeVar("Record", bound="DataclassInstance")
@@ -71,13 +75,20 @@ def message_product(name: str, kind: type[Reply]) -> Product[Reply]:
 
 def _arrays(path: Path) -> dict[str, Any]:
     try:
-        with np.load(path, allow_pickle=False) as archive:
-            return dict(archive)
+        with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+            return {member.filename.removesuffix(".npy"): _array(file, member) for member in archive.infolist()}
     except SystemError as error:
         # NumPy reads headers with `ast`, which before Python 3.11.8 can fail while another thread uses it.
         if "AST constructor" not in str(error):
             raise
         return _arrays(path)
+
+
+def _array(file: BinaryIO, member: zipfile.ZipInfo) -> np.ndarray:
+    """Straight from the file, whose SHA-256 was checked. `np.load` would copy it twice more, and compute a CRC."""
+    file.seek(member.header_offset)
+    file.seek(sum(_ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size))), os.SEEK_CUR)
+    return np.lib.format.read_array(file, allow_pickle=False)
 
 
 def _plain(value: Any) -> Any:
