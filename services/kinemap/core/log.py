@@ -117,7 +117,7 @@ class Log:
         moved: Ints = self.gaps[ranges(bounds[sequences], counts)]
         return moved + np.repeat(offsets[:-1] - self.offsets[sequences], counts)
 
-    def shuffled(self, rng: np.random.Generator) -> Self:
+    def shuffled(self, rng: "np.random.Generator") -> Self:
         """The same log with its sequences and vocabulary in random order, so that no order can leak an answer."""
         order = rng.permutation(len(self.vocabulary))
         mixed = self.take(rng.permutation(len(self)))

@@ -14,8 +14,6 @@ from pathlib import Path, PurePath
 from typing import Any
 from xml.parsers import expat
 
-from charset_normalizer import from_path
-
 from kinemap.core import limits
 from kinemap.core.errors import InvalidInput, LimitExceeded
 from kinemap.formats.cells import bare_number
@@ -78,6 +76,8 @@ def encoding_of(path: Path, name: str) -> str:
         while stream.read(BLOCK_BYTES):  # the library would hold the whole file in memory
             pass
         return "utf-8"
+    from charset_normalizer import from_path
+
     # Codes and short names are not prose, and judging them as prose misreads valid UTF-8. These arguments
     # leave nothing to judge, so the first encoding that fits every byte is taken.
     fit = from_path(path, steps=1, chunk_size=1, threshold=100, cp_isolation=ENCODINGS, preemptive_behaviour=False)

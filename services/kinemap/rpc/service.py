@@ -21,7 +21,11 @@ class Backend:
     """What every servicer is given."""
 
     store: "Store"
-    submitter: "Submitter"
+    get_submitter: Callable[[], "Submitter"]
+
+    @property
+    def submitter(self) -> "Submitter":
+        return self.get_submitter()
 
     def submit(self, request: Message, stages: Stages | None = None) -> Run:
         return run_message(self.submitter.submit(request, stages))
