@@ -180,8 +180,7 @@ def clouds(
 ) -> None:
     """Show how vague terms are: how far their points differ between the models."""
     with connect() as client:
-        found = client.kb.clouds(name, *terms or (), k=k, axes=axes)
-        vague = set(client.kb.vague_terms(name, *terms or (), k=k))
+        found, vague = client.kb._clouds(name, terms or (), k, axes)
     if as_json:
         more = ({"points": cloud.points.tolist(), "stands_out": cloud.term in vague} for cloud in found)
         print_json({"clouds": [cloud._asdict() | fields for cloud, fields in zip(found, more, strict=True)]})

@@ -102,16 +102,22 @@ class KnowledgeCalls:
 
     def clouds(self, kb: RunLike, *terms: str, k: int | None = None, axes: int | None = None) -> list[Cloud]:
         """Some terms, or the `k` vaguest, each with its point in every member on the first principal axes."""
+        return self._clouds(kb, terms, k, axes)[0]
+
+    def vague_terms(self, kb: RunLike, *terms: str, k: int | None = None) -> list[str]:
+        """The terms of those `clouds` that are wider than the median one beyond chance."""
+        return self._clouds(kb, terms, k, None)[1]
+
+    def _clouds(
+        self, kb: RunLike, terms: Sequence[str], k: int | None, axes: int | None
+    ) -> tuple[list[Cloud], list[str]]:
+        """Both `clouds` and `vague_terms`, from one call."""
         import numpy as np
 
         reply = self._stub.GetClouds(pb.GetCloudsRequest(knowledge_base=reference(kb), terms=terms, limit=k, axes=axes))
         shape = reply.members, reply.axes
-        return [Cloud(x.term, x.vagueness, np.frombuffer(x.points, "<f4").reshape(shape)) for x in reply.clouds]
-
-    def vague_terms(self, kb: RunLike, *terms: str, k: int | None = None) -> list[str]:
-        """The terms of those `clouds` that are wider than the median one beyond chance."""
-        reply = self._stub.GetClouds(pb.GetCloudsRequest(knowledge_base=reference(kb), terms=terms, limit=k))
-        return [cloud.term for cloud in reply.clouds if cloud.stands_out]
+        clouds = [Cloud(x.term, x.vagueness, np.frombuffer(x.points, "<f4").reshape(shape)) for x in reply.clouds]
+        return clouds, [x.term for x in reply.clouds if x.stands_out]
 
     def export_models(self, kb: RunLike, path: Destination) -> None:
         """Saves the ensemble as JSON Lines, one model a line or, in a table, a row."""

@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from kinemap.core.alignment import CONFIDENT
 from kinemap.core.durations import spoken
 from kinemap.core.enums import enum_word
 from kinemap.core.plurals import counted, ngettext
@@ -74,6 +73,8 @@ class Doubt(NamedTuple):
     laws: int = 0  # that have a settled row
 
     def sentences(self, noun: str = "rows") -> str:
+        from kinemap.core.alignment import CONFIDENT
+
         sure, rest = f"settled (confidence {CONFIDENT} or more)", self.rows - self.settled
         unknown = f" {percent(self.unknown).capitalize()} of the actions {UNKNOWN_STATE}." if self.unknown else ""
         if not self.settled:
@@ -88,6 +89,8 @@ class Doubt(NamedTuple):
 
 
 def doubt_of(client: "Client", run: "Run", result: "AlignResult") -> Doubt:
+    from kinemap.core.alignment import CONFIDENT
+
     rows = client.dictionary(run, min_confidence=0 if result.link_basis else CONFIDENT)
     settled = [row for row in rows if row.confidence >= CONFIDENT]
     unknown = [row.count for row in rows if not row.HasField("target")]
