@@ -6,7 +6,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from kinemap.cli.head_start import head_start_for, imports_for
+from kinemap.cli.head_start import ANALYSES, head_start_for, imports_for
 from kinemap.cli.signals import exiting_on_signals
 from kinemap.core.errors import explain
 
@@ -22,6 +22,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     own = sys.argv[1:] if arguments is None else ()  # a program that passes arguments may have other threads
+    if own and own[0] in ANALYSES:
+        from kinemap.cli.tuning import tune_for_one_answer
+
+        tune_for_one_answer()
     with exiting_on_signals(), imports_for(own), head_start_for(arguments or own):
         _run(arguments)
 
@@ -31,8 +35,10 @@ def _run(arguments: Sequence[str] | None) -> None:
     from kinemap.cli.flags import Command
     from kinemap.cli.output import note
 
-    modules = [importlib.import_module(f"{__name__}.{topic}").__name__ for topic in TOPICS]
-    app.registered_commands.sort(key=lambda command: modules.index(command.callback.__module__))
+    words = sys.argv[1:] if arguments is None else arguments
+    for topic in ["analysis"] if words and words[0] in ANALYSES else TOPICS:
+        importlib.import_module(f"{__name__}.{topic}")
+    app.registered_commands.sort(key=lambda command: TOPICS.index(command.callback.__module__.rpartition(".")[2]))
     for group in [app, *(added.typer_instance for added in app.registered_groups if added.typer_instance)]:
         for command in group.registered_commands:
             command.cls = Command

@@ -23,7 +23,8 @@ MODULES: dict[tuple[str, ...], Sequence[str]] = {
     ("import",): (),
     ("map",): (),
 }
-READERS = "audit", "waits", "compare", "export", "forecast", "similar"  # of merged logs, in the command's own process
+ANALYSES = "audit", "waits", "compare"
+READERS = *ANALYSES, "export", "forecast", "similar"  # of merged logs, in the command's own process
 
 
 def imports_for(arguments: Sequence[str]) -> AbstractContextManager[None]:

@@ -1,0 +1,31 @@
+"""Tunes Python and malloc for a command that fills large arrays in its own process, and then ends."""
+
+import ctypes
+import gc
+import os
+import platform
+import sys
+from contextlib import suppress
+
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+SWITCH_SECONDS = 2e-4  # NumPy waits this long for the GIL after each call while another thread imports; Python has 5 ms
+HEAP_BYTES = 1 << 30  # of addresses, which take no memory until they are used
+
+
+def tune_for_one_answer() -> None:
+    """Avoids garbage collections, which find next to nothing, and page faults. A server must not use this.
+
+    glibc returns each large array to the kernel, which must then clear fresh pages for the next. Here all threads and
+    Arrow share one heap that never shrinks.
+    """
+    gc.disable()
+    sys.setswitchinterval(SWITCH_SECONDS)
+    if platform.libc_ver()[0] != "glibc":
+        return
+    for option, value in (M_ARENA_MAX, 1), (M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, -1):
+        ctypes.CDLL(None).mallopt(option, value)
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    import numpy as np
+
+    with suppress(MemoryError):
+        np.empty(HEAP_BYTES, np.uint8)  # NumPy asks for huge pages there, and the heap keeps that setting
