@@ -3,16 +3,14 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
 from benchmarks.harness import KINEMAP, Measured, Row, command, middle, ours, stopwatch
 from benchmarks.merging import write_help_desk
-from kinemap.core.parallel import in_parallel
 from kinemap.core.settings import Settings
-from kinemap.reasoning.audit.checking import check
+from kinemap.reasoning.audit.checking import check_all
 from kinemap.reasoning.audit.events import Evidence
 from kinemap.reasoning.audit.rules import read_rules, written
 from kinemap.store.store import Store
@@ -83,5 +81,5 @@ def _agreed(findings: Path, theirs: dict[str, list[str]]) -> int:
 def _checks(home: Path) -> Measured:
     traces, rules = TraceReader(Store(Settings(home=home)), "large").read(), read_rules(RULES, "the rules")
     with stopwatch() as seconds:
-        in_parallel(partial(check, Evidence(traces)), rules)
+        check_all(Evidence(traces), rules)
     return Measured(seconds[0])

@@ -32,6 +32,15 @@ print("pandas" in sys.modules, pyarrow.table({"a": [1]}).to_pandas().shape)
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False (1, 1)\n"
 
 
+@pytest.mark.parametrize(
+    ("code", "library"),
+    [("from kinemap import cli; cli.main(['--help'])", "numpy"), ("import kinemap.traces.reading", "pyarrow")],
+)
+def test_a_slow_library_is_not_imported_early(code, library):
+    script = f"import atexit, sys; atexit.register(lambda: print({library!r} in sys.modules)); {code}"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split()[-1] == "False"
+
+
 def test_importing_the_jobs_starts_no_python_thread():
     """The fork server imports them, and a forked child would inherit a thread's locks without the thread."""
     kinds = [kind for service in all_services() for kind in service.kinds]

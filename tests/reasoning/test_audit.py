@@ -1,7 +1,10 @@
 """Audits, against a plain enumeration and against planted faults."""
 
 import json
+import os
 import random
+import subprocess
+import sys
 from itertools import product
 
 import pytest
@@ -138,6 +141,17 @@ def test_a_finding_names_its_events_and_fails_a_nightly_job(kinemap, period, tmp
     rules.write_text("open: Approved then Paid")
     [counts] = kinemap("audit", run, rules, "--fail", "--json").json["rules"]
     assert (counts["text"], counts["broken"], counts["pending"] > 0) == ("Approved then Paid", 0, True)
+
+
+def test_a_command_on_a_home_answers_as_a_server_does_and_loads_no_other_service(kinemap, server, period, tmp_path):
+    """It tunes its process, and reads the logs while it imports the rest."""
+    (rules := tmp_path / "house.rules").write_text("a: approve and pay differ in agent\nb: New then Paid")
+    words = ["audit", period[0], str(rules), "--json"]
+    script = "import atexit, sys; from kinemap import cli; atexit.register(lambda: print(*sys.modules)); cli.main()"
+    variables = os.environ | {"KINEMAP_HOME": str(server.store.settings.home), "KINEMAP_SERVER": ""}
+    reply, modules = subprocess.check_output([sys.executable, "-c", script, *words], env=variables).splitlines()
+    assert json.loads(reply) == kinemap(*words).json
+    assert b"kinemap.reasoning.service" in modules.split() and b"kinemap.world.service" not in modules.split()
 
 
 def test_findings_carry_the_doubt_of_links_and_spare_unlinked_cases(client, tmp_path):

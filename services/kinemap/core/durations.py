@@ -4,6 +4,7 @@ import re
 
 from kinemap.core.errors import InvalidInput
 
+YEARS = -62_135_596_800, 253_402_300_800  # the starts of the years 1 and 10000
 SECONDS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
 SPELLINGS = {"d": "d|days?", "h": "h|hrs?|hours?", "min": "m|mins?|minutes?", "s": "s|secs?|seconds?"}
 AMOUNT = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)"

@@ -111,9 +111,9 @@ class Links:
 
     def on_state_clock(self, actions: Ints, times: Floats) -> Floats:
         """The `times` of these events of the law log."""
-        ahead, of = np.zeros(len(times)), self.log_of(actions)
-        for number, log in enumerate(self.logs):
-            ahead[of == number] = log.ahead_at(times[of == number])
+        ahead = self.logs[0].ahead_at(times)
+        for log in self.logs[1:]:
+            ahead[actions >= log.first_event] = log.ahead_at(times[actions >= log.first_event])
         if len(self.reread):
             at = np.searchsorted(self.reread, actions).clip(max=len(self.reread) - 1)
             ahead = np.where(self.reread[at] == actions, self.reread_ahead[at], ahead)
@@ -121,9 +121,10 @@ class Links:
 
     def lags(self, changed: Floats, actions: Ints, acted: Floats) -> Floats:
         """From actions at these times on the state log's clock to their changes. Dates show only lags of over a day."""
-        lags = changed - acted
-        are_dates = np.array([log.tick >= DAY for log in self.logs])[self.log_of(actions)]
-        return np.where(are_dates & (np.abs(lags) < DAY), np.nan, lags)
+        lags, are_dates = changed - acted, np.array([log.tick >= DAY for log in self.logs])
+        if not are_dates.any():
+            return lags
+        return np.where(are_dates[self.log_of(actions)] & (np.abs(lags) < DAY), np.nan, lags)
 
     @property
     def linked_cases(self) -> int:

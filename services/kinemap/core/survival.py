@@ -48,13 +48,16 @@ class Stays:
         The hazard is that of the state's stays beyond this one's age, or beyond the median age of its open stays if
         that is less, so that the oldest are not judged by themselves alone.
         """
-        order, state = self._order, self.state[self.way == OPEN]
-        age = np.minimum(self.seconds[self.way == OPEN], self._usual_age[state])
+        order, stays = self._order, self._order[self._is_open]  # a search for sorted values stays in the cache
+        state = self.state[stays]
+        age = np.minimum(self.seconds[stays], self._usual_age[state])
         keys = self.state[order] + 1j * self.seconds[order]  # NumPy orders complex numbers by their real part first
         first, beyond = np.searchsorted(keys, state + 1j * age), self._bounds[state + 1]
         exits, time = (np.r_[0, np.cumsum((own * self.count)[order])] for own in (self.way != OPEN, self.seconds))
         exposure = time[beyond] - time[first] - age * (self._before[beyond] - self._before[first])
-        return self._within_a_span(exits[beyond] - exits[first], exposure)
+        leaving = np.empty(len(order))
+        leaving[stays] = self._within_a_span(exits[beyond] - exits[first], exposure)
+        return np.asarray(leaving[self.way == OPEN])
 
     def quantiles_by_state(self, levels: Sequence[float]) -> Floats:
         """Levels × states. NaN where too few stays have ended to reach the level."""

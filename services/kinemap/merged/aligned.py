@@ -4,13 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import pyarrow as pa
 from google.protobuf.any_pb2 import Any
 
 from kinemap.core.links import Links
 from kinemap.core.log import Log
 from kinemap.core.parallel import together
-from kinemap.formats.table.kept import CELLS_FILE, read_cells
 from kinemap.merged.rows import Side
 from kinemap.store.links import HISTORY, LINKS, is_linked, links_from
 from kinemap.store.products import LOG, SOURCE
@@ -18,6 +16,8 @@ from kinemap.store.run import StoredRun
 from kinemap.v1.world_pb2 import ImportLogRequest
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from kinemap.merged.segments.whole import Whole
 
 INPUTS = "states", "laws"
@@ -49,7 +49,7 @@ class AlignedLogs:
         parts, logs = together(lambda: self.run.load(LINKS), lambda: (self.states.log, self.laws.log))
         return links_from(parts, *logs)
 
-    def cells(self, side: int, names: Sequence[str]) -> pa.Table:
+    def cells(self, side: int, names: Sequence[str]) -> "pa.Table":
         """Of the state log for side 0, and of the law log for 1."""
         return self._whole.cells(side, names) if self._whole else cells_of(self._input(side), names)
 
@@ -74,7 +74,11 @@ def side_of(run: StoredRun, log: Log | None = None) -> Side:
     return Side(log, run.load(SOURCE), name) if run.record.has(SOURCE) else Side.without_table(log, name)
 
 
-def cells_of(run: StoredRun, names: Sequence[str]) -> pa.Table:
+def cells_of(run: StoredRun, names: Sequence[str]) -> "pa.Table":
+    import pyarrow as pa
+
+    from kinemap.formats.table.kept import CELLS_FILE, read_cells
+
     if not names:
         return pa.table({})
     with run.open(CELLS_FILE) as path:

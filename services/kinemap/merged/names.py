@@ -33,9 +33,9 @@ class Names:
     @cached_property
     def distinct(self) -> Sequence[str]:
         """The ids, as FILE:ID where several files use one."""
-        laws, used = self._laws, (self.first_action != UNLINKED).tolist()
-        if len(laws.parts) == 1:
+        if len((laws := self._laws).parts) == 1:
             return self.ids
+        used = (self.first_action != UNLINKED).tolist()
         counts = Counter(name for name, is_used in zip(self.ids, used, strict=True) if is_used)
         parts = laws.part_of(laws.source.event_row[self.first_action]).tolist()
         return [

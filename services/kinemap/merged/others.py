@@ -18,7 +18,7 @@ def other_rows(states: Side, laws: Side, links: Links | None) -> MergedRows:
     )
     of_states = of_states._replace(state_case=states.source.other_case, state_row=states.source.other_row)
     of_laws = of_laws._replace(law_case=laws.source.other_case, law_row=laws.source.other_row)
-    if links is None:
+    if links is None or not len(of_states.time) + len(of_laws.time):
         return of_laws
     partner, state_case = sole_partners(links, len(states.ids)), np.full(len(laws.ids) + len(links.more_ids), UNLINKED)
     merged = np.flatnonzero(links.merged & (links.law_case != UNLINKED))[::-1]

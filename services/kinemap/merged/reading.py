@@ -1,21 +1,23 @@
-"""The one way to read a stored alignment's merged log."""
+"""The one way to read a stored alignment's merged log. Arrow is imported late, as the numbers do not need it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.durations import YEARS
 from kinemap.core.errors import NotFound, WrongState
 from kinemap.core.links import UNLINKED
 from kinemap.core.log import Log
 from kinemap.core.parallel import read_ahead, together
-from kinemap.formats.table.write import YEARS
-from kinemap.merged import tables
 from kinemap.merged.aligned import LEVELS, AlignedLogs
 from kinemap.merged.others import all_rows, other_rows
-from kinemap.merged.rows import MergedRows, at_least, decoded_rows, linked_rows
+from kinemap.merged.rows import MergedRows, at_least, decoded_rows, linked_rows, rounded
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # From the state log and the law log to each action's source, target and confidence.
 Decode = Callable[[Log, Log], tuple[Ints, Ints, Floats]]
@@ -25,7 +27,7 @@ MEASURES = "time", "lag", "confidence", "link_confidence"
 class Cases(NamedTuple):
     """The whole merged log as numbers. Case i has the rows from `offsets[i]` to `offsets[i + 1]`."""
 
-    ids: pa.Array
+    ids: "pa.Array"
     offsets: Ints
     fields: dict[str, np.ndarray]
     caseless: Ints  # by action log: its actions that belong to no case, and so have no row here
@@ -45,10 +47,19 @@ class MergedLog:
                 label = logs.run.record.label
                 raise WrongState(f"the logs of {label} share no case, so their events are not merged")
             self._decoded = decode(self._states.log, self._laws.log)
-        self.schema = tables.events_schema(self._states, self._laws)
 
-    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    @cached_property
+    def schema(self) -> "pa.Schema":
+        from kinemap.merged.tables import events_schema
+
+        return events_schema(self._states, self._laws)
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator["pa.Table"]:
         """A case's rows come together and in order, and may run on into the next batch."""
+        import pyarrow as pa
+
+        from kinemap.merged.tables import event_batches
+
         wanted = self.schema.names if columns is None else list(columns)
         if unknown := [name for name in wanted if name not in self.schema.names]:
             raise NotFound(f"the merged log has no column {unknown[0]!r}")
@@ -57,20 +68,22 @@ class MergedLog:
             if names := [name.removeprefix(f"{level}:") for name in wanted if name.startswith(f"{level}:")]:
                 cells[level] = self._logs.cells(side, names)
         schema = pa.schema(map(self.schema.field, wanted))
-        batches = tables.event_batches(self._states, self._laws, self._links, self._events(), cells, wanted)
+        batches = event_batches(self._states, self._laws, self._links, self._events(), cells, wanted)
         return (rows.cast(schema) for rows in batches)
 
     def cases(self, fields: Sequence[str]) -> Cases:
         """With these fields of `MergedRows`, or `log` for the number of the file. Measures are rounded."""
-        states, laws, links = self._states, self._laws, self._links
-        others = other_rows(states, laws, links)
-        numbers, ids = together(
-            lambda: self._numbers(others, fields), lambda: tables.merged_ids(states, laws, links, others)
-        )
+        others = other_rows(self._states, self._laws, self._links)
+        numbers, ids = together(lambda: self._numbers(others, fields), lambda: self._ids(others))
         whole, caseless = numbers
         case = whole.pop("case")
-        starts = np.flatnonzero(np.diff(case, prepend=np.int32(UNLINKED)))
+        starts = np.flatnonzero(np.diff(case, prepend=np.int32(UNLINKED)) != 0)
         return Cases(ids.take(case[starts]), np.append(starts, len(case)), whole, caseless)
+
+    def _ids(self, others: MergedRows) -> "pa.Array":
+        from kinemap.merged.tables import merged_ids
+
+        return merged_ids(self._states, self._laws, self._links, others)
 
     def _numbers(self, others: MergedRows, fields: Sequence[str]) -> tuple[dict[str, np.ndarray], Ints]:
         states, laws, links = self._states, self._laws, self._links
@@ -86,7 +99,7 @@ class MergedLog:
             whole["case"][here] = case
             for name in fields:
                 values: np.ndarray = laws.part_of(rows.law_row) if name == "log" else getattr(rows, name)
-                shown = known_times if name == "time" else tables.rounded
+                shown = known_times if name == "time" else rounded
                 whole[name][here] = shown(values) if name in MEASURES else values
         return {name: values[:done] for name, values in whole.items()}, caseless
 
@@ -98,4 +111,4 @@ class MergedLog:
 
 def known_times(seconds: Floats) -> Floats:
     """As a table shows them."""
-    return tables.rounded(np.where((seconds >= YEARS[0]) & (seconds < YEARS[1]), seconds, np.nan))
+    return rounded(np.where((seconds >= YEARS[0]) & (seconds < YEARS[1]), seconds, np.nan))

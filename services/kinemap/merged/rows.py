@@ -18,6 +18,7 @@ from kinemap.merged.ids import case_ids
 
 BATCH_ROWS = 1 << 17
 BATCHES_AT_ONCE = 4
+DECIMALS = 6  # times are whole microseconds, so further digits of a lag are rounding error
 LEAST_RIVAL = 0.01  # a rival is listed if it is at least this likely, relative to the partner
 
 
@@ -85,41 +86,56 @@ class MergedRows(NamedTuple):
         return MergedRows._make(column[rows] for column in self)
 
 
+class Positions:
+    """Some of them UNLINKED. They are cast and searched once, for all the arrays that they pick from."""
+
+    def __init__(self, at: Ints) -> None:
+        self.at, self.unlinked = at.astype(np.intp, copy=False), np.nonzero(at == UNLINKED)
+
+    def pick(self, values: Ints | Floats | Bools, missing: float) -> np.ndarray:
+        if not len(values):  # as in a window that one log lacks
+            return np.full(self.at.shape, missing, np.result_type(values, missing))
+        found = values.take(self.at).astype(np.result_type(values, missing), copy=False)
+        found[self.unlinked] = missing
+        return found
+
+    def times_in(self, log: Log) -> Floats:
+        return np.full(len(self.at), np.nan) if log.times is None else self.pick(log.times, np.nan)
+
+
 def linked_rows(state_side: Side, law_side: Side, links: Links) -> Iterator[MergedRows]:
     """Every event of both logs: the state log's cases with their actions, and then the actions left over."""
     states, laws, partner = state_side.log, law_side.log, sole_partners(links, len(state_side.log))
     changes, placements = _in_order(states, laws, links)
-    starts = np.bincount(states.unbroken) > 0
+    left = np.roll(states.tokens, 1)
+    left[states.unbroken[:-1]] = NO_STATE
     case = np.repeat(np.arange(len(states), dtype=np.int32), states.lengths)
 
     def batch(start: int) -> MergedRows:
-        change, placed = (each[start : start + BATCH_ROWS].astype(np.intp) for each in (changes, placements))
-        is_change = change != UNLINKED
-        action = picked(links.placed, placed, UNLINKED) if len(links.repeated) else placed
-        state_case = np.where(is_change, picked(case, change, UNLINKED), picked(links.action_case, placed, UNLINKED))
-        of_action = picked(links.action_confidence, placed, np.nan)
-        met = np.where(np.isnan(of_action), UNLINKED, picked(links.action_after, placed, UNLINKED))
-        before = np.where(starts[change], UNLINKED, change - 1)
-        changed_at, acted_at = times_of(states, change), links.on_state_clock(action, times_of(laws, action))
+        change, placed = (Positions(each[start : start + BATCH_ROWS]) for each in (changes, placements))
+        action = Positions(placed.pick(links.placed, UNLINKED)) if len(links.repeated) else placed
+        changed_at, acted_at = change.times_in(states), links.on_state_clock(action.at, action.times_in(laws))
         rows = MergedRows(
-            state_case=state_case,
-            law_case=np.where(
-                action == UNLINKED,
-                picked(partner, state_case, UNLINKED),
-                picked(links.action_law_case, action, UNLINKED),
-            ),
+            state_case=change.pick(case, UNLINKED),
+            law_case=action.pick(links.action_law_case, UNLINKED),
             time=np.where(np.isnan(changed_at), acted_at, changed_at),
-            law=picked(laws.tokens, action, NO_LAW),
-            source=picked(states.tokens, np.where(is_change, before, met), NO_STATE),
-            target=picked(states.tokens, np.where(is_change, change, met), NO_STATE),
-            lag=links.lags(changed_at, action, acted_at),
-            confidence=np.where(is_change, picked(links.cause_confidence, change, np.nan), of_action),
-            link_confidence=picked(links.link_confidence, placed, np.nan),
-            state_row=picked(state_side.source.event_row, change, NO_ROW),
-            law_row=picked(law_side.source.event_row, action, NO_ROW),
+            law=action.pick(laws.tokens, NO_LAW),
+            source=change.pick(left, NO_STATE),
+            target=change.pick(states.tokens, NO_STATE),
+            lag=links.lags(changed_at, action.at, acted_at),
+            confidence=change.pick(links.cause_confidence, np.nan),
+            link_confidence=placed.pick(links.link_confidence, np.nan),
+            state_row=change.pick(state_side.source.event_row, NO_ROW),
+            law_row=action.pick(law_side.source.event_row, NO_ROW),
         )
+        # An action that changes nothing has its own case and confidence, and stays in the state that it met.
+        idle, own = change.unlinked, placed.at[change.unlinked]
+        rows.state_case[idle], rows.confidence[idle] = links.action_case[own], links.action_confidence[own]
+        met = np.where(np.isnan(rows.confidence[idle]), UNLINKED, links.action_after[own])
+        rows.source[idle] = rows.target[idle] = picked(states.tokens, met, NO_STATE)
+        rows.law_case[action.unlinked] = picked(partner, rows.state_case[action.unlinked], UNLINKED)
         # A state that has no row is only the old value of the next one, whose `from` shows it.
-        is_kept = (rows.state_row != NO_ROW) | (action != UNLINKED)
+        is_kept = (rows.state_row != NO_ROW) | (action.at != UNLINKED)
         return rows if is_kept.all() else rows.take(is_kept)
 
     firsts = range(0, len(changes), BATCH_ROWS)
@@ -216,11 +232,11 @@ def listed_pairs(links: Links) -> Ints:
 
 def picked(values: Ints | Floats | Bools, positions: Ints, missing: float) -> np.ndarray:
     """`values[positions]`, with `missing` where a position is UNLINKED."""
-    if not len(values):  # as in a window that one log lacks
-        return np.full(positions.shape, missing, np.result_type(values, missing))
-    found = values.take(positions).astype(np.result_type(values, missing), copy=False)
-    found[positions == UNLINKED] = missing
-    return found
+    return Positions(positions).pick(values, missing)
+
+
+def rounded(values: Floats) -> Floats:
+    return np.asarray(values.astype(float, copy=False).round(DECIMALS) + 0.0)  # adding 0 turns -0.0 into 0.0
 
 
 def case_of(log: Log, events: Ints) -> Ints:
@@ -229,4 +245,4 @@ def case_of(log: Log, events: Ints) -> Ints:
 
 
 def times_of(log: Log, events: Ints) -> Floats:
-    return np.full(len(events), np.nan) if log.times is None else picked(log.times, events, np.nan)
+    return Positions(events).times_in(log)

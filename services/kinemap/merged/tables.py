@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +11,10 @@ from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.links import UNLINKED, Links, ValueTable
 from kinemap.core.log import Log
 from kinemap.formats.table.write import BATCH_CELLS, TEXT, TIME, joined, timestamps
-from kinemap.merged.ids import case_ids, law_prefix
+from kinemap.merged.ids import LAW_PREFIX, case_ids
 from kinemap.merged.names import Names
 from kinemap.merged.others import all_rows, other_rows
-from kinemap.merged.rows import MergedRows, Side, listed_pairs
+from kinemap.merged.rows import MergedRows, Side, listed_pairs, rounded
 
 NUMBER = pa.float64()
 EVENT_COLUMNS = {
@@ -36,7 +35,6 @@ VALUES = pa.schema(
     dict.fromkeys(["log", "state_column", "state_value", "law_column", "law_value"], TEXT)
     | {"cases": NUMBER, "share": NUMBER}
 )
-DECIMALS = 6  # times are whole microseconds, so further digits of a lag are rounding error
 
 
 def events_schema(states: Side, laws: Side) -> pa.Schema:
@@ -91,12 +89,20 @@ def event_batches(
 
 
 def merged_ids(states: Side, laws: Side, links: Links | None, others: MergedRows) -> pa.Array:
-    """By `MergedRows.case`."""
-    names = Names(laws, links)
-    if links and not (shown := _unlinked_cases(names, links, others)).any():
-        return _texts(states.ids)
-    prefix = _prefix(states, names, shown, others) if links else ""
-    return pa.concat_arrays([_texts(states.ids), joined(prefix, _texts(names.distinct))])
+    """By `MergedRows.case`. Law cases that are linked have no id of their own there.
+
+    Those that are not get a prefix if one of their ids is also that of a state case with rows.
+    """
+    names, state_ids = Names(laws, links), _texts(states.ids)
+    if links is None:
+        return pa.concat_arrays([state_ids, _texts(names.distinct)])
+    shown = _unlinked_cases(names, links, others)
+    law_ids = _texts([names.distinct[case] for case in np.flatnonzero(shown).tolist()])
+    has_rows = np.arange(len(states.ids) + 1) < len(states.log)  # UNLINKED indexes the spare last place
+    has_rows[others.state_case] = True
+    while len(law_ids) and pc.any(pc.is_in(state_ids.filter(has_rows[:-1]), law_ids)).as_py():
+        law_ids = joined(LAW_PREFIX, law_ids)
+    return pa.concat_arrays([state_ids, _take(law_ids, np.where(shown, np.cumsum(shown) - 1, UNLINKED)).fill_null("")])
 
 
 def activities(rows: pa.Table) -> pa.Array:
@@ -122,10 +128,6 @@ def values_table(values: ValueTable) -> pa.Table:
     return pa.table([*names, _numbers(values.cases.round(1)), _numbers(values.share)], schema=VALUES)
 
 
-def rounded(values: Floats) -> Floats:
-    return np.asarray(values.astype(float, copy=False).round(DECIMALS) + 0.0)  # adding 0 turns -0.0 into 0.0
-
-
 def _at_most(size: int, batches: Iterable[MergedRows]) -> Iterator[MergedRows]:
     for rows in batches:
         for start in range(0, len(rows.time), size):
@@ -138,13 +140,6 @@ def _unlinked_cases(names: Names, links: Links, others: MergedRows) -> Bools:
     shown[links.action_law_case[links.action_case[: len(links.action_law_case)] == UNLINKED]] = True
     shown[others.law_case[others.state_case == UNLINKED]] = True
     return shown[:-1]
-
-
-def _prefix(states: Side, names: Names, of_laws: Bools, others: MergedRows) -> str:
-    """Only the ids that the `case` column will show can clash."""
-    of_states = np.arange(len(states.ids) + 1) < len(states.log)
-    of_states[others.state_case] = True
-    return law_prefix(compress(states.ids, of_states.tolist()), list(compress(names.distinct, of_laws.tolist())))
 
 
 def _texts(names: Sequence[str]) -> pa.Array:

@@ -1,19 +1,15 @@
-"""From a stored alignment to its Traces."""
+"""From a stored alignment to its Traces. Arrow is imported late, so that reading can start without it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from kinemap.core.arrays import Ints
-from kinemap.core.errors import InvalidInput, WrongState, unknown
+from kinemap.core.errors import WrongState
 from kinemap.core.groups import in_use
-from kinemap.formats.cells import respelled
-from kinemap.merged.aligned import LEVELS, AlignedLogs
-from kinemap.merged.coding import coded, on_one_vocabulary
+from kinemap.merged.aligned import AlignedLogs
 from kinemap.merged.reading import MEASURES, Cases, MergedLog
-from kinemap.merged.rows import picked
 from kinemap.store.store import Store
 from kinemap.traces.traces import NONE, Column, Traces
 
@@ -22,11 +18,18 @@ class TraceReader:
     def __init__(self, store: Store, reference: str) -> None:
         self._store, self.run = store, store.resolve(reference)
         self.run.record.require_alignment()
+        self._cases: Cases | None = None
 
     @cached_property
     def headings(self) -> list[str]:
         """Of the source columns, as `state:NAME` or `law:NAME`."""
         return [name for name in MergedLog(self._logs).schema.names if ":" in name]
+
+    def prepare(self) -> Cases:
+        """Does the part of `read` that is the same for any columns, and keeps it for that call."""
+        fields = *MEASURES, "law", "source", "target", "log", "state_row", "law_row"
+        self._cases = self._cases or MergedLog(self._logs).cases(fields)
+        return self._cases
 
     def read(self, columns: Iterable[str] = ()) -> Traces:
         """With these source columns, named as in their files or by their headings."""
@@ -44,25 +47,14 @@ class TraceReader:
         return AlignedLogs(self.run, self._store.resolve)
 
     def _load(self, names: Sequence[str]) -> Traces:
-        logs, sources = self._logs, {name: self._headings_of(name) for name in names}
-        del self._logs  # so that they are freed on return
-        rows = ["state_row", "law_row"] if names else []
-        cases = MergedLog(logs).cases([*MEASURES, "law", "source", "target", "log", *rows])
-        headings, cells = sorted({heading for some in sources.values() for heading in some}), {}
-        for side, level in enumerate(LEVELS):
-            own = [heading.partition(":")[2] for heading in headings if heading.startswith(f"{level}:")]
-            for name, column in zip(own, logs.cells(side, own).columns if own else (), strict=True):
-                texts, codes = coded(column)
-                used, codes = in_use(texts.to_pylist(), picked(codes, cases.fields[f"{level}_row"], NONE))
-                cells[f"{level}:{name}"] = pa.array(used, texts.type), codes
-        columns = {name: _column(name, {each: cells[each] for each in some}) for name, some in sources.items()}
-        return traces_of(cases, logs.states.log.vocabulary, logs.laws.log.vocabulary, columns)
+        from kinemap.traces.columns import headings_of, read_columns
 
-    def _headings_of(self, name: str) -> list[str]:
-        spellings = {name, *(f"{level}:{name}" for level in LEVELS)}
-        if found := [heading for heading in self.headings if {heading, respelled(heading)} & spellings]:
-            return found
-        raise unknown("column", name, [heading.partition(":")[2] for heading in self.headings])
+        sources = {name: headings_of(name, self.headings) for name in names}
+        logs, cases = self._logs, self.prepare()
+        del self._logs  # so that both are freed on return
+        self._cases = None
+        columns = read_columns(logs, cases, sources)
+        return traces_of(cases, logs.states.log.vocabulary, logs.laws.log.vocabulary, columns)
 
 
 def traces_of(cases: Cases, states: Sequence[str], laws: Sequence[str], columns: Mapping[str, Column]) -> Traces:
@@ -97,12 +89,3 @@ def traces_of(cases: Cases, states: Sequence[str], laws: Sequence[str], columns:
         caseless=caseless,
         columns={name: column._replace(codes=filled(column.codes, NONE)) for name, column in columns.items()},
     )
-
-
-def _column(name: str, sides: Mapping[str, tuple[pa.Array, Ints]]) -> Column:
-    """A name that both logs have means one column if they never disagree, as when they are one table."""
-    values, codes = on_one_vocabulary(list(sides.values()))
-    first, last = codes[0], codes[-1]
-    if ((first != last) & (first != NONE) & (last != NONE)).any():
-        raise InvalidInput(f"the two logs differ in their column {name!r}; write state:{name} or law:{name}")
-    return Column(np.maximum(first, last), values, is_of_actions=next(iter(sides)).startswith("law:"))

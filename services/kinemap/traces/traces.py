@@ -3,14 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.log import Log
 from kinemap.core.survival import extent
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 NONE = -1
 SAME_TIME = 2e-6  # times and lags are each rounded to a microsecond
@@ -20,7 +22,7 @@ class Column(NamedTuple):
     """A column of the source files."""
 
     codes: Ints  # by row: a position in `values`, or NONE
-    values: pa.Array
+    values: "pa.Array"
     is_of_actions: bool  # so a change has its value only through a link
 
 
@@ -28,7 +30,7 @@ class Column(NamedTuple):
 class Traces:
     """Case i has the rows from `offsets[i]` to `offsets[i + 1]`, in order. NONE and NaN stand for what a row lacks."""
 
-    ids: pa.Array
+    ids: "pa.Array"
     offsets: Ints
     states: Sequence[str]
     laws: Sequence[str]
@@ -47,6 +49,8 @@ class Traces:
     @classmethod
     def of_log(cls, log: Log) -> Self:
         """One log by itself, with its tokens as the states and no ids."""
+        import pyarrow as pa
+
         none, unknown = np.full(len(log.tokens), NONE), np.full(len(log.tokens), np.nan)
         source = np.roll(log.tokens, 1)
         source[log.offsets[:-1]] = NONE

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinemap.core.arrays import Floats
+from kinemap.core.durations import YEARS
 from kinemap.core.errors import InvalidInput
 from kinemap.formats.cells import escaped
 from kinemap.formats.output import replacing
@@ -24,8 +25,8 @@ Batch: TypeAlias = pa.RecordBatch | pa.Table
 SUFFIXES = ".csv", ".jsonl", ".parquet"
 TIME = pa.timestamp("us", "UTC")
 TEXT = pa.large_string()
-YEARS = -62_135_596_800, 253_402_300_800  # the starts of the years 1 and 10000
 BATCH_CELLS = 1 << 20
+DICTIONARY_BYTES = 1 << 16  # Parquet stops hashing a column past this, which saves time and space on ids and times
 # The first bytes, in UTF-8, of the characters that can open a formula or the spaces before one.
 FORMULA_STARTS = b"'=+-@\xc2\xe1\xe2\xe3\xef" + bytes(range(33))
 # What JSON must escape, and the last bytes of U+0085, U+2028 and U+2029, which end a line for some readers.
@@ -105,7 +106,7 @@ def _parquet_bytes(schema: pa.Schema, batches: Iterable[Batch]) -> Iterator[byte
     # A batch's dictionary may be far longer than the batch, and Parquet makes dictionaries of its own.
     plain = pa.schema([(f.name, f.type.value_type if pa.types.is_dictionary(f.type) else f.type) for f in schema])
     piece = io.BytesIO()
-    with pq.ParquetWriter(piece, plain) as writer:
+    with pq.ParquetWriter(piece, plain, dictionary_pagesize_limit=DICTIONARY_BYTES) as writer:
         for batch in batches:
             writer.write(batch.cast(plain))
             yield piece.getvalue()

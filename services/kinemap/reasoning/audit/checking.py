@@ -1,12 +1,15 @@
 """Checks a rule on all cases at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import InvalidInput, NotFound, WrongState
+from kinemap.core.parallel import in_parallel, together
 from kinemap.reasoning.audit.events import Evidence, Occurrences, position
 from kinemap.reasoning.audit.rules import Rule
 from kinemap.traces.cuts import is_cut
@@ -45,6 +48,13 @@ class Findings:
         return list(map(int, np.bincount(self.status, minlength=len(STATUSES))))
 
 
+def check_all(evidence: Evidence, rules: Sequence[Rule]) -> list[Findings]:
+    """On threads. Which cases have ended is slow to find, so that starts at once if a rule may ask for it."""
+    may_ask = any(rule.kind == "then" and rule.within is None for rule in rules)
+    checks = partial(in_parallel, partial(check, evidence), rules)
+    return together(checks, lambda: evidence.has_last_state)[0] if may_ask else checks()
+
+
 def check(evidence: Evidence, rule: Rule) -> Findings:
     try:
         return _check(evidence, rule)
@@ -56,7 +66,7 @@ def _check(evidence: Evidence, rule: Rule) -> Findings:
     traces, subject = evidence.traces, evidence.find(rule.subject)
     other = evidence.find(rule.other) if rule.other else subject
     rows, sure = _selected(evidence, rule, subject.rows)
-    if not (subject.is_action and other.is_action):  # an unlinked law case has no states to speak of
+    if subject.is_action and not other.is_action:  # an unlinked law case has no states to speak of
         has_states = traces.has_states[traces.case[rows]]
         rows, sure = rows[has_states], sure[has_states]
     sure = np.minimum(sure, evidence.presence(subject, rows))
@@ -117,9 +127,10 @@ def _selected(evidence: Evidence, rule: Rule, rows: Ints) -> tuple[Ints, Floats]
 
 def _only_after(evidence: Evidence, subject: Occurrences, other: Occurrences) -> Faults:
     traces = evidence.traces
-    latest = np.r_[NONE, other.rows][np.searchsorted(other.places, subject.places)]
-    first = traces.offsets[traces.case[subject.rows]]
-    rows, first = subject.rows[latest < first], first[latest < first]
+    earliest = np.full(len(traces), np.iinfo(np.int64).max)
+    np.minimum.at(earliest, traces.case[other.rows], other.places)
+    rows = subject.rows[earliest[traces.case[subject.rows]] >= subject.places]
+    first = traces.offsets[traces.case[rows]]
     if not len(rows):
         return Faults(rows, np.zeros(0))
     earlier = evidence.began_earlier[traces.case[rows]]

@@ -79,10 +79,10 @@ class Evidence:
         """By case: this event is not likely to come any more."""
         if awaited.needs_link:
             return cuts.has_ended(self.traces, self.end(awaited), awaited.rows)
-        return self._has_last_state
+        return self.has_last_state
 
     @cached_property
-    def _has_last_state(self) -> Bools:
+    def has_last_state(self) -> Bools:
         return cuts.has_ended(self.traces, self.traces.period[1], np.arange(0))
 
     @cached_property

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinemap.core.arrays import Ints
+from kinemap.core.groups import numbered
 from kinemap.formats.table.write import TEXT, TIME, joined, timestamps
 from kinemap.reasoning.audit.checking import STATUSES, Findings
 from kinemap.traces.traces import NONE, Traces
@@ -33,6 +34,16 @@ def findings_table(traces: Traces, found: Findings, most: int | None = None) -> 
 
 
 def _described(traces: Traces, rows: Ints) -> pa.Array:
+    """Many rows read alike, so only one of each kind is spelled out."""
+    size = len(traces.states) + 1
+    keys = ((traces.law[rows] + 1).astype(np.int64) * size + traces.source[rows] + 1) * size + traces.target[rows] + 1
+    kinds, kind = numbered(np.where(rows == NONE, 0, keys))
+    examples = np.empty(len(kinds), np.intp)
+    examples[kind] = rows
+    return _spelled(traces, examples).take(kind)
+
+
+def _spelled(traces: Traces, rows: Ints) -> pa.Array:
     """Such as `close: Resolved -> Closed`, without the parts that the row lacks."""
 
     def names(known: list[str], codes: Ints) -> pa.Array:

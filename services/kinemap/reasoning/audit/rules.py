@@ -3,7 +3,6 @@
 import json
 import re
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Literal, NamedTuple
 
 from lark import Lark, Token, Transformer, v_args
@@ -82,7 +81,7 @@ def read_rules(text: str, file: str) -> list[Rule]:
         source = f"{file}, line {number}"
         at_most(f"{source}: the length of the rule", len(line), limits.AUDIT_RULE_CHARACTERS)
         at_most(f"the number of rules in {file}", len(rules) + 1, limits.AUDIT_RULES)
-        rule = parse(_parser(), WORDS, line, file, number)
+        rule = parse(_PARSER, WORDS, line, file, number)
         if rule.name in rules:
             raise InvalidInput(f"{source}: {rules[rule.name].source} has the name {shown(rule.name)} too; rename one")
         body = re.match(rf'(?:{QUOTED}|[^":])*:((?:{QUOTED}|[^"#])*)', line)
@@ -97,11 +96,6 @@ def written(name: str) -> str:
     if respelled(name) != name or not name.isprintable():
         return json.dumps(name)
     return name if WORD.fullmatch(name) and name not in KEYWORDS else json.dumps(name, ensure_ascii=False)
-
-
-@cache
-def _parser() -> Lark:
-    return Lark(GRAMMAR, parser="lalr", transformer=_Builder())
 
 
 @v_args(inline=True)
@@ -154,3 +148,6 @@ class _Builder(Transformer[Token, Rule]):
 
     def name(self, token: Token) -> Token:
         return token.update(value=unquoted(token)) if token.type == "QUOTED" else token
+
+
+_PARSER = Lark(GRAMMAR, parser="lalr", transformer=_Builder())
