@@ -20,6 +20,8 @@ def tune_for_one_answer() -> None:
     """
     gc.disable()
     sys.setswitchinterval(SWITCH_SECONDS)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would spin, with no work to come
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every installed package for them
     if platform.libc_ver()[0] != "glibc":
         return
     for option, value in (M_ARENA_MAX, 1), (M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, -1):
