@@ -5,11 +5,12 @@ import os
 import random
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import pytest
 
-from kinemap.core.errors import InvalidInput, LimitExceeded, NotFound
+from kinemap.core.errors import Cancelled, InvalidInput, LimitExceeded, NotFound
 from kinemap.reasoning.audit.rules import Event, read_rules, written
 from tests.analysis.desk import DAY, START, aligned, reviews, stamp
 from tests.processes import ROOT
@@ -152,6 +153,14 @@ def test_a_command_on_a_home_answers_as_a_server_does_and_loads_no_other_service
     reply, modules = subprocess.check_output([sys.executable, "-c", script, *words], env=variables).splitlines()
     assert json.loads(reply) == kinemap(*words).json
     assert b"kinemap.reasoning.service" in modules.split() and b"kinemap.world.service" not in modules.split()
+
+
+def test_an_audit_that_the_process_s_exit_cuts_short_logs_no_fault(client, period, monkeypatch, caplog):
+    (closed := ThreadPoolExecutor()).shutdown()
+    monkeypatch.setattr("kinemap.reasoning.audit_replies.check_all", closed.submit)
+    with pytest.raises(Cancelled):
+        client.audit(period[0], ["a: never Paid"])
+    assert "call failed" not in caplog.text
 
 
 def test_findings_carry_the_doubt_of_links_and_spare_unlinked_cases(client, tmp_path):
