@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from kinemap.alignment.recovery.criticism import effective_variants, rates_check, variation, variety_check
-from kinemap.alignment.recovery.decipher.truncation import Cuts
 from kinemap.alignment.recovery.decipher.verdict import opening_check
 from kinemap.alignment.recovery.recover import recover
 from kinemap.alignment.recovery.schedule import schedule_evidence
@@ -119,7 +118,7 @@ def test_few_opened_cases_are_no_sign_of_swapped_logs():
     how = SimulationSettings(walks=400, opening=True, clock=Clock())
     states, laws = simulate(world, how, 1).states, simulate(world, how, 2).laws
     found = recover(states, laws, "decipherment", joining=None)
-    evidence = [*found.verdict.evidence, opening_check(Cuts(unopened=0.9, starts=True, ends=False)).evidence]
+    evidence = [*found.verdict.evidence, opening_check(unopened=0.9).evidence]
     found = replace(found, verdict=replace(found.verdict, level="uncertain", evidence=evidence))
     assert not are_swapped(found, states, laws, "decipherment", 0, silent)
 

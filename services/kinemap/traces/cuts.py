@@ -1,4 +1,4 @@
-"""Which cases the ends of an export have cut off."""
+"""Left truncation and right censoring: which cases the start and the end of an export have cut off."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,7 +7,8 @@ import numpy as np
 
 from kinemap.core.alignment import CONFIDENT
 from kinemap.core.arrays import Bools, Floats, Ints
-from kinemap.core.survival import OPEN, Stays
+from kinemap.core.log import Log
+from kinemap.core.survival import OPEN, Stays, extent
 from kinemap.traces.traces import NONE, Traces
 
 LEAST_ROOM = 0.1  # of the log's span, so that no one wait counts for more than ten
@@ -16,6 +17,10 @@ SIGMAS = 3
 LEAST_SHOWN = 0.25  # of the cut cases that an export of a period would have; whole cases show next to none
 DRIFT = 2  # the factor by which a state's open stays may have been more at the start of the log than at its end
 ACTION_DRIFT = 10  # the same for a row with an action, as one that moves cases seldom opens them too
+# Tuned on benchmarks.deciphering and the design systems of benchmarks.apart.
+FEWEST_CUT, LEAST_CUT = 3, 0.04  # a log is truncated if so many cases, and this share of them, begin in the middle
+LEAST_OPEN = 0.1  # and censored if this share is still under way at its end
+EARLY = 0.35  # of the log's span; steady arrivals have their median at 0.5
 
 
 class Firsts(NamedTuple):
@@ -26,18 +31,18 @@ class Firsts(NamedTuple):
     seconds: Floats  # into the log
 
 
-class Later(NamedTuple):
-    """Other rows. Each would be its case's first, had the log started during the wait before it."""
+class Waits(NamedTuple):
+    """The waits before later rows. Such a row would be its case's first, had the log started during its wait."""
 
-    kind: Ints
-    seconds: Floats  # that wait
+    kind: Ints  # of that row
+    seconds: Floats
     state: Ints  # in which it was spent
 
 
 class Flows:
     """The first rows that cut cases would have, by kind, if a steady process were exported for a period."""
 
-    def __init__(self, traces: Traces, first: Firsts, later: Later) -> None:
+    def __init__(self, traces: Traces, first: Firsts, later: Waits) -> None:
         self._first, self._later, self._states = first, later, len(traces.states)
         (start, end), kinds = traces.period, self._states * (len(traces.laws) + 2)
         last = traces.changes[np.roll(traces.opens, -1) & ~np.isnan(traces.time[traces.changes])]
@@ -100,7 +105,7 @@ def _firsts(traces: Traces) -> Firsts:
     return Firsts(traces.case[rows[is_timed]], kind[is_timed], seconds[is_timed])
 
 
-def _later_rows(traces: Traces, first: Firsts) -> Iterator[Later]:
+def _later_rows(traces: Traces, first: Firsts) -> Iterator[Waits]:
     """For each form of export that could have such first rows: old values, new values, or a state on every row."""
     is_seen = np.bincount(first.kind, minlength=len(traces.states) * (len(traces.laws) + 2)) > 0
     for rows in traces.changes, np.flatnonzero(traces.target != NONE):
@@ -109,7 +114,7 @@ def _later_rows(traces: Traces, first: Firsts) -> Iterator[Later]:
             if (is_seen[kind] & (source != NONE)).any():
                 wait = np.diff(traces.time[rows], prepend=np.nan)
                 if (kept := (wait > 0) & (source != NONE)).any():
-                    yield Later(kind[kept], wait[kept], source[kept])
+                    yield Waits(kind[kept], wait[kept], source[kept])
 
 
 def _beyond(group: Ints | int, seconds: Floats, weight: Floats, asked: Ints | int, least: Floats) -> Floats:
@@ -151,3 +156,41 @@ def has_ended(traces: Traces, end: float, awaited: Ints) -> Bools:
     silences = Stays(state[timed], silence[timed].clip(0), way, count, count, end - traces.period[0])
     ended[case[timed & is_last]] = silences.leaving() < 1 - CONFIDENT
     return ended
+
+
+def is_truncated(cut: float, cases: float) -> bool:
+    """Whether too many cases begin in the middle to be exceptions."""
+    return cut >= max(FEWEST_CUT, LEAST_CUT * cases)
+
+
+def is_censored(log: Log) -> bool:
+    """Whether many cases of a log of either level are still under way at its end. Without times, none is."""
+    traces = Traces.of_log(log)
+    end, any_event = traces.period[1], np.arange(len(traces.time))
+    return not np.isnan(end) and bool(1 - has_ended(traces, end, any_event).mean() > LEAST_OPEN)
+
+
+def is_cohort(log: Log) -> bool:
+    """Whether most cases first show early in the log: they opened together, or all are left from an earlier period.
+
+    `began_earlier` assumes steady arrivals, and misses the second kind.
+    """
+    if log.times is None or np.isnan(firsts := log.times[log.offsets[:-1]]).all():
+        return False
+    start, end = extent(log.times)
+    return bool(np.nanmedian(firsts) - start < EARLY * (end - start))
+
+
+def may_be_cut(log: Log, waits: Waits, is_midway: Bools) -> tuple[Bools, Bools]:
+    """By case: whether one of these waits could span the log's start before it, and the log's end after it.
+
+    This is `Flows`' rule for kinds that open no case. It takes the waits of another log, with tokens as their kinds,
+    since a day's export shows none of its own. Without times, only the number that begin midway is evidence.
+    """
+    if log.times is None or np.isnan(log.times).all():
+        return np.full(len(log), is_truncated(int(is_midway.sum()), len(log))), np.zeros(len(log), bool)
+    (start, end), firsts, lasts = extent(log.times), log.offsets[:-1], log.offsets[1:] - 1
+    each, since = np.ones(len(waits.kind)), log.times[firsts] - start
+    before = _beyond(waits.kind, waits.seconds, each, log.tokens[firsts], since)
+    after = _beyond(waits.state, waits.seconds, each, log.tokens[lasts], end - log.times[lasts])
+    return (before > 0) | (~np.isin(log.tokens[firsts], waits.kind) & ~np.isnan(since)), after > 0

@@ -15,12 +15,11 @@ from kinemap.core.durations import spoken
 from kinemap.core.log import Log
 from kinemap.core.parallel import in_parallel, kernel
 from kinemap.core.progress import Progress, silent
+from kinemap.traces.cuts import Waits, may_be_cut
 
 SURPRISE = 0.01  # a step is surprising when it is this much less likely than the usual step from the same place
 NOISE_RATE = 0.02  # in a likelihood, the mixture weight of noise, so that one impossible step does not make it 0
 CHUNK = 50_000  # cases read at a time
-# Without times, a log counts as truncated if so many of its cases, and this share of them, begin in the middle.
-FEWEST_CUT, LEAST_CUT = 3, 0.05
 
 # What can be wrong with a step, the worst first.
 IMPOSSIBLE, UNEXPLAINED, NEW_PAIR, UNLIKELY, UNOPENED, SLOW, FINE = range(7)
@@ -62,11 +61,12 @@ def check_log(decoder: Decoder, log: Log, level: Level, precedent: Precedent, pr
     whole, log = log, replace(log, offsets=log.unbroken, cases=None, gaps=None)  # each stretch is read on its own
     is_edge = np.isin(log.offsets, whole.offsets)
     tokens = np.array([decoder.numbers[level].get(name, -1) for name in log.vocabulary], np.int32)[log.tokens]
-    probability, relative, is_piece = _read_whole_or_not(decoder.automata[level], replace(log, tokens=tokens))
+    log = replace(log, tokens=tokens)
+    probability, relative, is_piece = _read_whole_or_not(decoder.automata[level], log)
     firsts, ends = _slots(log)
     events = np.delete(np.arange(len(probability)), ends)
     kind = np.where(probability == 0, IMPOSSIBLE, np.where(relative < SURPRISE, UNLIKELY, FINE))
-    began_before, is_open = _at_edges(log, tokens, precedent, is_piece)
+    began_before, is_open = may_be_cut(log, Waits(*precedent.longest()), is_piece)
     began_before, is_open = began_before | ~is_edge[:-1], is_open | ~is_edge[1:]
     kind[ends] = np.where(is_open, FINE, np.maximum(kind[ends], UNLIKELY))
     opening = firsts[is_piece | ((kind[firsts] == UNLIKELY) & began_before)]
@@ -126,16 +126,6 @@ def _slots(log: Log) -> tuple[Ints, Ints]:
     """Each case has a slot for each event and one for its end. These are its first and its last."""
     before = np.arange(len(log))
     return log.offsets[:-1] + before, log.offsets[1:] + before
-
-
-def _at_edges(log: Log, tokens: Ints, precedent: Precedent, is_piece: Bools) -> tuple[Bools, Bools]:
-    """By case: whether it may be left-truncated, and whether it may be right-censored."""
-    if log.times is None or np.isnan(log.times).all():
-        return np.full(len(log), is_piece.sum() >= max(FEWEST_CUT, LEAST_CUT * len(log))), np.zeros(len(log), bool)
-    firsts, lasts = log.offsets[:-1], log.offsets[1:] - 1
-    before, after = precedent.longest()
-    since, until = log.times[firsts] - np.nanmin(log.times), np.nanmax(log.times) - log.times[lasts]
-    return since <= before[tokens[firsts]], (until <= after[tokens[lasts]]) & np.isfinite(after[tokens[lasts]])
 
 
 def _read_whole_or_not(automaton: Automaton, log: Log) -> tuple[Floats, Floats, Bools]:

@@ -71,13 +71,10 @@ class Precedent:
         place = np.where(np.isin(keys, self.pairs), np.searchsorted(self.pairs, keys), -1)
         return np.append(self.usual, np.nan)[place], np.append(self._slow, np.nan)[place]
 
-    def longest(self) -> tuple[Floats, Floats]:
-        """By token: the longest wait before it that is not slow, and after it; infinite where none is known."""
-        bounds = np.full((2, self.size + 1), -np.inf)
-        for bound, token in zip(bounds, reversed(np.divmod(self.pairs, self.size + 1)), strict=True):
-            np.maximum.at(bound, token, self._slow)
-        before, after = np.abs(bounds[:, 1:])
-        return before, after
+    def longest(self) -> tuple[Ints, Floats, Ints]:
+        """For each step with known waits: its second token, its longest wait that is not slow, and its first token."""
+        before, after = np.divmod(self.pairs, self.size + 1)
+        return after - 1, self._slow, before - 1
 
     @property
     def _slow(self) -> Floats:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from kinemap.alignment.recovery.decipher.inputs import Inputs
+from kinemap.alignment.recovery.decipher.openings import false_openings
 from kinemap.alignment.recovery.decipher.posterior import Posterior
 from kinemap.alignment.recovery.decipher.transitions import Transitions
-from kinemap.alignment.recovery.decipher.truncation import false_openings
 from kinemap.alignment.recovery.transitions import gaps_of
 from kinemap.alignment.recovery.verdict import LEAST_LISTED, MOST_CONFIDENCE, doubted
 from kinemap.core.alignment import NO_LAW, NO_STATE, Dictionary

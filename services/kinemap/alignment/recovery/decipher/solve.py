@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinemap.alignment.recovery.criticism import criticise, departure, variation_noise
+from kinemap.alignment.recovery.criticism import criticise, departure, head, variation_noise
 from kinemap.alignment.recovery.decipher.dictionary import dictionary_of
 from kinemap.alignment.recovery.decipher.inputs import FEW_REPEATS, Inputs, inputs_of
+from kinemap.alignment.recovery.decipher.openings import unopened_share
 from kinemap.alignment.recovery.decipher.paths import Paths, paths_of
 from kinemap.alignment.recovery.decipher.posterior import posterior
 from kinemap.alignment.recovery.decipher.search import Outcome, best_fits
-from kinemap.alignment.recovery.decipher.truncation import Cuts, cuts_of
 from kinemap.alignment.recovery.decipher.verdict import (
     lack_of_power,
     lead_check,
@@ -29,6 +29,7 @@ from kinemap.alignment.recovery.verdict import LEAST_DIFFERENCE, Check, judge
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress, silent
+from kinemap.traces.cuts import is_censored, is_cohort, is_truncated
 
 USUAL_WORK = 3_000_000  # for each transition; see `EmissionModel.work`
 
@@ -52,8 +53,8 @@ def decipher(
     inputs = inputs_of(states, laws, hints, meter.spend)
     meter.usual = USUAL_WORK * len(inputs.steps.count)
     outcome = best_fits(inputs, rng, meter.say, quick=quick)
-    paths, cuts = paths_of(inputs, outcome.best, rng), cuts_of(outcome.best, states, laws)
-    checks, low_power = _checks(inputs, outcome, paths, cuts, rng), lack_of_power(inputs, outcome)
+    paths, unopened = paths_of(inputs, outcome.best, rng), unopened_share(outcome.best, is_cohort=is_cohort(laws))
+    checks, low_power = _checks(inputs, outcome, paths, unopened, rng), lack_of_power(inputs, outcome)
 
     meter.say("weighing each row")
     is_unrelated = judge(checks, 1, low_power).verdict.level == "unrelated"
@@ -61,22 +62,24 @@ def decipher(
     # With idling, a false row can also gain about a nat on each step on which the logs disagree.
     misfit = paths.misfit + structure.idle * departure([check.evidence for check in checks])
     found = posterior(outcome, paths, misfit, rng, quick=quick or is_unrelated)
-    dictionary, later = dictionary_of(inputs, found, may_idle=structure.idle, are_cut=cuts.starts)
+    are_cut = is_truncated(unopened * len(laws), len(laws))
+    dictionary, later = dictionary_of(inputs, found, may_idle=structure.idle, are_cut=are_cut)
     changes = dictionary.count * (dictionary.source != dictionary.target if structure.idle else 1)
     settled = float(changes @ dictionary.confidence / max(changes.sum(), 1))
-    judgement = judge(checks, settled, low_power, warnings_of(dictionary, cuts))
+    warnings = warnings_of(dictionary, are_cut=are_cut, are_open=is_censored(head(states)) or is_censored(head(laws)))
+    judgement = judge(checks, settled, low_power, warnings)
     changes_only = structure.idle and inputs.steps.repeats < FEW_REPEATS
     machine = replace(machine_of(dictionary, states, later), changes_only=changes_only)
     return Recovery(judgement.applied(dictionary), machine, judgement.verdict, "decipherment")
 
 
-def _checks(inputs: Inputs, outcome: Outcome, paths: Paths, cuts: Cuts, rng: np.random.Generator) -> list[Check]:
+def _checks(inputs: Inputs, outcome: Outcome, paths: Paths, unopened: float, rng: np.random.Generator) -> list[Check]:
     shared = criticise(paths.chain.transitions.log, inputs.laws, paths.decoded(), rng)
     # Idling can fit almost any rates, so with little lead any difference beyond sampling noise is evidence.
     noise = variation_noise(inputs.changes.count.sum(), len(inputs.laws.tokens))
     least = max(min(outcome.lead, LEAST_DIFFERENCE), noise)
     shared = [replace(check, refutes=least) if check.evidence.name == "rates" else check for check in shared]
-    opening = [opening_check(cuts)] if paths.chain.structure.idle else []
+    opening = [opening_check(unopened)] if paths.chain.structure.idle else []
     lead = lead_check(inputs, outcome, departure([check.evidence for check in shared]))
     return [*opening, order_check(outcome), *shared, lead]
 

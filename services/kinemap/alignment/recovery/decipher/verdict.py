@@ -5,7 +5,6 @@ from math import inf
 from kinemap.alignment.recovery.decipher.baseline import LEAST_ORDER
 from kinemap.alignment.recovery.decipher.inputs import Inputs
 from kinemap.alignment.recovery.decipher.search import Outcome
-from kinemap.alignment.recovery.decipher.truncation import Cuts
 from kinemap.alignment.recovery.verdict import (
     KNOWN_PAIRS,
     MORE_CASES,
@@ -63,11 +62,11 @@ def lead_check(inputs: Inputs, outcome: Outcome, departure: float) -> Check:
     return Check("support", evidence, "a scrambled copy of the state log does clearly worse", failure, refutes)
 
 
-def opening_check(cuts: Cuts) -> Check:
+def opening_check(unopened: float) -> Check:
     """With idle actions, only a case's start shows which action goes with which change."""
     meaning = "The share of the action log's cases that begin at their start, and not in the middle."
-    evidence = Evidence("cases_opened", meaning, 1 - cuts.unopened, None, "Whole cases", "higher", LEAST_OPENED)
-    reason = f"only {1 - cuts.unopened:.0%} of cases open in the action log, so every action could be off by one step"
+    evidence = Evidence("cases_opened", meaning, 1 - unopened, None, "Whole cases", "higher", LEAST_OPENED)
+    reason = f"only {1 - unopened:.0%} of cases open in the action log, so every action could be off by one step"
     return Check(
         "other", evidence, "", Doubt(reason, ["Export whole cases, or a period long enough for cases to open."])
     )
@@ -88,11 +87,11 @@ def lack_of_power(inputs: Inputs, outcome: Outcome) -> Doubt | None:
     return None
 
 
-def warnings_of(dictionary: Dictionary, cuts: Cuts) -> list[str]:
+def warnings_of(dictionary: Dictionary, *, are_cut: bool, are_open: bool) -> list[str]:
     warnings = []
-    if cuts.starts:
+    if are_cut:
         warnings.append("Some cases seem cut off at the start: they begin in the middle of the process.")
-    if cuts.ends:
+    if are_open:
         warnings.append("Some cases seem cut off at the end: they stop where others go on.")
     if unseen := int(((dictionary.confidence == 1) & (dictionary.count < 1 / 2)).sum()):
         warnings.append(f"The law log shows no sign of {unseen} of the pairs given as certain.")
