@@ -11,7 +11,7 @@ from kinemap.core.log import Log
 from kinemap.core.survival import OPEN, Stays, extent
 from kinemap.traces.traces import NONE, Traces
 
-LEAST_ROOM = 0.1  # of the log's span, so that no one wait counts for more than ten
+LEAST_ROOM = 0.1  # of the log's span: caps a wait's inverse-probability weight at ten
 SIGMAS = 3
 # Tuned on windows of the six logs of `benchmarks.cutting`.
 LEAST_SHOWN = 0.25  # of the cut cases that an export of a period would have; whole cases show next to none
@@ -47,7 +47,7 @@ class Flows:
         (start, end), kinds = traces.period, self._states * (len(traces.laws) + 2)
         last = traces.changes[np.roll(traces.opens, -1) & ~np.isnan(traces.time[traces.changes])]
         self._span, self._open_state, self._open_age = end - start, traces.target[last], end - traces.time[last]
-        # A long wait fits in the log less often.
+        # Inverse-probability weights for length bias: a long wait fits in the log less often.
         self._rate = 1 / np.maximum(self._span - later.seconds, LEAST_ROOM * self._span)
         crossing = self._rate * later.seconds
         self._share = crossing / np.bincount(later.state, crossing)[later.state]

@@ -25,7 +25,7 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Question:
-    """Asks where a law happens, or what causes a change. It stands for a group of doubts that depend on each other."""
+    """Asks where a law happens, or what causes a change. It stands for a group of dependent uncertain rows."""
 
     text: str
     row: Candidate  # the one whose answer matters most
@@ -36,9 +36,9 @@ class Question:
 
 
 def review(dictionary: Dictionary, k: int) -> list[Question]:
-    """Up to `k` questions, one for each group of doubts, by the group's expected errors. No law gets two.
+    """Up to `k` questions, one for each group of uncertain rows, by the group's expected errors. No law gets two.
 
-    Doubts depend on each other when they compete for a law or a transition, or mistake the same two states.
+    Groups are connected components: rows are joined if they compete for a law or a transition, or confuse two states.
     """
     rows = np.flatnonzero((dictionary.confidence < SETTLED) & (dictionary.target != NO_STATE))
     if not len(rows):

@@ -22,7 +22,7 @@ MOST_SILENT = 1 / 3  # of changes; with more, almost any log would fit
 
 
 def are_swapped(found: Recovery, states: Log, laws: Log, method: Method, seed: int, progress: Progress) -> bool:
-    """Whether the other order is the better one. It is searched unless no outcome could make it so.
+    """Whether the other order is the better one. It is searched only if it could win.
 
     Logs often fit in both orders. The other then wins if the first log's tokens determine the second's, or if it leaves
     under half the disagreement and beats its null by more.

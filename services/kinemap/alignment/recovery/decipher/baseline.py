@@ -15,7 +15,7 @@ HISTORY = 3  # laws of context
 SMOOTHINGS = 0.25, 1.0, 4.0, 16.0, 64.0, 256.0, 1e9  # Dirichlet smoothing towards the next shorter context
 SAMPLE_CASES = 10_000
 SAMPLE_EVENTS = 50_000
-MOST_EXCUSED = 0.2  # of the law log's order; tuned on the design systems of benchmarks.apart
+MOST_ALLOWANCE = 0.2  # of the law log's order; tuned on the design systems of benchmarks.apart
 LEAST_ORDER = 0.01  # nats an event; less order than this is none
 
 
@@ -27,7 +27,7 @@ class Baseline:
     unordered: float  # from frequencies alone
     markov: float  # from the token before
     ordered: float  # from the best interpolated n-gram model
-    excused: float  # nats an event that no chain could gain; see `memory_of`
+    allowance: float  # nats an event that a first-order chain cannot gain; see `memory_of`
 
     @property
     def order(self) -> float:
@@ -47,7 +47,7 @@ class Baseline:
         likelihood = Trellis(plain, *in_lanes(found.model, [found.as_start()])).likelihood(corpus)[:, 0]
         laws_a_row = (found.counts / (1 + found.counts)).sum(axis=0)
         fitted = np.maximum(laws_a_row - 1, 0).sum() + (1 - chain.choices.prior) @ (found.usage > 1) / 2
-        gain = corpus.cases @ likelihood - fitted - self.unordered + self.excused * corpus.events
+        gain = corpus.cases @ likelihood - fitted - self.unordered + self.allowance * corpus.events
         return float(gain / (max(self.order, LEAST_ORDER) * corpus.events))
 
 
@@ -76,8 +76,8 @@ def baseline_of(corpus: Corpus, memory: float) -> Baseline:
         chance = _interpolated(context, symbols, weight, chance)
         likelihoods.append(float(weight @ np.log(chance)))
     unordered, markov, *_, ordered = likelihoods
-    excused = min(memory, MOST_EXCUSED * max(ordered - unordered, 0) / corpus.events)
-    return Baseline(corpus, unordered, markov, ordered, excused)
+    allowance = min(memory, MOST_ALLOWANCE * max(ordered - unordered, 0) / corpus.events)
+    return Baseline(corpus, unordered, markov, ordered, allowance)
 
 
 def gain_from(context: Ints, extra: Ints, symbols: Ints) -> float:

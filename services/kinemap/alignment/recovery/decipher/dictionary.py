@@ -76,7 +76,7 @@ def _close_false_openings(table: Floats, source: Ints, target: Ints) -> None:
 
 
 def _credit_bursts(table: Floats, changes: Transitions, keys: Ints) -> Floats:
-    """Gives each quick silent change to the laws of the changes before it. Returns the counts that it moved."""
+    """Attributes each quick silent change to the laws of the preceding changes. Returns the counts that it moved."""
     log, later = changes.log, np.zeros(table.shape[1:])
     before = log.followed()
     step_keys = changes.keys(changes.source, changes.target)

@@ -23,7 +23,8 @@ PATH_WORK = 100  # of drawing an event's step in every lane
 SWEEPS = 16, 120  # the fewest and the most; the first half is burn-in
 # Tempering: early sweeps give each event less weight, so that a chain can cross between near-equal modes.
 TEMPERED_SHARE, TEMPERED_WEIGHT = 1 / 3, 0.2
-NOISE_PRIOR = 0.1  # the prior share of events that are noise, and the most that a chain starts with
+NOISE_PRIOR = 10.0  # the Beta prior on the share of noise has this many clean events for one noisy one
+MOST_FIRST_NOISE = 0.1  # the largest share of noise that a chain starts with
 SINGLETONS = 0.05  # if a smaller share of cells has one event, the chain has mixed and stops early
 KEPT = 8  # draws of each lane
 MOST_EVENTS = 300_000  # each case needs a path of its own, so equal cases save nothing here
@@ -89,22 +90,22 @@ def sample(
 
 
 def _first_noise(counts: Floats) -> Floats:
-    """(Laws + 1) × 1 × lanes: the chance of each law as noise, guessed from the events outside its main rows."""
+    """(Laws + 1) × 1 × lanes: each law's initial rate as noise, a trimmed mean over the rows where it is minor."""
     by_row = counts.sum(axis=0)
     minor = counts < MINOR * by_row
     share = (counts * minor).sum(axis=1, keepdims=True) / ((by_row * minor).sum(axis=1, keepdims=True) + 1)
     shown = (np.minimum(counts, 2 * share * by_row) * minor).sum(axis=1, keepdims=True)
     noise: Floats = shown / ((by_row * minor).sum(axis=1, keepdims=True) + 1)
     noise[NO_LAW] = 0
-    noise *= np.minimum(1, NOISE_PRIOR / (noise.sum(axis=0) + 1e-9))
+    noise *= np.minimum(1, MOST_FIRST_NOISE / (noise.sum(axis=0) + 1e-9))
     return noise
 
 
 def _draw_noise(noisy: Floats, real: Floats, rng: np.random.Generator) -> Floats:
-    """The prior is one event of noise in 1 / NOISE_PRIOR, shared evenly between the laws."""
+    """A Dirichlet draw of each law's rate as noise. The prior's one noisy event is shared evenly between the laws."""
     by_law = _gammas(noisy.sum(axis=1, keepdims=True) + 1 / len(noisy), rng)
     by_law[NO_LAW] = 0
-    shares: Floats = by_law / (by_law.sum(axis=0) + rng.standard_gamma(real + 1 / NOISE_PRIOR))
+    shares: Floats = by_law / (by_law.sum(axis=0) + rng.standard_gamma(real + NOISE_PRIOR))
     return shares
 
 

@@ -25,7 +25,6 @@ CELLS = 250_000  # (transitions + states) × laws; every step of EM touches each
 # Tuned on benchmarks.deciphering and benchmarks.verdicts.
 CERTAIN_EVENTS = 50.0  # the pseudo-count of a certain pair
 NAME_EVENTS = 2.0  # and of a law spelled exactly like its transition: enough to break a tie, no more
-LEAST_LIKENESS = 0.15  # of spelling
 BATCH_EVENTS = 1000
 BATCH_EVENTS_A_ROW = 16
 BATCH_WORK = 16_000_000  # arcs × events; this caps the batches of chains of over 1,000 arcs
@@ -71,13 +70,13 @@ class Inputs:
         return likely, possible
 
     def has_spare_laws(self, opening: bool) -> bool:
-        """Whether the law log's cases seem longer than a state log without repeats accounts for, by however little."""
+        """A one-sided z-test, with no allowance for drift, that cases have more laws than changes."""
         lengths = self.changes.log.lengths
         expected = lengths if opening else lengths[lengths > 1] - 1
         return self.steps.repeats < FEW_REPEATS and _surplus(self.laws.lengths, expected, drift=0) > 1
 
     def has_few_laws(self) -> bool:
-        """Whether the law log's cases are too short to have a law for each state, the first included."""
+        """The same test that they have fewer laws than states, counting the first."""
         return _surplus(self.laws.lengths, self.steps.log.lengths, drift=0) < -2
 
     def model(self, structure: Structure, corpus: Corpus, drift: float = 0.0) -> EmissionModel:
@@ -125,7 +124,7 @@ class Inputs:
         return np.append(np.arange(len(self.laws.vocabulary)), NO_LAW)[:, None]
 
     def _idling(self, structure: Structure) -> float:
-        """The share of idle actions among all steps, if they alone make the law log's cases the longer."""
+        """A moment estimate of the share of idle steps, from the two logs' mean case lengths."""
         visits = self.changes.log.lengths.mean()
         spare = max(self.laws.lengths.mean() + (not structure.opening) - visits, 0)
         return float(max(spare / (spare + visits), SILENT_IDLING if structure.silent else LEAST_IDLING))
@@ -137,7 +136,7 @@ class Inputs:
 
     def _pseudocounts(self, chain: Chain) -> Floats:
         """A certain pair gets its law's count or its transition's, whichever is less, up to CERTAIN_EVENTS."""
-        room = np.ones(len(chain.source))  # nothing says on which of its two rows a law idles
+        room = np.ones(len(chain.source))  # a weak prior for idling, as a hint does not say which of two rows
         room[: len(chain.transitions.count)] = chain.transitions.count
         room[chain.source == NO_STATE] = CERTAIN_EVENTS
         events = np.minimum(np.append(self.laws.counts(), 0), CERTAIN_EVENTS)
@@ -145,9 +144,7 @@ class Inputs:
         if self.spelling:
             ends = chain.transitions.originals(chain.source), chain.transitions.originals(chain.target)
             likeness = self.spelling.similarity(self._numbers[:NO_LAW], *ends)
-            pseudocounts[:NO_LAW] += (
-                NAME_EVENTS * likeness * (likeness > LEAST_LIKENESS) * (chain.source != chain.target)
-            )
+            pseudocounts[:NO_LAW] += NAME_EVENTS * likeness * (chain.source != chain.target)
         return pseudocounts
 
 

@@ -26,7 +26,6 @@ class LocalSearch:
     def __init__(self, model: EmissionModel, rng: np.random.Generator) -> None:
         self.model, self.rng = model, rng
         self.fits: list[Fit] = []
-        self.annealed: list[Fit] = []  # the last slow search's fits, before sharpening
         self.work = 0.0
 
     @property
@@ -45,22 +44,22 @@ class LocalSearch:
         batches = int(np.clip(2 * len(self.model.chain.transitions.count), *FRESH_BATCHES))
         self.attempt([moves.random_start(self.model, self.rng) for _ in range(LANES)], batches)
 
-    def improve(self, donors: Sequence[Fit] = ()) -> None:
-        """The first lane continues EM; the others perturb the best fit, with crossover from the donors."""
-        starts = [moves.perturbed(self.best, [*self.fits, *donors], self.rng) for _ in range(LANES - 1)]
+    def improve(self) -> None:
+        """The first lane continues EM; the others perturb the best fit."""
+        starts = [moves.perturbed(self.best, self.fits, self.rng) for _ in range(LANES - 1)]
         self.attempt([self.best.as_start()._replace(sharpen=self.rng.random() < 0.5), *starts], CHANGE_BATCHES)
 
-    def anneal(self, parents: Sequence[Fit] = ()) -> None:
+    def anneal(self) -> None:
         """A slow search for chains with many near-equal states, where sharpening early fixes mistakes for good.
 
-        It starts from averages of the parents, or from nothing.
+        It starts flat, and each later round starts from averages of the likeliest fits of the round before.
         """
-        blends = [(CHANGE_BATCHES, 2 * PASSES)] * BLENDS
-        for batches, passes in blends if parents else [(SLOW_BATCHES, 1), *blends]:
+        parents: list[Fit] = []
+        for batches, passes in [(SLOW_BATCHES, 1), *[(CHANGE_BATCHES, 2 * PASSES)] * BLENDS]:
             starts = [moves.blended(self.model, parents, self.rng) for _ in range(LANES)]
             found = self.attempt(starts, batches, passes)
             found.sort(key=lambda one: -(self.model.corpus.cases @ one.likelihood.astype(np.float64)))
-            parents = self.annealed = found[:BLENDED]
+            parents = found[:BLENDED]
         self.attempt([one.as_start()._replace(sharpen=True) for one in parents], CHANGE_BATCHES)
 
     def warm_start(self, found: Fit) -> None:

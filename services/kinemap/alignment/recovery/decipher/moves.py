@@ -12,8 +12,9 @@ from kinemap.core.alignment import NO_LAW, NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
 
 # Tuned on benchmarks.deciphering and benchmarks.verdicts.
-BLUR = 0.03  # the share of flat emission mixed into a perturbed fit, so that EM can move every row
+BLUR = 0.03  # smoothing: the mass that a move leaves on other laws, as EM cannot leave a zero
 PRUNED_SHARES = 0.0, 0.1, 0.3, 0.6, 1.0  # of a row's commonest law
+DOUBTFUL_SHARES = 0.05, 0.6  # of the same; laws in this range are also pruned a few at a time
 SINGLE_PRUNINGS = LANES - len(PRUNED_SHARES)
 MOVED_SILENCES = 8
 LARGEST_PATCH = 12  # states
@@ -32,7 +33,7 @@ def random_start(model: EmissionModel, rng: np.random.Generator) -> Start:
 
 
 def blended(model: EmissionModel, fits: Sequence[Fit], rng: np.random.Generator) -> Start:
-    """The mean of a few fits: EM keeps what they share, and decides the rest again. Flat if there are none."""
+    """Parameter averaging: EM keeps what a few fits share, and refits the rest. Flat if there are none."""
     flat = model.frequency * rng.lognormal(0, 0.1, model.allowed.shape)
     if fits:
         chosen: list[int] = rng.permutation(len(fits)).tolist()[: int(rng.choice([2, 3, 5, 8]))]
@@ -67,14 +68,14 @@ def perturbed(best: Fit, others: Sequence[Fit], rng: np.random.Generator) -> Sta
 
 
 def prunings(best: Fit) -> list[Start]:
-    """Lowers minor laws to their level elsewhere, all together and a few at a time. EM restores those it needs.
+    """Backward elimination: lowers minor laws to their background, all or a few. EM restores those it needs.
 
     The first start lowers none.
     """
     emission, low = best.emission, lowered(best.emission)
     share = emission / (emission.max(axis=0) + 1e-30)
     masks = [share < bound for bound in PRUNED_SHARES]
-    minor = (share > PRUNED_SHARES[1] / 2) & (share < PRUNED_SHARES[-2]) & (best.counts > 1)
+    minor = (share > DOUBTFUL_SHARES[0]) & (share < DOUBTFUL_SHARES[1]) & (best.counts > 1)
     turn = np.cumsum(minor).reshape(minor.shape) % SINGLE_PRUNINGS
     masks += [minor & (turn == number) for number in np.unique(turn[minor])]
     return [Start(np.where(mask, low, emission), best.chances) for mask in masks]

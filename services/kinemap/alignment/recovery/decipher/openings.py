@@ -10,9 +10,10 @@ SELDOM = 0.02  # of a law's openings; tuned on benchmarks.deciphering and the de
 
 
 def unopened_share(best: Fit, *, is_cohort: bool) -> float:
-    """The share of cases that the fit reads as beginning in the middle, or as opened by a law that opens none.
+    """The share of cases that the fit reads as beginning in the middle, or that have a false opening.
 
-    In a cohort every case may be truncated, which leaves no true opening to compare with.
+    `cuts.began_earlier` cannot say this, as it needs states. In a cohort every case may be truncated, and the fit then
+    takes their first actions for openings, so any law that also makes changes is suspect.
     """
     chain, corpus = best.model.chain, best.model.corpus
     misread = best.counts[false_openings(best.counts, chain.source, chain.target)].sum()

@@ -22,7 +22,7 @@ from kinemap.core.arrays import Floats, Ints
 from kinemap.core.parallel import in_parallel
 
 NEGLIGIBLE = 0.01  # odds
-LEADERS = 3 * LANES // 4  # the lanes that start from whole rivals
+MODE_LANES = 3 * LANES // 4  # the lanes that start from an unchanged mode
 UNUSED = -2  # the answer on a row that has no events
 
 
@@ -96,13 +96,13 @@ def _rivals(outcome: Outcome, keys: Ints, misfit: float) -> list[Rival]:
 def _starts(rivals: list[Rival], keys: Ints) -> tuple[list[tuple[Floats, Floats]], Ints]:
     """For rivals of one structure: each lane's counts and chances, and lanes × keys of their answers.
 
-    Most lanes start from fits that are likely and far apart, by their odds. The rest start from the first, and share
-    the answers that no lane has yet.
+    Most lanes go to distant modes by systematic resampling on their odds. The rest copy the best fit, and take over
+    the disputed rows of rivals that no lane represents.
     """
-    first, leaders = rivals[0], _far_apart(rivals)
-    bounds = np.cumsum([leader.odds for leader in leaders])
-    chosen = np.searchsorted(bounds, (np.arange(LEADERS) + 0.5) * bounds[-1] / LEADERS)
-    lanes = [leaders[number] for number in chosen.tolist()] + [first] * (LANES - LEADERS)
+    first, modes = rivals[0], _far_apart(rivals)
+    bounds = np.cumsum([mode.odds for mode in modes])
+    chosen = np.searchsorted(bounds, (np.arange(MODE_LANES) + 0.5) * bounds[-1] / MODE_LANES)
+    lanes = [modes[number] for number in chosen.tolist()] + [first] * (LANES - MODE_LANES)
     counts, answers = [lane.fit.counts.copy() for lane in lanes], np.array([lane.answer for lane in lanes])
     place = np.searchsorted(keys, first.fit.model.chain.keys)
     for rival in rivals:
@@ -117,9 +117,9 @@ def _starts(rivals: list[Rival], keys: Ints) -> tuple[list[tuple[Floats, Floats]
 
 
 def _far_apart(rivals: list[Rival]) -> list[Rival]:
-    """Up to LEADERS of them, by farthest-point sampling weighted by their odds."""
+    """Up to MODE_LANES of them, by farthest-point sampling weighted by their odds."""
     chosen, distance = [rivals[0]], np.full(len(rivals), np.inf)
-    while len(chosen) < LEADERS:
+    while len(chosen) < MODE_LANES:
         distance = np.minimum(distance, [difference(rival.fit, chosen[-1].fit) for rival in rivals])
         if distance.max() < SAME_FIT / 10:
             break
@@ -128,7 +128,7 @@ def _far_apart(rivals: list[Rival]) -> list[Rival]:
 
 
 def _weights(rivals: list[Rival], answers: Ints, laws: int) -> Floats:
-    """Lanes × keys. On each row an answer is as likely as its best fit, and its lanes share that."""
+    """Lanes × keys of importance weights: an answer's profile odds, split equally among the lanes that have it."""
     every = np.arange(answers.shape[1])
     best, lanes = np.zeros((2, laws + 2, len(every)))
     for rival in reversed(rivals):

@@ -10,23 +10,22 @@ from kinemap.alignment.recovery.decipher.fitting import Fit
 from kinemap.alignment.recovery.decipher.inputs import Inputs
 from kinemap.alignment.recovery.decipher.local_search import PASSES, LocalSearch, best_of
 from kinemap.alignment.recovery.decipher.refinement import refine
-from kinemap.alignment.recovery.decipher.search_pair import CLEAR_LEAD, FIRST_ROUNDS, SearchPair
+from kinemap.alignment.recovery.decipher.search_pair import CLEAR_LEAD, SHORT_RUN, SearchPair
 from kinemap.alignment.recovery.decipher.structures import idle_winners, silent_winners, with_structures
 from kinemap.alignment.recovery.decipher.variants import variants_of
 from kinemap.alignment.recovery.verdict import NULL_LEAD
 from kinemap.core.parallel import in_parallel
 
 # Tuned on benchmarks.deciphering and benchmarks.verdicts.
-FIRST_EVENTS = 40_000  # distinct events are enough for most logs, and for telling that there is no signal
+FIRST_EVENTS = 40_000  # distinct events in the sample on which the structure is chosen
 FIRST_EVENTS_A_ROW = 200
 PASS_WORK = 70_000_000  # arcs × events in one pass over the largest corpus used
-LATER_BATCHES = 3  # times the size of the first
-LAST_ROUNDS = 30
-CONFIRMED = 0.03  # of events; searches that end no further apart have found the same optimum
+LATER_BATCHES = 3  # the factor on the batch size after moving to the larger corpus
+LONG_RUN = 30  # rounds of local search
 SOME_ORDER, ALL_ORDER = 0.9, 0.99  # shares of the law log's order that a fit explains
 STRONG_LEAD = 0.1  # nats an event over a rewired chain
-HIDDEN_DRIFT = 2.0  # a fit that is held to the state log's rates shows about half of the drift
-LEAST_DRIFT = 0.03  # less is what a real process shows merely by not being a Markov chain
+DRIFT_CORRECTION = 2.0  # for shrinkage: a fit under the state log's prior shows about half of the drift
+NOTABLE_DRIFT = 0.03  # less is what a real process shows merely by not being a Markov chain
 CLOSE_STRUCTURE = 0.1  # nats an event; a structure that scores within this of the best stays on as a rival
 TIED_STRUCTURE = 0.01  # and one within this ties with it
 
@@ -47,7 +46,7 @@ class Outcome:
 
 
 def best_fits(inputs: Inputs, rng: np.random.Generator, say: Say, *, quick: bool) -> Outcome:
-    """Picks the structure on a sample, beside rewired controls, and goes on only if the fit shows some signal.
+    """Selects the structure on a sample, and searches the full data only with hints or some signal.
 
     A `quick` search tries only the likely structures, and looks for no rivals.
     """
@@ -64,7 +63,7 @@ def best_fits(inputs: Inputs, rng: np.random.Generator, say: Say, *, quick: bool
     if not _has_signal(pair, baseline):
         in_parallel(LocalSearch.improve, pair.both)
     if _has_signal(pair, baseline):
-        pair.run(FIRST_ROUNDS)
+        pair.run(SHORT_RUN)
     if not quick and pair.spent < 1 / 4:
         searches = _with_more_structures(inputs, pair, searches, baseline, rng)
         searches += idle_winners(inputs, searches, rng)
@@ -72,7 +71,7 @@ def best_fits(inputs: Inputs, rng: np.random.Generator, say: Say, *, quick: bool
     other = best_of(searches)
     if other.score > pair.leader.score + TIED_STRUCTURE * corpus.events * (not other.structure.silent):
         pair = SearchPair.against(inputs, other, rng)
-        pair.run(FIRST_ROUNDS if _has_signal(pair, baseline) else 1)
+        pair.run(SHORT_RUN if _has_signal(pair, baseline) else 1)
     if pair.lead < CLEAR_LEAD:
         pair.control.improve()
 
@@ -104,6 +103,7 @@ def _has_strong_signal(pair: SearchPair, baseline: Baseline) -> bool:
 def _with_more_structures(
     inputs: Inputs, pair: SearchPair, tried: list[LocalSearch], baseline: Baseline, rng: np.random.Generator
 ) -> list[LocalSearch]:
+    """Forward selection: tries idling on a fit that explains all the order, and otherwise every structure."""
     leader, has_signal = pair.leader, _has_signal(pair, baseline)
     is_complete = baseline.explained(leader.best) > ALL_ORDER
     if is_complete and not leader.structure.idle and (pair.lead > STRONG_LEAD or not inputs.durations):
@@ -116,7 +116,7 @@ def _with_more_structures(
 
 
 def _finish(inputs: Inputs, pair: SearchPair, others: list[LocalSearch], is_strong: bool, say: Say) -> list[Fit]:
-    """Moves to all the data that can be afforded, allows for drift, and collects the rivals of the best fit."""
+    """Refits on the largest corpus within the budget, estimates drift, and returns every mode found."""
     both, model = pair.both, pair.leader.model
     others = [search for search in others if search.score > pair.leader.score - CLOSE_STRUCTURE * model.corpus.events]
     corpus = inputs.corpus.thinned(PASS_WORK // len(model.chain.row), both[0].rng)
@@ -127,26 +127,22 @@ def _finish(inputs: Inputs, pair: SearchPair, others: list[LocalSearch], is_stro
     if is_strong and not pair.agrees() and pair.spent < 1:
         say("searching slowly, as quick searches disagree")
         in_parallel(LocalSearch.anneal, both)
-    pair.run(LAST_ROUNDS if is_strong else FIRST_ROUNDS)
-    drift = HIDDEN_DRIFT * model.chain.choices.drift_of(pair.leader.best.usage)
-    if drift > LEAST_DRIFT:
+    pair.run(LONG_RUN if is_strong else SHORT_RUN)
+    drift = DRIFT_CORRECTION * model.chain.choices.drift_of(pair.leader.best.usage)
+    if drift > NOTABLE_DRIFT:
         model = replace(model, drift=drift)
         in_parallel(lambda search: _adapt(search, drift), both)
-        pair.run(FIRST_ROUNDS)
+        pair.run(SHORT_RUN)
 
     say("looking for answers that fit as well")
-    leader, second = sorted(both, key=lambda search: -search.score)
-    if not pair.agrees(CONFIRMED):
-        if leader.annealed:
-            leader.anneal([*leader.annealed, *second.annealed])
-        leader.improve(second.fits)
+    leader = pair.leader
     refined = refine(leader)
 
     def catch_up(search: LocalSearch) -> None:
         search.move_to(replace(search.model, corpus=model.corpus, drift=model.drift))
         if pair.spent < 1:
             search.warm_start(leader.best)
-            for _ in range(FIRST_ROUNDS):
+            for _ in range(SHORT_RUN):
                 if search.score > leader.score - TIED_STRUCTURE * model.corpus.events:
                     search.improve()
 

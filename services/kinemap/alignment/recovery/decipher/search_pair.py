@@ -13,12 +13,12 @@ from kinemap.core.parallel import in_parallel
 # Tuned on benchmarks.deciphering and benchmarks.verdicts.
 BUDGET = 4_500_000_000  # arcs × events in all
 CONTROLS = 2
-CLEAR_LEAD = 0.3  # nats an event; no further search of a rewired chain makes up such a lead
-FIRST_ROUNDS = 3
-PATIENCE = 3  # rounds without a gain before two searches that disagree are left at that
+CLEAR_LEAD = 0.3  # nats an event; with this lead, the null is searched no further
+SHORT_RUN = 3  # rounds of local search
+PATIENCE = 3  # early stopping: rounds without a gain
 LEAST_GAIN = 8.0  # nats; a smaller difference in score is a tie
 UNCONVERGED = 0.08  # nats for each transition that EM typically has still to gain
-TIED = 2  # fits of each search that must tie, as one could by chance
+TIED = 2  # the top fits of each search that must tie for convergence; one could by chance
 
 
 def unconverged(fit: Fit) -> float:
@@ -35,7 +35,7 @@ class SearchPair:
 
     @classmethod
     def against(cls, inputs: Inputs, first: LocalSearch, rng: np.random.Generator) -> Self:
-        """Starts a second search of the same model, and keeps the best of the controls."""
+        """Starts a second search of the same model, and keeps the best fit among independent rewirings."""
         second = LocalSearch(first.model, rng.spawn(1)[0])
         controls = [LocalSearch(inputs.rewired(first.model, rng), stream) for stream in rng.spawn(CONTROLS)]
         in_parallel(LocalSearch.restart, [second, controls[0]])
@@ -62,12 +62,12 @@ class SearchPair:
     def fits(self) -> list[Fit]:
         return [found for search in self.both for found in search.fits]
 
-    def agrees(self, tolerance: float = SAME_FIT) -> bool:
-        """Whether both searches hold the same answer, or two that tie, as mirror images do."""
+    def agrees(self) -> bool:
+        """The convergence test: the same labelling, or tied scores, as under a symmetry of the chain."""
         first, second = self.both
         tie = max(unconverged(first.best), LEAST_GAIN)
         scores = [found.score for search in self.both for found in search.fits[:TIED]]
-        return difference(first.best, second.best) < tolerance or max(scores) - min(scores) < tie
+        return difference(first.best, second.best) < SAME_FIT or max(scores) - min(scores) < tie
 
     def run(self, rounds: int) -> None:
         """Improves both searches until they agree, stall or run out of work."""

@@ -31,7 +31,7 @@ def silent_winners(
 ) -> list[LocalSearch]:
     """The structures with silent changes that clearly beat all those tried.
 
-    They extend the best structure. If its fit is incomplete, they also get restarts, and an opening.
+    They extend the best structure. If it leaves order or rates unexplained, they also get restarts and an opening.
     """
     best = best_of(tried).best
     structure = best.model.chain.structure._replace(silent=True)

@@ -26,7 +26,7 @@ ROUNDS = 3
 LEAST_WIN = 2.0  # nats by which a variant must beat the best fit to earn a further round
 REFITS = 2  # passes of EM
 MOST_EXCHANGES = 6 * LANES
-FILLS = 2, 3  # the fewest and the most times that a round fills the lanes
+FILLS = 2, 3  # the fewest and the most batches of LANES variants in a round
 
 
 def variants_of(best: Fit, rivals: list[Fit], rng: np.random.Generator) -> list[Fit]:
@@ -53,7 +53,7 @@ def variants_of(best: Fit, rivals: list[Fit], rng: np.random.Generator) -> list[
 
 
 def _grafts(best: Fit, rival: Fit) -> Iterator[Floats]:
-    """The best fit with the rival's commonest laws where they differ: on each connected set of rows, and on all."""
+    """Crossover: the rival's commonest laws on each connected component of differing rows, and on all of them."""
     rows = best.model.chain
     is_used = np.maximum(best.counts.sum(axis=0), rival.counts.sum(axis=0)) > 1
     differs = is_used & (best.counts.argmax(axis=0) != rival.counts.argmax(axis=0))
@@ -67,7 +67,7 @@ def _grafts(best: Fit, rival: Fit) -> Iterator[Floats]:
 
 
 def _screened(best: Fit, emissions: Iterable[Floats], taken: int) -> list[Floats]:
-    """The likeliest before any refit, and one for each labelling. `taken` lanes are already in use."""
+    """Screening by likelihood before any refit, with one for each labelling. `taken` lanes are already in use."""
     changes: dict[bytes, tuple[Ints, Floats]] = {}  # whole emissions would take hundreds of megabytes
     for emission in chain([best.emission], emissions):
         rows = np.flatnonzero((emission != best.emission).any(axis=0))

@@ -21,7 +21,7 @@ ENOUGH_EVENTS = 5  # a transition: the usual least expected count for a test of 
 FEWEST_TRANSITIONS = 20  # a smaller chain needs as many events as one of this size
 LEAST_KNOWN = 2 / 3  # stated: the share of changes that the user must confirm, in place of a lead
 LEAST_OPENED = 1 / 3  # stated: the share of cases that must begin at their start
-SEARCHABLE = 1000  # transitions; the search's budget does not stretch to more
+SEARCHABLE = 1000  # transitions; with more, a search that finds nothing may have run out of budget
 
 
 def order_check(outcome: Outcome) -> Check:

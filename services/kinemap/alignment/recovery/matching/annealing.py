@@ -20,12 +20,10 @@ NOISE_RATE = 0.05  # the chance that a neighbour's vote is noise
 MOST_VOTES = 4  # the most independent votes that a token's predecessors, or its successors, count for
 EXCLUDED = -100.0  # a score that rules a choice out, and still has an exponential
 
-# Weights in the first round. They move linearly to 0, 1 and 1, so that early mistakes can be undone.
+# Weights in the first round. The score then moves linearly to `own + votes`, so early mistakes can be undone.
 FIRST_LIKENESS = 0.5
 FIRST_OWN = 0.3
-FIRST_VOTES = 0.1
 FIRST_BONUS = 20.0  # nats for any match, so that every token takes a partner before there are votes
-UNUSED = -8.0  # the most that it costs to leave a token of the right log without a partner
 
 
 def restart_settings(tokens: int, has_pairs: bool) -> list[tuple[float, bool]]:
@@ -43,7 +41,7 @@ def schedule(grow: bool) -> list[float]:
 
 def annealed(stage: float, likeness: Floats, own: Floats, votes: Floats) -> Floats:
     """Candidates' scores at a stage from 0 to 1."""
-    first = FIRST_LIKENESS * likeness + FIRST_OWN * own + FIRST_VOTES * votes + FIRST_BONUS
+    first = FIRST_LIKENESS * likeness + FIRST_OWN * own + FIRST_BONUS
     scores: Floats = (1 - stage) * first + stage * (own + votes)
     return scores
 
@@ -51,8 +49,8 @@ def annealed(stage: float, likeness: Floats, own: Floats, votes: Floats) -> Floa
 def slacks(likelihood: CountLikelihood) -> tuple[Floats, Floats]:
     """The scores of leaving each left token, and each right token, without a partner: low for a common one."""
     left, right = likelihood.left.events, likelihood.right.events
-    alone = likelihood.of_counts(left, np.zeros(len(left)))
-    return np.maximum(alone, EXCLUDED), np.maximum(likelihood.of_counts(np.zeros(len(right)), right), UNUSED)
+    alone, unused = likelihood.of_counts(left, np.zeros(len(left))), likelihood.of_counts(np.zeros(len(right)), right)
+    return np.maximum(alone, EXCLUDED), np.maximum(unused, EXCLUDED)
 
 
 def voters_of(bigrams: sparse.csr_array) -> sparse.csr_array:

@@ -20,8 +20,9 @@ from kinemap.alignment.recovery.verdict import LEAST_LISTED, MOST_CONFIDENCE
 from kinemap.core.arrays import Bools, Floats, Ints
 
 # Tuned on benchmarks.recovery and benchmarks.verdicts.
-LEAST_DRIFT = 0.03  # no two real logs agree better, whatever their counts suggest
+LEAST_DRIFT = 0.03  # a floor on the estimated drift, as real logs are always overdispersed
 TELLING_NAME = 0.2  # the similarity of spelling that breaks a symmetry
+RUNNER_UP = 0.999  # the factor that keeps a tied rival below its match
 TEMPERING = 0.7  # counts along a walk are not independent, so their log-likelihoods are discounted
 
 
@@ -55,7 +56,7 @@ def confidence(
 
 
 def symmetry_classes(model: MatchModel, matches: Candidates, drift: float) -> Ints:
-    """By transition: its class under the symmetries that the hints leave standing, or -1."""
+    """By transition: its class under the symmetries that no hint breaks, or -1."""
     known = np.isin(matches.law, model.certain[:, 0])
     if model.spelling:
         known |= model.spelling.similarity(matches.law, matches.source, matches.target) > TELLING_NAME
@@ -68,9 +69,9 @@ def reconciled(token: Ints, is_match: Bools, searched: Floats, grouped: Floats) 
     own[token[is_match]] = np.minimum(grouped, searched)[is_match]
     rival = np.where(is_match, 0, np.maximum(grouped, searched))
     rival *= np.minimum(1, (1 - own) / np.maximum(np.bincount(token, rival, len(own)), 1e-12))[token]
-    # A rival that beats the match ties with it.
+    # Pool a match with a rival that exceeds it, as isotonic regression would, so that the match still ranks first.
     level = ((own + np.maximum(row_maxima(token, rival, len(own)), own)) / 2)[token]
-    merged: Floats = np.minimum(np.where(is_match, level, np.minimum(rival, MOST_CONFIDENCE * level)), MOST_CONFIDENCE)
+    merged: Floats = np.minimum(np.where(is_match, level, np.minimum(rival, RUNNER_UP * level)), MOST_CONFIDENCE)
     return merged
 
 

@@ -17,7 +17,7 @@ from kinemap.core.arrays import Bools, Floats, Ints
 # Tuned on benchmarks.recovery and benchmarks.verdicts.
 CONFLICT_FACTOR = 4  # a bigram that is this many times commoner than expected is a conflict, and not drift
 SIGNIFICANT = 12  # and by what G statistic: 9 against 0 in logs of one size
-CLOSE_MISFIT, CLOSE_LIFT = 0.002, 0.75
+CLOSE_MISFIT, CLOSE_LIFT = 0.002, 0.75  # see `is_close`
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class GoodnessOfFit:
 
     @property
     def is_close(self) -> bool:
-        """Whether another search could hardly do better."""
+        """The stopping rule for restarts."""
         return self.misfit < CLOSE_MISFIT and self.lift > CLOSE_LIFT
 
     @property

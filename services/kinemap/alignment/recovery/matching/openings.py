@@ -55,7 +55,7 @@ def openings(counts: Counts, openers: Ints, source: Ints, sure: Floats, states: 
     count = followed * starts[state] / going_on[state]
     confidence = (np.asarray(backing[row, state]) if len(row) else followed) / (followed + 0.2)
 
-    # Cases that start in a dead end show no successor: they go to the openers with unexplained events.
+    # Cases that start in a dead end show no successor: share them by the openers' residual counts.
     spare = counts.first[openers] - np.bincount(row, count, len(openers))
     dead = np.flatnonzero((starts > 0) & (going_on == 0))
     takers = np.argsort(-spare, kind="stable")[:3]

@@ -90,12 +90,12 @@ class Proposals:
             )
 
     def from_votes(self, sources: sparse.csr_array, targets: sparse.csr_array) -> Ints:
-        """Keys that join a law's leading sources to its leading targets, or either to a transition as common as it."""
+        """Keys that join a law's top-voted sources and targets, or either to a transition of similar frequency."""
         tails, heads = top_columns(sources, 3), top_columns(targets, 3)
         keys = [self.around(states, side) for side, ends in enumerate((tails, heads)) for states in ends[:2]]
         for rank, (source, target) in enumerate((source, target) for source in tails for target in heads):
             law = np.flatnonzero((source >= 0) & (target >= 0))
-            if rank:  # only the leaders may propose a transition that the state log never shows
+            if rank:  # only the top pair may propose a transition that the state log never shows
                 law = law[self._model.transitions.find(source[law], target[law]) >= 0]
             keys.append(self._model.key(law, source[law], target[law]))
         return np.concatenate(keys)

@@ -69,7 +69,7 @@ def _conflict(fit: GoodnessOfFit, words: Wording) -> Check:
 
 
 def _connection(fit: GoodnessOfFit, words: Wording) -> Check:
-    """Half of the way from chance to all, and more for the steps that a search can overfit or that conflict."""
+    """Chance-corrected agreement, like Cohen's κ, must reach ½ plus allowances for overfitting and conflict."""
     needed = fit.chance + max(1 - fit.chance, LEAST_ROOM) * (1 / 2 + fit.null_lift + 2 * fit.misfit)
     meaning = f"The share of consecutive {words.left} that fit together. The control has them in random order."
     evidence = Evidence("order_connected", meaning, fit.connected, fit.chance, "Order explained", "higher", needed)
