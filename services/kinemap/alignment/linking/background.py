@@ -5,7 +5,6 @@ A coincidence is evidence only as far as it was unlikely, and it was likely in a
 
 import numpy as np
 
-from kinemap.alignment.linking.counts import totals
 from kinemap.alignment.linking.lags import LOW, WIDTH
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.ordering import stable_order
@@ -17,7 +16,6 @@ SCALE = np.searchsorted(REACH, np.maximum(-LOW, LOW + WIDTH))  # by bin of lags:
 WINDOW = 2 * np.floor(REACH) + 1  # the ticks within each reach
 UNIT = 1 / 8  # nats; a byte then holds counts from e⁻¹⁴ to e¹⁸
 LEAST = -14.0
-PRIOR_PAIRS = 4  # by which n₁ / n₀ leans on a Poisson process; tuned on Hospital Billing and the pull requests
 
 
 def neighbours(kind: Ints, ticks: Floats, fewest: int) -> Ints:
@@ -31,7 +29,7 @@ def neighbours(kind: Ints, ticks: Floats, fewest: int) -> Ints:
 
     def sort(actions: Ints) -> tuple[Ints, Floats, Floats]:
         order = actions[np.argsort(ticks[actions])]
-        return order, ticks[order], _nearest_two(ticks[order], reaches)
+        return order, ticks[order], _alone_and_paired(ticks[order], reaches)
 
     def fill(k: int) -> None:
         order, ordered, _ = kinds[k]
@@ -52,50 +50,38 @@ _CODES = _coded(np.arange(1 << 12).clip(1).astype(float))
 _STEP = int(np.log(GROWTH) / UNIT)
 
 
-def _nearest_two(ordered: Floats, reaches: Floats) -> Floats:
-    """How many of the sorted times have their nearest other at each scale, and their second nearest at each."""
-    step, scales = max(len(ordered) // 20_000, 1), len(reaches) + 1
+def _alone_and_paired(ordered: Floats, reaches: Floats) -> Floats:
+    """By reach: how many of the sorted times have no other that near, and how many have exactly one."""
+    step = max(len(ordered) // 20_000, 1)
     padded = np.r_[-np.inf, -np.inf, ordered, np.inf, np.inf]
     near = np.sort([np.abs(padded[at : at + len(ordered) : step] - ordered[::step]) for at in (0, 1, 3, 4)], axis=0)
-    first, second = np.searchsorted(reaches, near[:2])
-    return totals(first * scales + second, np.full(len(first), float(step)), scales**2).reshape(scales, scales)
+    alone, few = (step * (len(row) - np.searchsorted(np.sort(row), reaches, "right")) for row in near[:2])
+    return np.array([alone, few - alone], float)
 
 
 def _expected_when_alone(counts: Floats, sizes: Ints) -> Ints:
-    """Kinds × scales × the scale of the nearest other, coded: the count expected in another such log, by Robbins.
+    """Kinds × scales, coded. A time that stands alone gets the count expected in another such log: Robbins's n₁ / n₀.
 
-    That is n₁ / n₀, the times with one other in reach over those with none, among those whose next other is as far.
-    So a batch that works in turn, and never has two in one second, is not taken for a Poisson process.
+    A kind backs off to all kinds, in proportion to its size. Below the scale at which any pair is seen, pairs are
+    taken to grow rarer with the square root of the reach, as times cluster.
     """
-    further = np.arange(counts.shape[1]) - np.arange(counts.shape[1] - 1)[:, None]
-    alone, paired = (part * (further > 0) for part in (counts.sum(axis=2)[:, None], counts.cumsum(axis=1)[:, :-1]))
-    pooled = _pooled(alone.sum(axis=2).T, paired.sum(axis=2).T, sizes).T
-    usual = np.maximum(pooled[..., None], GROWTH**-further).clip(max=1)
-    return _coded(((paired + PRIOR_PAIRS) / (alone + PRIOR_PAIRS / usual)).clip(max=1))
-
-
-def _pooled(alone: Floats, paired: Floats, sizes: Ints) -> Floats:
-    """Scales × kinds: n₁ / n₀ however far the next other is. A kind backs off to all kinds, in proportion to its size.
-
-    Below the scale at which any pair is seen, pairs are taken to grow rarer with the square root of the reach, as
-    times cluster.
-    """
+    alone, paired = counts.transpose(1, 2, 0)
     expected, unseen = np.empty(alone.shape), 1.0
     for scale in reversed(range(len(alone))):
         usual = np.minimum((paired[scale].sum() + unseen) / (alone[scale] @ sizes + 1) * np.maximum(sizes, 1), 1)
         expected[scale] = (paired[scale] + 1) / (alone[scale] + 1 / usual)
         unseen = min((max(sizes.sum() - alone[scale].sum(), 0) + unseen) / np.sqrt(GROWTH), 1)
-    return expected
+    return _coded(expected.T.clip(max=1).copy())
 
 
 @kernel
 def _count(
     ordered: Floats, order: Ints, reaches: Floats, when_alone: Ints, codes: Ints, fewest: int, found: Ints
 ) -> None:
-    """Fills in row `order[i]` for each sorted time. A scale with others has an even share of the next or more."""
+    """Fills in row `order[i]` for each of the sorted times. No scale is emptier than an even share of the next."""
     low, high = np.zeros(len(reaches), np.int64), np.zeros(len(reaches), np.int64)
     for i in range(len(ordered)):
-        time, row, wider, others, nearest = ordered[i], order[i], 0, 1, len(reaches)
+        time, row, wider, others = ordered[i], order[i], 0, 1
         for scale in range(len(reaches) - 1, -1, -1):
             if others:
                 first, end = low[scale], max(high[scale], i + 1)
@@ -107,8 +93,6 @@ def _count(
             code, left = 0, others
             while left >= len(codes):
                 code, left = code + _STEP, left >> 2
-            nearest = scale if others else nearest
-            code = code + codes[left] if others else when_alone[scale, nearest]
-            even = wider - _STEP if others or fewest else 0
-            wider = max(code if others >= fewest or not wider else 0, even)
+            code = code + codes[left] if others else when_alone[scale]
+            wider = max(code if others >= fewest or not wider else 0, wider - _STEP)
             found[row, scale] = wider

@@ -12,7 +12,6 @@ DISTANCE = np.abs(np.arange(BINS) - ZERO)
 WIDTH = 2.0 ** np.maximum(DISTANCE // 2 - 1, 0)
 _NEAR_END = np.where(DISTANCE < 4, DISTANCE, (2 + DISTANCE % 2) * WIDTH) - 0.5
 LOW = np.where(np.arange(BINS) >= ZERO, _NEAR_END, -_NEAR_END - WIDTH)  # each bin is LOW to LOW + WIDTH
-MIDDLE = LOW + WIDTH / 2
 _LAPLACE = np.exp(-np.abs(np.subtract.outer(np.arange(BINS), np.arange(BINS))) / 2)
 BLUR = _LAPLACE / _LAPLACE.sum(axis=1, keepdims=True)  # spreads each bin over about one doubling either way
 
@@ -23,14 +22,6 @@ def bin_of(ticks: float) -> int:
     # A float's exponent and first binary digit are its logarithm, to half a doubling.
     distance = min(max(int(np.float64(whole).view(np.int64) >> 51) - 2046, int(whole > 0)), ZERO)
     return ZERO + distance * (2 * (ticks > 0) - 1)
-
-
-def slopes_of(shares: Floats) -> Floats:
-    """Of the log-density in each bin, by tick. The minmod limiter takes the gentler side's, and 0 at a peak."""
-    between = np.diff(np.log(shares / WIDTH)) / np.diff(MIDDLE)
-    slopes = np.zeros(shares.shape, np.float32)
-    slopes[..., 1:-1] = np.clip(between[..., 1:], between[..., :-1].clip(max=0), between[..., :-1].clip(0))
-    return np.asarray(slopes * (WIDTH > 1))
 
 
 def bins_of(ticks: Floats) -> Ints:

@@ -17,7 +17,7 @@ from kinemap.alignment.linking.clock import Clock
 from kinemap.alignment.linking.comparisons.time_index import LEAST_SEARCHED, NEAREST, Searches, TimeIndex
 from kinemap.alignment.linking.counts import dense_shares, totals
 from kinemap.alignment.linking.events import HOUR, Events
-from kinemap.alignment.linking.lags import BINS, BLUR, DISTANCE, LOW, MIDDLE, WIDTH, bin_of, bins_of, slopes_of
+from kinemap.alignment.linking.lags import BINS, BLUR, DISTANCE, LOW, WIDTH, bin_of, bins_of
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import offsets_of, ranges
 from kinemap.core.ordering import stable_order
@@ -56,8 +56,7 @@ class Lags:
         # The null has no term for a change without an anchor, so that term is centred on its mean under a link.
         credit = -self.unmet * unmet * (not self.single)
         weight += credit[:, None]
-        by_bin = weight.astype(np.float32), slopes_of(self.lag), scale.astype(np.uint8)
-        return _Parameters(*by_bin, unanchored, unmet + credit, self.tick)
+        return _Parameters(weight.astype(np.float32), scale.astype(np.uint8), unanchored, unmet + credit, self.tick)
 
     @cached_property
     def searches(self) -> Searches:
@@ -73,7 +72,6 @@ class Lags:
 
 class _Parameters(NamedTuple):
     weight: Floats  # of an anchor, before the number of its action's neighbours is known
-    slope: Floats  # of that, by tick from the middle of the bin
     scale: Ints  # at which they are counted
     unanchored: Floats  # by kind of action: the log of the probability
     unmet: Floats  # and by transition
@@ -156,7 +154,7 @@ class Times:
     def first_guess(self, spread: float) -> Lags:
         """Any kinds may meet. Lags are within `spread` seconds, and beyond that ever less likely at each scale."""
         further = np.maximum(DISTANCE - DISTANCE[bins_of(np.array([spread / self.tick]))[0]], 0)
-        lag = WIDTH / np.maximum(np.abs(MIDDLE), max(spread / self.tick, 1)) / (1 + further) ** 2
+        lag = WIDTH / np.maximum(np.abs(LOW + WIDTH / 2), max(spread / self.tick, 1)) / (1 + further) ** 2
         if self.tick >= HOUR:
             lag = SAME_TICK * (DISTANCE == 0) + (1 - SAME_TICK) * lag / lag.sum()
         by_kind = np.bincount(self.kind, minlength=self.shape[0]) / len(self.actions) + 1e-9
@@ -336,13 +334,11 @@ def _weigh(
             i, s = anchor[j - c0], changes.kind[j]
             weight = model.unmet[s] * (changes.first <= changes.time[j] <= changes.last)
             if i != NO_ANCHOR:
-                lag = (changes.time[j] - actions.time[i]) / model.tick
-                bin_, k = bin_of(lag), actions.kind[i]
+                bin_, k = bin_of((changes.time[j] - actions.time[i]) / model.tick), actions.kind[i]
                 near, known = min(model.scale[k, s, bin_], widest), widest
                 if before != NO_ANCHOR:  # the null is conditional on the time of the anchor before
                     known = max(min(SCALE[bin_of((actions.time[i] - actions.time[before]) / model.tick)], widest), near)
                 found = model.weight[k, s, bin_] + UNIT * (float(neighbours[i, known]) - float(neighbours[i, near]))
-                found += model.slope[k, s, bin_] * (lag - MIDDLE[bin_])
                 unanchored = model.unanchored[k] * (actions.first <= actions.time[i] <= actions.last)
                 if found > weight + unanchored:
                     weight, before, total = found, i, total - unanchored
