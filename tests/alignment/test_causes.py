@@ -141,6 +141,15 @@ def test_logs_in_the_right_order_are_reliable_and_swapped_ones_are_not(clock):
     assert "swapped" in linked(simulation.laws, simulation.states).verdict.reason
 
 
+def test_a_status_that_every_case_logs_twice_is_no_sign_of_swapped_logs():
+    times = moments(200, 4)
+    states = [
+        list(zip(["New", "Queued", "Queued", "Running", "Done"], [*own, own[-1] + HOUR], strict=True)) for own in times
+    ]
+    laws = [[("submit", a), ("stage", b), ("launch", d)] for a, b, _, d in times]
+    assert linked(written(states), written(laws)).verdict.level == "reliable"
+
+
 def test_the_links_hardly_depend_on_the_seed():
     simulation = desk(600, overlap=0.5, clock={"dates_only": True, "rate": 4})
     counts = [linked(simulation.states, simulation.laws, seed=seed).links.linked_cases for seed in range(3)]

@@ -14,7 +14,7 @@ from kinemap.core.arrays import Ints
 from kinemap.core.groups import numbered
 from kinemap.core.links import UNLINKED, LinkedLog, Links
 from kinemap.core.log import Log
-from kinemap.core.variants import perplexity
+from kinemap.core.variants import perplexity, variants_of
 
 FEWEST_REPEATS = 10  # in one log and none in the other: one chance in a thousand if both repeat alike
 FEWEST_STATES = 3  # of a log that could be taken for the state log
@@ -145,7 +145,8 @@ def _seem_swapped(links: Links, states: Log, laws: Log) -> bool:
     """A state and an action fix the next state, while an action and a state leave the next action open."""
     if not all(log.has_cases for log in links.logs) or len(laws.vocabulary) < FEWEST_STATES:
         return False
-    change = np.flatnonzero(~np.isnan(links.cause_confidence[: states.offsets[min(len(states), CASES_TO_INSPECT)]]))
+    offsets = states.offsets[: CASES_TO_INSPECT + 1]
+    change = np.flatnonzero(~np.isnan(links.cause_confidence[: offsets[-1]]))
     cause, before = links.cause[change], states_before(states)[change]
     is_caused, action = cause != UNLINKED, links.placed[cause]
     law, effect = np.where(is_caused, laws.tokens[action], NO_LAW), np.full(len(laws.tokens), NO_STATE)
@@ -160,9 +161,11 @@ def _seem_swapped(links: Links, states: Log, laws: Log) -> bool:
         ours = _entropy(states.tokens[change][changes], before[changes], law[changes])
         return ours - _entropy(laws.tokens[own][actions], last[actions], effect[own][actions])
 
-    # A history of statuses repeats itself only beside an action, as automatic changes lead elsewhere.
+    # A history of statuses repeats itself only beside an action, as automatic changes lead elsewhere. Cases with
+    # the same steps are one observation of that.
     is_repeat, repeats_too = before == states.tokens[change], np.any(last == laws.tokens[own])
-    if np.count_nonzero(is_repeat & ~is_caused) >= FEWEST_REPEATS and not repeats_too:
+    variant = variants_of(states.tokens[: offsets[-1]], offsets).repeat(np.diff(offsets))[change]
+    if len(np.unique(variant[is_repeat & ~is_caused])) >= FEWEST_REPEATS and not repeats_too:
         return len(states.vocabulary) > len(laws.vocabulary) or lead(slice(None), slice(None)) > 0
     if np.count_nonzero(is_repeat) >= FEWEST_REPEATS:
         return lead(slice(None), slice(None)) > CLEARLY * len(change)
