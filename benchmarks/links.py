@@ -113,6 +113,21 @@ def without_its_links(pair: Pair) -> Pair:
     return replace(pair, actions=pair.actions[~pair.actions["ref"].isin({unit for _, unit in pair.truth})], truth=set())
 
 
+def dealt(pair: Pair, shared: float, rng: np.random.Generator) -> Pair:
+    """Of one-to-one logs. Each case that is not shared stays in one of them."""
+    cases, units = np.array(sorted(pair.truth)).T
+    side = rng.choice(3, len(cases), p=[(1 - shared) / 2, shared, (1 - shared) / 2])
+    statuses = pair.statuses[~pair.statuses["case"].isin(cases[side == 2])]
+    actions = pair.actions[~pair.actions["case"].isin(units[side == 0])]
+    truth = set(zip(cases[side == 1].tolist(), units[side == 1].tolist(), strict=True))
+    return Pair(f"{pair.name}, {shared:.0%} shared", statuses, actions, truth)
+
+
+def with_clock_ahead(pair: Pair, seconds: int) -> Pair:
+    times = pd.to_datetime(pair.actions["timestamp"], format="ISO8601") + pd.Timedelta(seconds=seconds)
+    return replace(pair, name=f"{pair.name}, {seconds:,} s off", actions=pair.actions.assign(timestamp=times))
+
+
 def merged(pair: Pair, kinemap: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The merged log and the listed pairs of cases."""
     with tempfile.TemporaryDirectory() as name:
@@ -171,7 +186,9 @@ def main() -> None:
     systems = {name: histories(options.data, name) for name in dict.fromkeys(export.system for export in EXPORTS)}
     rng, real = np.random.default_rng(options.seed), list(real_pairs(options.data))
     split = [exported(systems[export.system], export, rng) for export in EXPORTS]
-    for pairs in real, split:
+    radical, openstack, own_rng = real[4], split[7], np.random.default_rng(options.seed)
+    batches = [with_clock_ahead(radical, 19_807), dealt(radical, 0.3, own_rng), dealt(openstack, 0.3, own_rng)]
+    for pairs in real, split, batches:
         print(table_line(["Logs", "pandas", "Merged rightly", "And confidently", "Confident links right", "Causes"]))
         claims = []
         for pair in pairs:
@@ -193,7 +210,7 @@ def main() -> None:
         exported(systems[system], replace(export, name=f"{system}, ticks of {tick} s"), rng)
         for (system, tick), export in apart.items()
     ]
-    for pair in without_its_links(real[0]), without_its_links(real[2]), *strangers:
+    for pair in without_its_links(real[0]), without_its_links(real[2]), dealt(radical, 0, own_rng), *strangers:
         print(f"{pair.name}, no case shared: {len(links_in(merged(pair, options.kinemap)[0], pair))} links", flush=True)
 
 

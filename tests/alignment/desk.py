@@ -44,10 +44,10 @@ def rows(dictionary, confidence=0.0):
     return {dictionary.named(row): dictionary.count[row] for row in kept}
 
 
-def written(cases):
+def written(cases, decimals=0):
     """A log of these lists of (token, seconds), with no ids."""
     log = Log.from_sequences([[token for token, _ in case] for case in cases])
-    return replace(log, times=1.7e9 + np.round([seconds for case in cases for _, seconds in case]))
+    return replace(log, times=1.7e9 + np.round([seconds for case in cases for _, seconds in case], decimals))
 
 
 def one_stream(laws):

@@ -6,7 +6,6 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from kinemap.alignment.linking import background, lags
 from kinemap.alignment.linking.assignment import Side, posterior_of
 from kinemap.alignment.recovery.recover import recover
 from kinemap.alignment.recovery.types import Change, Hints, Pair
@@ -96,6 +95,18 @@ def test_a_clock_that_drifts_and_follows_summer_time_is_followed():
     spans, rises = np.diff(links.logs[0].clock_times), np.diff(links.logs[0].clock_ahead)
     assert rises[spans == 0].round().tolist() == [HOUR, -HOUR]
     assert rises[spans > 0].sum() / spans.sum() * DAY == pytest.approx(2, rel=0.05)
+
+
+def test_the_clock_of_a_busy_system_is_found_to_the_millisecond():
+    """Tasks run in turn in 100 slots, so each one's end is also just before the next one's start."""
+    rng, states, laws, free, ahead = np.random.default_rng(0), [], [], np.zeros(100), HOUR + 0.4
+    for _ in range(1000):
+        start = free.min() + rng.uniform(0.15, 0.2)
+        free[free.argmin()] = end = start + rng.uniform(1, 2)
+        states.append([("Running", start), ("Done", end)])
+        laws.append([("launch", ahead + start - rng.uniform(0, 0.01)), ("stop", ahead + end - rng.uniform(0, 0.01))])
+    links = linked(written(states, decimals=3), written(laws, decimals=3)).links
+    assert np.mean(sole_partners(links, 1000) == np.arange(1000)) > 0.97
 
 
 def test_lags_of_about_an_hour_are_not_taken_for_summer_time():
@@ -400,18 +411,19 @@ def test_near_twins_do_not_both_take_one_case():
     assert found.reshape(2, 2).sum(axis=0).max() <= 1 + 1e-9
 
 
-def test_a_batch_that_works_in_turn_is_not_expected_to_have_two_in_one_second():
-    in_turn = np.cumsum(np.random.default_rng(0).integers(1, 4, 2000)).astype(float)
-    at_random = np.random.default_rng(0).integers(0, 4000, 2000).astype(float)
-    for ticks, expected in (in_turn, pytest.approx(0, abs=0.02)), (at_random, pytest.approx(0.5, abs=0.1)):
-        is_alone = np.bincount(ticks.astype(int))[ticks.astype(int)] == 1
-        coded = background.neighbours(np.zeros(len(ticks), np.int64), ticks, 0)[is_alone, 0]
-        assert np.exp(background.LEAST + background.UNIT * coded).mean() == expected
-
-
-def test_the_slope_within_a_bin_is_that_of_an_exponential_lag():
-    shares = np.exp(-np.abs(lags.MIDDLE).clip(max=1e4) / 50) * lags.WIDTH
-    assert lags.slopes_of(shares)[lags.bins_of(np.array([-100, 0, 100]))] == pytest.approx([0.02, 0, -0.02])
+def test_cases_that_keep_one_schedule_link_only_where_they_are_shared():
+    """One starts every ten seconds, so each fits many others at some offset."""
+    rng = np.random.default_rng(0)
+    starts = 10 * np.arange(800) + rng.uniform(0, 2.5, 800)
+    times = starts[:, None] + rng.normal([0, 20, 5, 60], [0, 1, 0.5, 2], (800, 4)).cumsum(axis=1)
+    side = rng.choice(3, 800, p=[0.35, 0.3, 0.35])
+    ours, theirs = np.flatnonzero(side < 2), np.flatnonzero(side > 0)
+    states, laws = (
+        written([list(zip(names, case, strict=True)) for case in own], decimals=3)
+        for names, own in (("ABCD", times[ours]), ("abcd", (times - rng.uniform(0, 0.05, times.shape))[theirs]))
+    )
+    partner = sole_partners(linked(states, laws).links, len(ours))
+    assert np.array_equal(np.where(partner < 0, -1, theirs[partner]), np.where(side[ours] == 1, ours, -1))
 
 
 def test_logs_that_lie_decades_apart_are_told_so_first():

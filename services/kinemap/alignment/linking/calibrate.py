@@ -22,6 +22,8 @@ MOST = 0.75  # of a log. A case's relative is in the other log half of the time,
 SIGNIFICANCE = 1e-3
 FEWEST = 7  # links with no control; chance gives as many once in a hundred
 WEEK = 7 * DAY
+# Nats; tuned on the pull requests. The shifted clock shows no batches or relatives, which more would make into links.
+MOST_BIAS = 2.0
 
 
 class Test(NamedTuple):
@@ -96,7 +98,7 @@ def bias_of(estimate: Estimate) -> Floats:
     is_real = (ratio / (1 + ratio)).clip(1e-3, 1 - 1e-3)
     fit = np.log(is_real) @ ours + np.log1p(-is_real) @ theirs - (estimate.model.bias + step[:, None, None]) ** 2 / 2
     found: Floats = estimate.model.bias + step[fit[:, fit.max(axis=0).sum(axis=1).argmax()].argmax(axis=0)]
-    return found
+    return found if estimate.sides.is_coarse else found.clip(max=MOST_BIAS)
 
 
 def _controls(estimate: Estimate) -> list[Estimate]:

@@ -98,6 +98,11 @@ class Estimate:
         return float(self.posterior.probability.sum())
 
     @property
+    def is_diffuse(self) -> bool:
+        """Most links are spread over many cases, as when all cases keep one schedule."""
+        return 2 * len(self.probable.unit) < self.links
+
+    @property
     def is_decisive(self) -> bool:
         """The typical unit is so much likelier with its case that no other start or bias could matter."""
         return bool(self.likelihood > len(self.units) * np.log(len(self.sides.cases) + 1))

@@ -72,11 +72,15 @@ class Learner:
             estimate = Estimate(self.sides, self.trial, model, is_warming_up=round_ < warm_up)
             if self.sides.is_coarse:
                 estimate = self._unbiased(estimate) if round_ > warm_up else estimate
-            elif round_ > 1 and estimate.is_decisive:
+            elif round_ > 1 and estimate.is_decisive and not estimate.is_diffuse:
                 break
             if round_ > warm_up + 1 and _is_settled(before, estimate):
                 break
-        return replace(estimate, is_warming_up=False) if estimate.is_warming_up else estimate
+        estimate = replace(estimate, is_warming_up=False) if estimate.is_warming_up else estimate
+        if self.sides.is_coarse or not estimate.is_diffuse:
+            return estimate
+        # Anchors that fit any case add up to a high likelihood until the bias corrects for their dependence.
+        return min(estimate, self._unbiased(estimate), key=lambda trial: trial.likelihood)
 
     def converged(self, estimate: Estimate) -> Estimate:
         for round_ in range(MOST_ROUNDS):

@@ -9,7 +9,7 @@ from itertools import compress
 
 import numpy as np
 
-from kinemap.alignment.linking.calibrate import EXACT_ODDS, ODDS
+from kinemap.alignment.linking.calibrate import EXACT_ODDS, FEWEST, ODDS
 from kinemap.alignment.linking.comparisons.columns import Match
 from kinemap.alignment.linking.comparisons.overlap import Values
 from kinemap.alignment.linking.comparisons.tokens import SharedTokens
@@ -19,7 +19,7 @@ from kinemap.alignment.linking.events import HOUR, Events
 from kinemap.alignment.linking.files import BLANK
 from kinemap.alignment.linking.learning import Given, Learner
 from kinemap.alignment.linking.offsets import Peak, lags_between, peaks
-from kinemap.alignment.linking.scoring import Answers, Sides
+from kinemap.alignment.linking.scoring import DECISIVE, Answers, Sides
 from kinemap.alignment.linking.starts import first_weights, led_by_columns
 from kinemap.core.arrays import Floats, Ints
 
@@ -27,7 +27,7 @@ PAIRS_AT_ONCE = 1000  # each has up to a thousand lags
 
 
 def beats_neighbours(best: Estimate, matches: Sequence[Match], rng: np.random.Generator) -> bool:
-    """Whether L is ODDS times the null's, which compares times and the state columns of these matches."""
+    """Whether L, or the count of strong links, is ODDS times the null's. That compares times and these columns."""
     assert best.model.timing
     sides, names = best.sides, dict.fromkeys(match.state_column for match in matches)
     changes = replace(sides.changes, columns={name: sides.changes.columns[name] for name in names})
@@ -44,8 +44,12 @@ def beats_neighbours(best: Estimate, matches: Sequence[Match], rng: np.random.Ge
     learner.overlapping = columns
     tried = [*(learner.tried(peak, columns, is_led=True) for peak in starts), led_by_columns(learner)]
     null = learner.converged(max(filter(None, tried), key=lambda trial: trial.likelihood + trial.links))
-    fewer = min(len(sides.units), len(changes))
-    return len(sides.units) * best.likelihood / len(best.units) > ODDS * fewer * null.likelihood / len(null.units)
+    odds = ODDS * min(len(sides.units), len(changes)) / len(null.units) * len(best.units) / len(sides.units)
+    # Cases that keep one schedule all fit each other a little, which raises L but explains no strong link.
+    links = np.sort(best.shares[best.posterior.probability > 0.5])
+    strong = links[len(links) // 2 :]
+    rivals = np.unique(null.pairs.unit[null.shares > strong.min(initial=np.inf) - DECISIVE])
+    return best.likelihood > odds * null.likelihood or len(strong) > odds * len(rivals) + FEWEST
 
 
 def beats_recurrence(best: Estimate) -> bool:

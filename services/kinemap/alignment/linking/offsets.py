@@ -9,7 +9,7 @@ from kinemap.core.arrays import Floats, Ints
 from kinemap.core.groups import ranges
 
 REACH = DAY + 2 * HOUR  # with room for summer time and drift
-FAR_REACH = 8 * REACH
+FAR_REACH, NEAR_REACH = 8 * REACH, REACH / 250  # each is searched in as many steps
 DIFFERENCES = 2_000_000  # more are counted only to have FEWEST_TIMES
 FEWEST_TIMES = 256
 PEAKS = 3
@@ -27,7 +27,7 @@ class Peak(NamedTuple):
 
 def peaks(changes: Floats, actions: Floats, tick: float, rng: np.random.Generator, reach: float = REACH) -> list[Peak]:
     """The clearest first. A time counts once however many events have it, so a batch weighs no more than one event."""
-    step = max(tick, reach // REACH)
+    step = max(tick, reach / REACH)
     half = int(reach / step)
     changes, actions = rng.choice(changes, min(len(changes), DIFFERENCES // 64), replace=False), np.sort(actions)
     changes, actions = rng.permutation(np.unique(changes)), actions[np.diff(actions, prepend=-np.inf) > 0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from kinemap.alignment.linking.comparisons.tokens import RARITY, SharedTokens
 from kinemap.alignment.linking.em import Estimate
 from kinemap.alignment.linking.keys import is_key
 from kinemap.alignment.linking.learning import Learner
-from kinemap.alignment.linking.offsets import FAR_REACH, REACH, Peak, lags_between, peak_among, peaks
+from kinemap.alignment.linking.offsets import FAR_REACH, NEAR_REACH, REACH, Peak, lags_between, peak_among, peaks
 from kinemap.alignment.linking.scoring import Sides
 from kinemap.core.arrays import Ints
 from kinemap.core.parallel import together
@@ -36,14 +37,12 @@ def trials(learner: Learner) -> Iterator[Estimate]:
             yield (trial := learner.tried(peak if learner.given.clock_offset is None else offsets[0], by_columns.model))
             if trial.is_decisive:
                 return
-    is_found = False
-    for peak in offsets:
-        yield (trial := learner.tried(peak))
-        if trial.is_decisive:
+    tried: list[Estimate] = []
+    for peak in chain(offsets, _further_offsets(learner, tried, peaks_rng)):
+        tried.append(learner.tried(peak))
+        yield tried[-1]
+        if tried[-1].is_decisive:
             return
-        is_found |= trial.likelihood > 0
-    if not is_found:
-        yield from map(learner.tried, _far_offsets(learner, peaks_rng))
 
 
 def led_by_columns(learner: Learner) -> Estimate | None:
@@ -99,12 +98,20 @@ def _offsets(learner: Learner, rng: np.random.Generator) -> list[Peak]:
     return found if Peak(0, tick) in found else [*found[:1], Peak(0, tick), *found[1:]]
 
 
-def _far_offsets(learner: Learner, rng: np.random.Generator) -> Iterator[Peak]:
-    """The clearest peak if it is days away, as when a payment settles."""
-    if learner.sides.has_times and learner.given.clock_offset is None:
-        changes, actions = learner.sides.cases.timed(), learner.sides.units.timed()
-        found = peaks(changes.time, actions.time, max(changes.resolution, actions.resolution), rng, FAR_REACH)
-        yield from (peak for peak in found[:1] if abs(peak.ahead) > REACH)
+def _further_offsets(learner: Learner, tried: Sequence[Estimate], rng: np.random.Generator) -> Iterator[Peak]:
+    """Once the others are `tried`: finer searches around the two with most links, then one over days."""
+    if not learner.sides.has_times or learner.given.clock_offset is not None:
+        return
+    changes, actions = learner.sides.cases.timed(), learner.sides.units.timed()
+    tick = max(changes.resolution, actions.resolution)
+    for trial in sorted(tried, key=lambda trial: -trial.links)[:2]:
+        if tick < 1 and trial.model.timing:  # a busy system's lags of milliseconds hardly show in whole seconds
+            ahead = trial.model.timing.clock.at_knots[0]
+            near = peaks(changes.time, actions.time - ahead, tick, rng, NEAR_REACH)
+            yield from [peak._replace(ahead=ahead + peak.ahead) for peak in near if peak.width < 1][:1]
+    if all(trial.likelihood <= 0 for trial in tried):  # as when a payment settles
+        far = peaks(changes.time, actions.time, tick, rng, FAR_REACH)
+        yield from (peak for peak in far[:1] if abs(peak.ahead) > REACH)
 
 
 def _offset_of(sides: Sides, unit: Ints, case: Ints) -> Peak | None:
