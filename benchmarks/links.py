@@ -186,7 +186,8 @@ def main() -> None:
     systems = {name: histories(options.data, name) for name in dict.fromkeys(export.system for export in EXPORTS)}
     rng, real = np.random.default_rng(options.seed), list(real_pairs(options.data))
     split = [exported(systems[export.system], export, rng) for export in EXPORTS]
-    radical, openstack, own_rng = real[4], split[7], np.random.default_rng(options.seed)
+    radical, openstack = (pair for pair in real + split if pair.name.startswith(("RADICAL", "OpenStack")))
+    own_rng = np.random.default_rng(options.seed)
     batches = [with_clock_ahead(radical, 19_807), dealt(radical, 0.3, own_rng), dealt(openstack, 0.3, own_rng)]
     for pairs in real, split, batches:
         print(table_line(["Logs", "pandas", "Merged rightly", "And confidently", "Confident links right", "Causes"]))

@@ -165,6 +165,17 @@ def test_a_key_links_several_to_one_without_times(client, tmp_path, cases, units
     assert logs.links(client, tmp_path) == planted
 
 
+def test_two_keys_link_a_few_cases_to_many_units_each(client, tmp_path):
+    logs, planted, mails = Logs(), set(), {}
+    for _ in range(33):
+        events, order = [(0, step) for _, step in history(logs.rng)], logs.name()
+        case, mails[order] = logs.case(events, order), logs.name()
+        planted |= {(case, logs.unit(events, order)) for _ in range(5)}
+    for row in logs.statuses + logs.actions:
+        row["mail"] = mails[row.get("mine") or row["theirs"]]
+    assert logs.links(client, tmp_path) == planted
+
+
 @pytest.mark.parametrize("waiting", [0, 0.6])
 def test_a_reference_links_though_every_case_begins_with_a_placeholder(client, tmp_path, waiting):
     logs, planted = Logs(), {}

@@ -22,7 +22,7 @@ MOST = 0.75  # of a log. A case's relative is in the other log half of the time,
 SIGNIFICANCE = 1e-3
 FEWEST = 7  # links with no control; chance gives as many once in a hundred
 WEEK = 7 * DAY
-# Nats; tuned on the pull requests. The shifted clock shows no batches or relatives, which more would make into links.
+# Nats; tuned on the pull requests. With a larger bias, different cases of one batch pass for links.
 MOST_BIAS = 2.0
 
 

@@ -14,6 +14,7 @@ from kinemap.alignment.linking.neighbours import beats_neighbours, beats_recurre
 from kinemap.alignment.linking.partners import with_further_partners
 from kinemap.alignment.linking.scoring import STRONG, Sides
 from kinemap.alignment.linking.starts import led_by_columns, trials
+from kinemap.core.assignment import greedy_matching
 from kinemap.core.progress import Progress, silent
 
 LEAST_LIKELIHOOD = 20.0  # nats, or 2 a unit if that is less: the price of a clock and a few lags
@@ -72,7 +73,7 @@ def _tested(best: Estimate, given: Given, rng: np.random.Generator) -> Fitted | 
     if alike <= CLEAR and not beats_recurrence(best):
         return None
     if len(sides.overlaps.independent(matches)) > 1:  # a person and a team may still not say which case
-        if alike < UNLIKE and _could_be_alike(best):  # nor do any number of a customer's details
+        if alike < UNLIKE and _could_be_alike(best):  # the columns may all describe one customer
             return Fitted(best, False)
         is_about_cases = any(match.kind == "text" for match in matches) or not best.model.timing
         return Fitted(best, is_about_cases or _is_enough(best, rng))
@@ -107,8 +108,9 @@ def _likeness(best: Estimate) -> float:
 def _could_be_alike(best: Estimate) -> bool:
     """Whether enough linked cases in each log depart from its commonest steps to show a likeness."""
     sides, links = best.sides, best.probable
-    linked = sides.cases.take(links.case), sides.units.take(best.units[links.unit])
-    return sides.has_cases and all(unusual(cases) >= FEWEST_UNUSUAL for cases in linked)
+    links = links.take(greedy_matching(links.unit, links.case))  # as `likeness` does
+    linked = (sides.cases, links.case), (sides.units, best.units[links.unit])
+    return sides.has_cases and all(unusual(side.take(own)) >= FEWEST_UNUSUAL for side, own in linked)
 
 
 def _is_timely(best: Estimate) -> bool:

@@ -27,7 +27,7 @@ PAIRS_AT_ONCE = 1000  # each has up to a thousand lags
 
 
 def beats_neighbours(best: Estimate, matches: Sequence[Match], rng: np.random.Generator) -> bool:
-    """Whether L, or the count of strong links, is ODDS times the null's. That compares times and these columns."""
+    """Whether L, or the number of strong links, is ODDS times that of a null with these matches' state columns."""
     assert best.model.timing
     sides, names = best.sides, dict.fromkeys(match.state_column for match in matches)
     changes = replace(sides.changes, columns={name: sides.changes.columns[name] for name in names})
@@ -44,12 +44,13 @@ def beats_neighbours(best: Estimate, matches: Sequence[Match], rng: np.random.Ge
     learner.overlapping = columns
     tried = [*(learner.tried(peak, columns, is_led=True) for peak in starts), led_by_columns(learner)]
     null = learner.converged(max(filter(None, tried), key=lambda trial: trial.likelihood + trial.links))
-    odds = ODDS * min(len(sides.units), len(changes)) / len(null.units) * len(best.units) / len(sides.units)
+    # Each sample stands for its whole log, and the null for no more cases than could be linked.
+    needed = ODDS * min(len(sides.units), len(changes)) / len(null.units) * len(best.units) / len(sides.units)
     # Cases that keep one schedule all fit each other a little, which raises L but explains no strong link.
     links = np.sort(best.shares[best.posterior.probability > 0.5])
     strong = links[len(links) // 2 :]
     rivals = np.unique(null.pairs.unit[null.shares > strong.min(initial=np.inf) - DECISIVE])
-    return best.likelihood > odds * null.likelihood or len(strong) > odds * len(rivals) + FEWEST
+    return best.likelihood > needed * null.likelihood or len(strong) > needed * len(rivals) + FEWEST
 
 
 def beats_recurrence(best: Estimate) -> bool:

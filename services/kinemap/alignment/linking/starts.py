@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
@@ -38,11 +37,12 @@ def trials(learner: Learner) -> Iterator[Estimate]:
             if trial.is_decisive:
                 return
     tried: list[Estimate] = []
-    for peak in chain(offsets, _further_offsets(learner, tried, peaks_rng)):
-        tried.append(learner.tried(peak))
-        yield tried[-1]
-        if tried[-1].is_decisive:
-            return
+    for is_further in False, True:
+        for peak in _further_offsets(learner, tried, peaks_rng) if is_further else offsets:
+            tried.append(learner.tried(peak))
+            yield tried[-1]
+            if tried[-1].is_decisive:
+                return
 
 
 def led_by_columns(learner: Learner) -> Estimate | None:
