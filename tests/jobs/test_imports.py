@@ -34,7 +34,11 @@ print("pandas" in sys.modules, pyarrow.table({"a": [1]}).to_pandas().shape)
 
 @pytest.mark.parametrize(
     ("code", "library"),
-    [("from kinemap import cli; cli.main(['--help'])", "numpy"), ("import kinemap.traces.reading", "pyarrow")],
+    [
+        ("from kinemap import cli; cli.main(['--help'])", "numpy"),
+        ("from kinemap import cli; sys.argv[1:] = 'audit', '-h'; cli.main()", "numpy"),
+        ("import kinemap.traces.reading", "pyarrow"),
+    ],
 )
 def test_a_slow_library_is_not_imported_early(code, library):
     script = f"import atexit, sys; atexit.register(lambda: print({library!r} in sys.modules)); {code}"

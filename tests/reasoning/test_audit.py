@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
+from unittest.mock import patch
 
 import pytest
 
@@ -156,8 +157,11 @@ def test_a_command_on_a_home_answers_as_a_server_does_and_loads_no_other_service
 
 
 def test_an_audit_that_the_process_s_exit_cuts_short_logs_no_fault(client, period, monkeypatch, caplog):
-    (closed := ThreadPoolExecutor()).shutdown()
-    monkeypatch.setattr("kinemap.reasoning.audit_replies.check_all", closed.submit)
+    def while_exiting(*arguments):
+        with patch("concurrent.futures.thread._shutdown", True):
+            ThreadPoolExecutor().submit(print)
+
+    monkeypatch.setattr("kinemap.reasoning.audit_replies.check_all", while_exiting)
     with pytest.raises(Cancelled):
         client.audit(period[0], ["a: never Paid"])
     assert "call failed" not in caplog.text

@@ -6,7 +6,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from kinemap.cli.head_start import ANALYSES, head_start_for, imports_for
+from kinemap.cli.head_start import ANALYSES, computes_here, head_start_for, imports_for
 from kinemap.cli.signals import exiting_on_signals
 from kinemap.core.errors import explain
 
@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     own = sys.argv[1:] if arguments is None else ()  # a program that passes arguments may have other threads
-    if own and own[0] in ANALYSES:
+    if own and own[0] in ANALYSES and computes_here(own):
         from kinemap.cli.tuning import tune_for_one_answer
 
         tune_for_one_answer()

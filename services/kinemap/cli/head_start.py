@@ -27,6 +27,10 @@ ANALYSES = "audit", "waits", "compare"
 READERS = *ANALYSES, "export", "forecast", "similar"  # of merged logs, in the command's own process
 
 
+def computes_here(arguments: Sequence[str]) -> bool:
+    return not (os.environ.get("KINEMAP_SERVER") or {"-h", "--help"}.intersection(arguments))
+
+
 def imports_for(arguments: Sequence[str]) -> AbstractContextManager[None]:
     if not arguments or arguments[0] not in READERS:
         return nullcontext()
@@ -37,8 +41,7 @@ def imports_for(arguments: Sequence[str]) -> AbstractContextManager[None]:
 
 def head_start_for(arguments: Sequence[str]) -> AbstractContextManager[None]:
     modules = MODULES.get(tuple(arguments[:2]), MODULES.get(tuple(arguments[:1])))
-    is_remote = os.environ.get("KINEMAP_SERVER") or os.environ.get("KINEMAP_CLUSTER")
-    if modules is None or is_remote or {"-h", "--help"}.intersection(arguments):
+    if modules is None or os.environ.get("KINEMAP_CLUSTER") or not computes_here(arguments):
         return nullcontext()
     from kinemap.jobs.forkserver import head_start
 

@@ -87,7 +87,7 @@ class MergedRows(NamedTuple):
 
 
 class Positions:
-    """Some of them UNLINKED. They are cast and searched once, for all the arrays that they pick from."""
+    """Indices, which may be UNLINKED. Finding those once serves every array that they pick from."""
 
     def __init__(self, at: Ints) -> None:
         self.at, self.unlinked = at.astype(np.intp, copy=False), np.nonzero(at == UNLINKED)

@@ -22,7 +22,7 @@ MESSAGE_BYTES = 2000  # escaped, this stays under the 8 KiB that clients accept 
 MOST_REPLY_STREAMS = 1024  # watches, downloads and exports
 MOST_UPLOADS = 512
 PROMPT_SECONDS = 2.0  # a slower refusal has already waited out a timeout, which the caller's retries would multiply
-POOL_CLOSED = "cannot schedule new futures"  # what thread pools say once Python is exiting
+EXITING = "cannot schedule new futures after interpreter shutdown"  # as thread pools say it
 NO_RETRY = (("grpc-retry-pushback-ms", "-1"),)
 
 Handler: TypeAlias = "grpc.RpcMethodHandler[Any, Any]"
@@ -117,7 +117,7 @@ class Interceptor(grpc.ServerInterceptor):
     def _refuse(self, method: str, context: grpc.ServicerContext, error: Exception, began: float) -> None:
         if isinstance(error, grpc.RpcError):  # the caller went away in mid-stream
             raise error
-        if isinstance(error, RuntimeError) and str(error).startswith(POOL_CLOSED):  # as after Ctrl-C
+        if isinstance(error, RuntimeError) and str(error) == EXITING:  # as after Ctrl-C
             context.abort(grpc.StatusCode.CANCELLED, "the process is ending")
         refusal = (
             InvalidInput(f"the request is malformed: {error}") if isinstance(error, DecodeError) else explain(error)
