@@ -8,7 +8,7 @@ import numpy as np
 
 from kinemap.alignment.linking.calibrate import Test
 from kinemap.alignment.linking.logs import states_before
-from kinemap.alignment.recovery.types import Recovery
+from kinemap.alignment.recovery.types import Recovery, row_keys
 from kinemap.core.alignment import CONFIDENT, NO_LAW, NO_STATE, Dictionary, Evidence, Machine, Verdict
 from kinemap.core.arrays import Ints
 from kinemap.core.groups import numbered
@@ -61,6 +61,9 @@ def _counted(linked: int, cases: int) -> str:
 def judged(dictionary: Dictionary, machine: Machine, links: Links, states: Log, laws: Log, doubts: Doubts) -> Recovery:
     basis, linked = next(log.basis for log in links.logs if log.basis), links.linked_cases
     cases, reason = _counted(linked, len(states)), _reason_for(basis, linked, len(states))
+    steps = np.count_nonzero(dictionary.placed & (dictionary.source >= 0))
+    has_one_path = basis in ("ids", "columns") and perplexity(laws.tokens, laws.offsets) < steps**0.5
+    links = _with_causes_doubted(links, dictionary, states, laws) if has_one_path else links
     evidence = _evidence(dictionary, links, doubts.tests)
     found = Recovery(dictionary, machine, Verdict("reliable", reason, (), _warnings(links), evidence), "linking", links)
     if doubts.are_ids_trusted:
@@ -89,13 +92,25 @@ def judged(dictionary: Dictionary, machine: Machine, links: Links, states: Log, 
             f"{cases} in both logs, but no action in the law log causes any change.",
             "Check that the law log's event column holds the actions, and its time column the time of each.",
         )
-    steps = np.count_nonzero(dictionary.placed & (dictionary.source >= 0))
-    if basis in ("ids", "columns") and perplexity(laws.tokens, laws.offsets) < steps**0.5:
+    if has_one_path:
         return found.doubted(
             f"{cases} in both logs, but nearly all take the same steps, and order alone cannot say which causes which.",
             "Add timestamps to both logs.",
         )
     return found
+
+
+def _with_causes_doubted(links: Links, rows: Dictionary, states: Log, laws: Log) -> Links:
+    """No event is then likelier than its row: one half, unless the user gave the row."""
+    law = np.where(links.cause == UNLINKED, NO_LAW, laws.tokens[links.placed[links.cause]])
+    given = row_keys(rows.states, rows.law, rows.source, rows.target)[rows.confidence == 1]
+    is_given = np.isin(row_keys(rows.states, law, states_before(states), states.tokens), given)
+    has_given = np.isin(np.arange(len(links.action_case)), links.cause[is_given])
+    return replace(
+        links,
+        cause_confidence=np.minimum(links.cause_confidence, np.where(is_given, 1, 0.5)),
+        action_confidence=np.minimum(links.action_confidence, np.where(has_given, 1, 0.5)),
+    )
 
 
 def _evidence(dictionary: Dictionary, links: Links, tests: Sequence[Test | None]) -> list[Evidence]:
