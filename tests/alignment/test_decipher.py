@@ -160,6 +160,22 @@ def test_cut_cases_are_reported_and_do_not_pass_for_openings():
     assert {law for (law, (source, _)), (_, sure) in rows_of(found).items() if not source and sure > 0.5} == {"open"}
 
 
+@pytest.mark.parametrize(
+    ("cut", "days", "law_walks"),
+    [("states", 14, None), ("laws", 90, None), ("laws", 14, 30), ("neither", 14, None)],
+    ids=["the state log", "a few cases of the law log", "a small law log", "neither"],
+)
+def test_a_cut_in_either_log_is_reported_and_puts_openings_in_doubt(cut, days, law_walks):
+    clocks = {"states": Clock(), "laws": Clock(), cut: Clock(period_days=days, cut=True)}
+    states, _, _ = logs_of(FORK, **EXPORTED, clock=clocks["states"])
+    _, laws, _ = logs_of(FORK, law_walks, **EXPORTED, clock=clocks["laws"])
+    # "check" opens the cases too, which is then its lesser role.
+    renamed = Log.from_sequences(["check" if law == "open" else law for law in case] for case in laws)
+    found = decipher(states, replace(renamed, times=laws.times))
+    assert any("cut off at the start" in warning for warning in found.verdict.warnings) == (cut != "neither")
+    assert (rows_of(found)["check", (None, "New")][1] <= 0.5) == (cut != "neither")
+
+
 def test_a_period_in_which_no_case_opens_is_not_reliable():
     states, laws, _ = logs_of(FORK, **EXPORTED, clock=Clock(), min_length=20)
 

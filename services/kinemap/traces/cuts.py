@@ -18,9 +18,12 @@ LEAST_SHOWN = 0.25  # of the cut cases that an export of a period would have; wh
 DRIFT = 2  # the factor by which a state's open stays may have been more at the start of the log than at its end
 ACTION_DRIFT = 10  # the same for a row with an action, as one that moves cases seldom opens them too
 # Tuned on benchmarks.deciphering and the design systems of benchmarks.apart.
-FEWEST_CUT, LEAST_CUT = 3, 0.04  # a log is truncated if so many cases, and this share of them, begin in the middle
+LEAST_CUT = 0.04  # a log is truncated if this share of its cases begin in the middle
 LEAST_OPEN = 0.1  # and censored if this share is still under way at its end
 EARLY = 0.35  # of the log's span; steady arrivals have their median at 0.5
+EARLIEST, FEWEST_EARLIEST = 0.1, 20  # the share of cases that is compared with the rest, and the fewest to compare
+LEAST_DISTANCE = 0.14  # total variation between their first tokens and the rest's, beyond sampling noise
+FEWEST_CUT = 3  # cases that begin in the middle, before a check of a log without times excuses them
 
 
 class Firsts(NamedTuple):
@@ -158,9 +161,25 @@ def has_ended(traces: Traces, end: float, awaited: Ints) -> Bools:
     return ended
 
 
-def is_truncated(cut: float, cases: float) -> bool:
-    """Whether too many cases begin in the middle to be exceptions."""
-    return cut >= max(FEWEST_CUT, LEAST_CUT * cases)
+def is_truncated(states: Log, laws: Log, unopened: float) -> bool:
+    """Whether either log has lost the starts of cases. `unopened` is a fit's share of such cases in the law log.
+
+    A fit says nothing of the state log, and `began_earlier` takes too many whole state logs for cut ones.
+    """
+    return unopened > LEAST_CUT or _first_cases_differ(states) or _first_cases_differ(laws)
+
+
+def _first_cases_differ(log: Log) -> bool:
+    """Whether the earliest cases begin with other tokens than the rest, as cut cases first show early in a log."""
+    if log.times is None:
+        return False
+    firsts = log.offsets[:-1][~np.isnan(log.times[log.offsets[:-1]])]
+    if (count := int(EARLIEST * len(firsts))) < FEWEST_EARLIEST:
+        return False
+    tokens = log.tokens[firsts[np.argsort(log.times[firsts], kind="stable")]]
+    early, rest = (np.bincount(part, minlength=len(log.vocabulary)) / len(part) for part in np.split(tokens, [count]))
+    noise = np.sqrt(rest * (1 - rest) / count).sum() / 2
+    return bool(np.abs(early - rest).sum() / 2 > LEAST_DISTANCE + noise)
 
 
 def is_censored(log: Log) -> bool:
@@ -184,11 +203,13 @@ def is_cohort(log: Log) -> bool:
 def may_be_cut(log: Log, waits: Waits, is_midway: Bools) -> tuple[Bools, Bools]:
     """By case: whether one of these waits could span the log's start before it, and the log's end after it.
 
-    This is `Flows`' rule for kinds that open no case. It takes the waits of another log, with tokens as their kinds,
-    since a day's export shows none of its own. Without times, only the number that begin midway is evidence.
+    A case may have begun earlier if its first event comes no later into the log than the longest wait before such an
+    event, or no such wait is known. It may go on if the log ends within the longest wait after its last event.
+    The waits come from another log, since a day's export is too short to show them; their kinds and states are tokens.
+    Without times, all cases may have begun earlier if many begin in the middle, and none is taken to go on.
     """
     if log.times is None or np.isnan(log.times).all():
-        return np.full(len(log), is_truncated(int(is_midway.sum()), len(log))), np.zeros(len(log), bool)
+        return np.full(len(log), is_midway.sum() >= max(FEWEST_CUT, LEAST_CUT * len(log))), np.zeros(len(log), bool)
     (start, end), firsts, lasts = extent(log.times), log.offsets[:-1], log.offsets[1:] - 1
     each, since = np.ones(len(waits.kind)), log.times[firsts] - start
     before = _beyond(waits.kind, waits.seconds, each, log.tokens[firsts], since)

@@ -15,7 +15,7 @@ from kinemap.core.durations import spoken
 from kinemap.core.log import Log
 from kinemap.core.parallel import in_parallel, kernel
 from kinemap.core.progress import Progress, silent
-from kinemap.traces.cuts import Waits, may_be_cut
+from kinemap.traces.cuts import may_be_cut
 
 SURPRISE = 0.01  # a step is surprising when it is this much less likely than the usual step from the same place
 NOISE_RATE = 0.02  # in a likelihood, the mixture weight of noise, so that one impossible step does not make it 0
@@ -66,7 +66,7 @@ def check_log(decoder: Decoder, log: Log, level: Level, precedent: Precedent, pr
     firsts, ends = _slots(log)
     events = np.delete(np.arange(len(probability)), ends)
     kind = np.where(probability == 0, IMPOSSIBLE, np.where(relative < SURPRISE, UNLIKELY, FINE))
-    began_before, is_open = may_be_cut(log, Waits(*precedent.longest()), is_piece)
+    began_before, is_open = may_be_cut(log, precedent.longest(), is_piece)
     began_before, is_open = began_before | ~is_edge[:-1], is_open | ~is_edge[1:]
     kind[ends] = np.where(is_open, FINE, np.maximum(kind[ends], UNLIKELY))
     opening = firsts[is_piece | ((kind[firsts] == UNLIKELY) & began_before)]

@@ -10,6 +10,7 @@ from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import numbered, offsets_of
 from kinemap.core.log import Log
 from kinemap.core.ordering import stable_order
+from kinemap.traces.cuts import Waits
 
 RARE = 0.01  # of a step's waits are longer than its `long` one
 SLOW_FACTOR = 2.0  # a wait is slow if it is this many times the `long` one
@@ -71,10 +72,10 @@ class Precedent:
         place = np.where(np.isin(keys, self.pairs), np.searchsorted(self.pairs, keys), -1)
         return np.append(self.usual, np.nan)[place], np.append(self._slow, np.nan)[place]
 
-    def longest(self) -> tuple[Ints, Floats, Ints]:
-        """For each step with known waits: its second token, its longest wait that is not slow, and its first token."""
+    def longest(self) -> Waits:
+        """For each step with known waits: the longest that is not slow."""
         before, after = np.divmod(self.pairs, self.size + 1)
-        return after - 1, self._slow, before - 1
+        return Waits(kind=after - 1, seconds=self._slow, state=before - 1)
 
     @property
     def _slow(self) -> Floats:

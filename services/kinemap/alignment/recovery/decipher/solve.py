@@ -62,7 +62,7 @@ def decipher(
     # With idling, a false row can also gain about a nat on each step on which the logs disagree.
     misfit = paths.misfit + structure.idle * departure([check.evidence for check in checks])
     found = posterior(outcome, paths, misfit, rng, quick=quick or is_unrelated)
-    are_cut = is_truncated(unopened * len(laws), len(laws))
+    are_cut = is_truncated(states, laws, unopened)
     dictionary, later = dictionary_of(inputs, found, may_idle=structure.idle, are_cut=are_cut)
     changes = dictionary.count * (dictionary.source != dictionary.target if structure.idle else 1)
     settled = float(changes @ dictionary.confidence / max(changes.sum(), 1))
