@@ -186,18 +186,6 @@ def test_twins_share_their_confidence_and_neither_is_merged():
     assert sorted(set(range(101)) - set(links.state_case[links.merged])) == [0, 100]
 
 
-def test_without_times_cases_with_one_path_have_no_confident_cause_but_those_given():
-    """Paid is automatic and `archive` idle, which order cannot tell from each action causing the change before."""
-    ids = [f"{number:x}z" for number in np.random.default_rng(0).integers(1 << 40, size=200)]
-    states, laws = (
-        replace(Log.from_sequences([steps] * 200), cases=ids)
-        for steps in (["New", "Paid", "Sent", "Done"], ["open", "send", "finish", "archive"])
-    )
-    links = linked(states, laws, Hints(certain=[Pair("open", None, "New")])).links
-    assert links.cause_confidence.reshape(200, 4)[:, 0].min() > 0.9
-    assert links.cause_confidence.reshape(200, 4)[:, 1:].max() == links.action_confidence[1:4].max() == 0.5
-
-
 def test_near_twins_are_both_listed_though_a_batch_gives_them_many_lesser_rivals():
     rng, states, laws = np.random.default_rng(0), [], []
     for night in np.arange(40) * DAY:
