@@ -180,7 +180,7 @@ def clouds(
 ) -> None:
     """Show how vague terms are: how far their points differ between the models."""
     with connect() as client:
-        found, vague = client.kb._clouds(name, terms or (), k, axes)
+        found, vague = client.kb.clouds_and_vague_terms(name, *terms or (), k=k, axes=axes)
     if as_json:
         more = ({"points": cloud.points.tolist(), "stands_out": cloud.term in vague} for cloud in found)
         print_json({"clouds": [cloud._asdict() | fields for cloud, fields in zip(found, more, strict=True)]})

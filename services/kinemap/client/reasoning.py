@@ -102,14 +102,14 @@ class KnowledgeCalls:
 
     def clouds(self, kb: RunLike, *terms: str, k: int | None = None, axes: int | None = None) -> list[Cloud]:
         """Some terms, or the `k` vaguest, each with its point in every member on the first principal axes."""
-        return self._clouds(kb, terms, k, axes)[0]
+        return self.clouds_and_vague_terms(kb, *terms, k=k, axes=axes)[0]
 
     def vague_terms(self, kb: RunLike, *terms: str, k: int | None = None) -> list[str]:
         """The terms of those `clouds` that are wider than the median one beyond chance."""
-        return self._clouds(kb, terms, k, None)[1]
+        return self.clouds_and_vague_terms(kb, *terms, k=k)[1]
 
-    def _clouds(
-        self, kb: RunLike, terms: Sequence[str], k: int | None, axes: int | None
+    def clouds_and_vague_terms(
+        self, kb: RunLike, *terms: str, k: int | None = None, axes: int | None = None
     ) -> tuple[list[Cloud], list[str]]:
         """Both `clouds` and `vague_terms`, from one call."""
         import numpy as np

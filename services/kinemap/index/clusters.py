@@ -21,7 +21,7 @@ TRAINING_ROUNDS = 8
 BLOCK_ROWS = 1 << 16
 TRIAL_QUERIES = 256
 TRIAL_NEIGHBOURS = 10
-TRIAL_RECALL = 0.98  # leaves room for sampling error above the promised 0.95
+TRIAL_RECALL = 0.98  # on 2,560 neighbours, so the true recall is within about 0.01 of it
 
 
 def build(vectors: Floats) -> Clusters:

@@ -19,8 +19,7 @@ WORST_FIRST = pb.STANDING_VIOLATED, pb.STANDING_OVERRULED, pb.STANDING_HAS_EXCEP
 def knowledge_page(client: Client, run: Run) -> Page:
     summary = result_of(run, pb.KnowledgeSummary)
     statements = sorted(client.kb.rules(run), key=_urgency)
-    clouds = client.kb.clouds(run, k=CLOUDS) if summary.members and summary.terms else []
-    marked = client.kb.vague_terms(run, k=CLOUDS) if clouds else []
+    clouds, marked = client.kb.clouds_and_vague_terms(run, k=CLOUDS) if summary.members and summary.terms else ([], [])
     vague = [cloud[:2] for cloud in clouds if cloud.term in marked]
     data = {
         "statements": table_of(STATEMENT_COLUMNS, map(_statement_row, statements), total=len(statements)),

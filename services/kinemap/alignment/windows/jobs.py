@@ -34,7 +34,8 @@ NO_SAMPLE = f"no sample of the logs shows a shared case, which windows need; try
 def align_in_windows(request: AlignRequest, job: Job) -> AlignResult:
     rows, links = known_of(request, job)
     if links:
-        raise InvalidInput(f"windows take known rows, but no known links; leave them out, or {WHOLE}")
+        later = "give them afterwards to `kinemap update NAME --known FILE`"
+        raise InvalidInput(f"windows take known rows, but no known links; {later}, or {WHOLE}")
     return _Windows(with_answers(request, rows, ()), job).result()
 
 
