@@ -120,7 +120,7 @@ def dealt(pair: Pair, shared: float, rng: np.random.Generator) -> Pair:
     statuses = pair.statuses[~pair.statuses["case"].isin(cases[side == 2])]
     actions = pair.actions[~pair.actions["case"].isin(units[side == 0])]
     truth = set(zip(cases[side == 1].tolist(), units[side == 1].tolist(), strict=True))
-    return Pair(f"{pair.name}, {shared:.0%} shared", statuses, actions, truth)
+    return Pair(f"{pair.name}, {shared:.0%} shared" if shared else pair.name, statuses, actions, truth)
 
 
 def with_clock_ahead(pair: Pair, seconds: int) -> Pair:

@@ -11,7 +11,7 @@ def equal_times(changes: pd.DataFrame, actions: pd.DataFrame) -> pd.Series:
 
 
 def nearest_times(changes: pd.DataFrame, actions: pd.DataFrame) -> pd.Series:
-    sides = (side[["case", "time"]].sort_values("time") for side in (changes, actions))
+    sides = (side[["case", "time"]].sort_values("time", kind="stable") for side in (changes, actions))
     return _elected(pd.merge_asof(*sides, on="time", suffixes=("", "_law"), direction="nearest").assign(vote=1))
 
 
@@ -20,4 +20,4 @@ VOTES = {"a pandas join on equal times": equal_times, "pandas' merge_asof": near
 
 def _elected(met: pd.DataFrame) -> pd.Series:
     totals = met.groupby(["case", "case_law"], sort=False, as_index=False)["vote"].sum()
-    return totals.sort_values("vote").drop_duplicates("case", keep="last").set_index("case")["case_law"]
+    return totals.sort_values("vote", kind="stable").drop_duplicates("case", keep="last").set_index("case")["case_law"]
