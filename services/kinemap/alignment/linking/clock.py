@@ -118,7 +118,7 @@ class Clock:
 
 
 def _theil_sen(times: Floats, values: Floats) -> float:
-    """The median slope over all pairs. SciPy's needs `scipy.stats`, whose import would add 0.4 s to every link."""
+    """The median slope over all pairs. SciPy's needs `scipy.stats`, whose import makes a small `align` a quarter slower."""
     first, second = np.triu_indices(len(times), 1)
     return float(np.median((values[second] - values[first]) / (times[second] - times[first])))
 
