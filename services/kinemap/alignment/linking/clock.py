@@ -118,7 +118,7 @@ class Clock:
 
 
 def _theil_sen(times: Floats, values: Floats) -> float:
-    """The median slope over all pairs. SciPy's needs `scipy.stats`, whose import makes a small `align` a quarter slower."""
+    """The median slope over all pairs. Importing SciPy's from `scipy.stats` makes a small `align` a quarter slower."""
     first, second = np.triu_indices(len(times), 1)
     return float(np.median((values[second] - values[first]) / (times[second] - times[first])))
 
