@@ -16,7 +16,9 @@ def test_a_knowledge_base_shows_rules_and_clouds(view, kinemap, client, alignmen
     rule = f'forall y: not transition("{CLOSER}", y)'
     base = client.kb.create(statements=[rule], from_alignment=alignment, ensemble=Ensemble(members=2, epochs=30))
     assert "No term is vaguer than the rest" in kinemap("kb", "clouds", base.id).out  # two models cannot show it
-    monkeypatch.setattr(type(client.kb), "vague_terms", lambda *_, **__: [SCRIPT])
+    assert client.kb.vague_terms(base) == []
+    both = type(client.kb).clouds_and_vague_terms
+    monkeypatch.setattr(type(client.kb), both.__name__, lambda *given, **named: (both(*given, **named)[0], [SCRIPT]))
     report = view(base)
 
     assert report.texts(".verdict strong") == ["Verified"]
