@@ -107,8 +107,7 @@ def linked_rows(state_side: Side, law_side: Side, links: Links) -> Iterator[Merg
     """Every event of both logs: the state log's cases with their actions, and then the actions left over."""
     states, laws, partner = state_side.log, law_side.log, sole_partners(links, len(state_side.log))
     changes, placements = _in_order(states, laws, links)
-    left = np.roll(states.tokens, 1)
-    left[states.unbroken[:-1]] = NO_STATE
+    left = states_before(states)
     case = np.repeat(np.arange(len(states), dtype=np.int32), states.lengths)
 
     def batch(start: int) -> MergedRows:
@@ -156,6 +155,12 @@ def _in_order(states: Log, laws: Log, links: Links) -> tuple[Ints, Ints]:
     idle = idle[(idle < len(laws.tokens)) | (links.action_case[idle] != UNLINKED)]
     case_start = picked(states.offsets, links.action_case[idle], len(states.tokens))
     return interleaved(links.cause, idle, links.action_after[idle], case_start)
+
+
+def states_before(states: Log) -> Ints:
+    before = np.roll(states.tokens, 1)
+    before[states.unbroken[:-1]] = NO_STATE
+    return before
 
 
 def sole_partners(links: Links, cases: int) -> Ints:

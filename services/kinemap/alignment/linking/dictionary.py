@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from kinemap.alignment.linking.counts import quartiles, totals
-from kinemap.alignment.linking.logs import states_before
 from kinemap.alignment.linking.losses import beyond_gaps, beyond_losses, loss_rate
 from kinemap.alignment.recovery.machine import machine_of
 from kinemap.alignment.recovery.types import Hints, row_keys
@@ -17,7 +16,7 @@ from kinemap.core.links import UNLINKED, Links
 from kinemap.core.log import Log
 from kinemap.core.parallel import together
 from kinemap.core.survival import OPEN, Stays, extent, stay_lengths
-from kinemap.merged.rows import picked
+from kinemap.merged.rows import picked, states_before
 
 SUREST = 0.9999  # 1 is kept for what the user says
 

@@ -9,11 +9,11 @@ import numpy as np
 from kinemap.alignment.linking.comparisons.mapped import Labels
 from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.files import BLANK, Column, File
-from kinemap.core.alignment import NO_STATE
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.groups import numbered, offsets_of
 from kinemap.core.log import Log
 from kinemap.formats.table.arrays import text_array
+from kinemap.merged.rows import states_before
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +34,6 @@ class Units(NamedTuple):
     has_cases: bool
     column: str = ""  # that of the cases, if it was a guess
     ids: Sequence[str] | None = None  # by `log_case`, if the cases are not the log's own
-
-
-def states_before(states: Log) -> Ints:
-    before = np.roll(states.tokens, 1)
-    before[states.unbroken[:-1]] = NO_STATE
-    return before
 
 
 def changes_of(states: Log, file: File, rng: np.random.Generator) -> tuple[Events, Steps]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kinemap.alignment.linking.calibrate import Test
-from kinemap.alignment.linking.logs import states_before
 from kinemap.alignment.recovery.types import Recovery, row_keys
 from kinemap.core.alignment import CONFIDENT, NO_LAW, NO_STATE, Dictionary, Evidence, Machine, Verdict
 from kinemap.core.arrays import Ints
@@ -15,6 +14,7 @@ from kinemap.core.groups import numbered
 from kinemap.core.links import UNLINKED, LinkedLog, Links
 from kinemap.core.log import Log
 from kinemap.core.variants import perplexity, variants_of
+from kinemap.merged.rows import states_before
 
 FEWEST_REPEATS = 10  # in one log and none in the other: one chance in a thousand if both repeat alike
 FEWEST_STATES = 3  # of a log that could be taken for the state log
