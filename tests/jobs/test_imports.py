@@ -45,6 +45,18 @@ def test_a_slow_library_is_not_imported_early(code, library):
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split()[-1] == "False"
 
 
+def test_only_a_clock_that_drifts_imports_scipy_s_statistics():
+    script = """
+import sys, numpy as np, kinemap.alignment.linking.link
+from kinemap.alignment.linking.clock import Clock
+times, noise = np.arange(1000) * 1e4, np.random.default_rng(0).normal(0, 20, 1000)
+for rate in 0, 1e-4:
+    clock = Clock.steady(0, (0, 1e7)).refitted(times, noise - rate * times, 1)
+    print(round(np.ptp(clock.at_knots), -1), "scipy.stats" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0.0 False\n1000.0 True\n"
+
+
 def test_importing_the_jobs_starts_no_python_thread():
     """The fork server imports them, and a forked child would inherit a thread's locks without the thread."""
     kinds = [kind for service in all_services() for kind in service.kinds]

@@ -95,12 +95,13 @@ class Clock:
     def refitted(self, times: Floats, lags: Floats, tick: float) -> Self:
         """The simplest clock that leaves these lags at 0: steady, drifting evenly, or wandering."""
         ends, ahead = self.knots[[0, -1]], self.drifted(times) - lags
-        steady = replace(self, knots=ends, at_knots=np.full(2, centre_and_spread(ahead, tick)[0]))
+        centre, scatter = centre_and_spread(ahead, tick)
+        steady = replace(self, knots=ends, at_knots=np.full(2, centre))
         blocks = np.array_split(np.argsort(times, kind="stable"), min(max(len(times) // LEAST_BLOCK, 1), BLOCKS))
         when = np.array([times[block[len(block) // 2]] for block in blocks])
         if len(blocks) < 3 or np.any(np.diff(when) <= 0):
             return steady
-        slope = _theil_sen(when, np.array([np.median(ahead[block]) for block in blocks]))
+        slope = _drift(when, np.array([np.median(ahead[block]) for block in blocks]), scatter)
         if abs(slope) > MOST_DRIFT:
             return steady
         off_line = ahead - slope * (times - ends[0])
@@ -117,10 +118,17 @@ class Clock:
         return best
 
 
-def _theil_sen(times: Floats, values: Floats) -> float:
-    """The median slope over all pairs. Importing SciPy's from `scipy.stats` makes a small `align` a quarter slower."""
-    first, second = np.triu_indices(len(times), 1)
-    return float(np.median((values[second] - values[first]) / (times[second] - times[first])))
+def _drift(times: Floats, ahead: Floats, scatter: float) -> float:
+    """The Theil-Sen slope, or 0 if the first and last thirds differ by no more than the anchors' standard deviation.
+
+    A line that flat would bring under `LEAST_GAIN` of the anchors into line.
+    """
+    third = len(ahead) // 3
+    if abs(np.median(ahead[-third:]) - np.median(ahead[:third])) <= max(scatter, LEAST_DRIFT):
+        return 0.0
+    from scipy.stats import theilslopes  # slow to import, and few clocks drift
+
+    return float(theilslopes(ahead, times).slope)
 
 
 def densest_half(values: Floats) -> tuple[float, float]:

@@ -18,7 +18,7 @@ from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.scoring import Sides
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.assignment import greedy_matching
-from kinemap.formats.table.arrays import text_array
+from kinemap.formats.table.arrays import text_array, to_arrow, to_numpy
 
 MOST_PAIRS = 4096
 COMMON_KINDS = 12
@@ -108,7 +108,7 @@ def _features(cases: Events) -> Floats:
     """Cases × features, as standard scores of the rank of the difference from the case before, which has no trend."""
     first, last = (extreme.reduceat(cases.time, cases.offsets[:-1]) for extreme in (np.fmin, np.fmax))
     steps = np.nan_to_num(np.diff([*np.log1p(_counts(cases)), first, last, np.log1p(last - first)], axis=1))
-    # Twice the midranks. Importing scipy.stats for them would take longer than linking a small log.
-    ranks = np.array([np.add(*(np.searchsorted(np.sort(row), row, end) for end in ("left", "right"))) for row in steps])
-    ranks = ranks[ranks.std(axis=1) > 0]
+    # Midranks by Arrow, which is loaded already. Importing scipy.stats takes longer than linking a small log.
+    ranks = np.array([to_numpy(pc.rank_quantile(to_arrow(row)), np.float64) for row in steps])
+    ranks = ranks[np.ptp(ranks, axis=1) > 0]
     return np.transpose((ranks - ranks.mean(axis=1, keepdims=True)) / ranks.std(axis=1, keepdims=True))
