@@ -12,9 +12,9 @@ from kinemap.alignment.linking.link import link
 from kinemap.alignment.linking.logs import changes_of, units_of
 from kinemap.alignment.linking.scoring import Sides
 from kinemap.alignment.recovery.types import NO_HINTS
+from kinemap.core.durations import DAY, HOUR
 from kinemap.core.progress import silent
 from kinemap.store.links import LINK_MODELS
-from kinemap.world.timing import DAY, HOUR
 from tests.alignment.desk import desk, linked, right, rows, written
 
 

@@ -11,8 +11,8 @@ from kinemap.alignment.linking.files import BLANK, Column, File
 from kinemap.alignment.linking.logs import changes_of, units_of
 from kinemap.alignment.linking.scoring import Scorer, Sides
 from kinemap.alignment.recovery.types import Recovery
+from kinemap.core.durations import DAY
 from kinemap.formats.table.arrays import text_array
-from kinemap.world.timing import DAY
 from tests.alignment.desk import desk, linked, partners, written
 
 

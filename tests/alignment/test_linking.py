@@ -9,12 +9,12 @@ import pytest
 from kinemap.alignment.linking.assignment import Side, posterior_of
 from kinemap.alignment.recovery.recover import recover
 from kinemap.alignment.recovery.types import Change, Hints, Pair
+from kinemap.core.durations import DAY, HOUR
 from kinemap.core.errors import InvalidInput
 from kinemap.core.groups import offsets_of, ranges
 from kinemap.core.links import UNLINKED
 from kinemap.core.log import Log
 from kinemap.merged.rows import sole_partners
-from kinemap.world.timing import DAY, HOUR
 from tests.alignment.desk import desk, linked, one_stream, partners, right, rows, written
 
 

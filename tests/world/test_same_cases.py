@@ -10,12 +10,13 @@ import numpy as np
 import pytest
 
 from examples.generate import write_examples
+from kinemap.core.durations import DAY, HOUR
 from kinemap.core.errors import InvalidInput, NotFound
 from kinemap.core.links import UNLINKED
 from kinemap.formats.logs.read import read_log
 from kinemap.world.settings import Clock
 from kinemap.world.tickets import ticket_world
-from kinemap.world.timing import DAY, EPOCH, HOUR
+from kinemap.world.timing import EPOCH
 from tests.world.test_simulate import EXAMPLES, WORLD, events, run
 
 FINE = {"resolution": 0.001, "state_resolution": 0.001}

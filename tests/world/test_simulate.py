@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from kinemap.core.durations import DAY
 from kinemap.core.errors import InvalidInput, LimitExceeded
 from kinemap.core.world import World
 from kinemap.formats.logs.read import read_log
@@ -14,7 +15,7 @@ from kinemap.world.generate import generate
 from kinemap.world.settings import Clock, SimulationSettings, WorldSettings
 from kinemap.world.simulate import simulate
 from kinemap.world.tickets import WORKFLOW, ticket_world
-from kinemap.world.timing import DAY, EPOCH
+from kinemap.world.timing import EPOCH
 
 WORLD = generate(WorldSettings(20, names="paper", connected=True), 0)
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -6,6 +6,7 @@ from kinemap.alignment.paper.settings import PaperSettings
 from kinemap.alignment.recovery.types import Method
 from kinemap.alignment.spaces.common_space import MapSettings
 from kinemap.core import limits
+from kinemap.core.durations import DAY
 from kinemap.core.enums import enum_word
 from kinemap.core.errors import InvalidInput
 from kinemap.jobs.stages import Stages
@@ -18,7 +19,7 @@ from kinemap.v1.embedding_pb2 import TrainSpaceRequest
 from kinemap.v1.world_pb2 import ImportLogRequest
 
 MOST_RIDGE = 1000
-MOST_CLOCK_OFFSET = 36_525 * 86_400  # 100 years, as an anonymised export may have all its dates shifted
+MOST_CLOCK_OFFSET = 36_525 * DAY  # 100 years, as an anonymised export may have all its dates shifted
 LINKING = pb.ALIGN_METHOD_UNSPECIFIED, pb.ALIGN_METHOD_LINKING
 METHODS: Mapping[int, Method] = {
     pb.ALIGN_METHOD_UNSPECIFIED: "auto",

@@ -18,7 +18,7 @@ from kinemap.cli.output import (
     warn_unless_reliable,
 )
 from kinemap.cli.session import connect
-from kinemap.core.durations import SECONDS, spoken
+from kinemap.core.durations import DAY, spoken
 from kinemap.core.plurals import counted
 from kinemap.report.words import compared, evidence_in, evidence_of, folded, kind_of, partners_of, relation_of, rows_in
 
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from kinemap.v1.common_pb2 import Run
     from kinemap.v1.linking_pb2 import CaseComparison, LinkedLog, TimelineRow
 
-DAY = SECONDS["d"]
 SHOWN_STEPS = 2
 TIME_FIELDS = "state_time", "law_time"
 LAG_FIELDS = "lag", "usual_lag"

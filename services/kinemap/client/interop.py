@@ -1,6 +1,5 @@
 """Results in the forms that other tools take: graph files, pandas and gensim."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from kinemap.client.destinations import Destination, delivering
@@ -53,10 +52,11 @@ class InteropCalls(MapCalls, EmbeddingCalls):
 
     def log_frame(self, run: RunLike) -> "DataFrame":
         """A log's events in order: `case`, `event`, and `time` in UTC if it has times."""
+        from kinemap.core.log import case_ids
+
         pandas, log = imported_pandas(), self.log(run)
-        cases: Sequence[str] = log.cases or [str(number + 1) for number in range(len(log))]
         events = pandas.Categorical.from_codes(log.tokens, log.vocabulary)
-        frame: DataFrame = pandas.DataFrame({"case": pandas.Index(cases).repeat(log.lengths), "event": events})
+        frame: DataFrame = pandas.DataFrame({"case": pandas.Index(case_ids(log)).repeat(log.lengths), "event": events})
         if log.times is not None:
             frame["time"] = pandas.to_datetime((log.times * 1e6).round(), unit="us", utc=True)
         return frame

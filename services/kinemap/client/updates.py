@@ -10,10 +10,11 @@ from kinemap.client.sources import Fetched, LogSource, fetched
 from kinemap.client.world import LogColumns, WorldCalls
 from kinemap.core.errors import InvalidInput, WrongState
 from kinemap.formats.output import STANDARD_STREAM
+from kinemap.rpc.combined import logs_in
 from kinemap.v1 import alignment_pb2 as pb
 from kinemap.v1.common_pb2 import Run
 from kinemap.v1.updates_pb2 import LikelyCases, LinkActionsRequest, NewAction
-from kinemap.v1.world_pb2 import CombineLogsRequest, ImportLogRequest
+from kinemap.v1.world_pb2 import ImportLogRequest
 
 
 class UpdateCalls(AlignmentCalls, WorldCalls):
@@ -72,9 +73,7 @@ class UpdateCalls(AlignmentCalls, WorldCalls):
             return [log.reading for log in summary.logs], summary.one_table
         if run.kind != "align":
             raise WrongState(f"{run.name or run.id} is a run of kind {run.kind}; name an alignment")
-        logs = [self.get_run(run.inputs[field]) for field in ("states", "laws")]
-        if logs[1].request.Unpack(combined := CombineLogsRequest()):
-            logs[1:] = map(self.get_run, combined.logs)
+        logs = [self.get_run(log) for log in (run.inputs["states"], *logs_in(self.get_run(run.inputs["laws"])))]
         readings = [ImportLogRequest() for _ in logs]
         for log, reading in zip(logs, readings, strict=True):
             if not log.request.Unpack(reading):

@@ -5,7 +5,8 @@ import re
 from kinemap.core.errors import InvalidInput
 
 YEARS = -62_135_596_800, 253_402_300_800  # the starts of the years 1 and 10000
-SECONDS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+SECONDS = {"d": DAY, "h": HOUR, "min": MINUTE, "s": 1}
 SPELLINGS = {"d": "d|days?", "h": "h|hrs?|hours?", "min": "m|mins?|minutes?", "s": "s|secs?|seconds?"}
 AMOUNT = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
 TYPED = re.compile("".join(rf"(?:(?P<{unit}>{AMOUNT}) ?(?:{words}) ?)?" for unit, words in SPELLINGS.items()))
@@ -16,7 +17,7 @@ def spoken(seconds: float) -> str:
     size = abs(seconds)
     if size < 10:
         return f"{round(size, 3 if size < 0.1 else 1):g} s"
-    step = next((small for large, small in ((86_400, 3600), (3600, 60)) if size >= large), 1)
+    step = next((small for large, small in ((DAY, HOUR), (HOUR, MINUTE)) if size >= large), 1)
     left, parts = round(size / step) * step, []
     for unit, length in SECONDS.items():
         count, left = divmod(left, length)

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.durations import DAY
 
 UNLINKED = -1
-DAY = 86_400
 # What says which case is which. With `events` the action log has no cases, and with `rows` one table holds both logs.
 Basis: TypeAlias = Literal["times", "ids", "ids and times", "columns", "columns and times", "events", "rows"]
 

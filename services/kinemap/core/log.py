@@ -123,3 +123,8 @@ class Log:
         mixed = self.take(rng.permutation(len(self)))
         tokens = by_blocks(np.argsort(order).astype(np.int32).take, mixed.tokens)
         return replace(mixed, tokens=tokens, vocabulary=[self.vocabulary[i] for i in order.tolist()])
+
+
+def case_ids(log: Log) -> Sequence[str]:
+    """A log without ids numbers its cases from 1."""
+    return log.cases or [str(number + 1) for number in range(len(log))]

@@ -3,8 +3,9 @@
 import numpy as np
 
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.durations import DAY, HOUR, MINUTE
 
-RESOLUTIONS = 86_400.0, 3600.0, 1800.0, 900.0, 600.0, 300.0, 60.0, 1.0, 0.001  # seconds
+RESOLUTIONS = DAY, HOUR, 30 * MINUTE, 15 * MINUTE, 10 * MINUTE, 5 * MINUTE, MINUTE, 1, 0.001
 ON_THE_GRID = 0.99  # of a kind's times; a few that were typed in by hand do not make it finer
 TIMES_TO_INSPECT = 20_000
 FEWEST_TIMES = 10  # of one kind, to show its resolution
@@ -21,9 +22,9 @@ def resolution_of(times: Floats, kind: Ints, rng: np.random.Generator) -> float:
         # Relative to one of them, since midnight in another zone is as round as midnight in UTC.
         ticks = (times - np.quantile(times, 0.5, method="lower")) / unit
         off = np.abs(ticks - np.round(ticks)) * unit
-        if unit == RESOLUTIONS[0]:  # summer time moves midnight by an hour
-            off = np.minimum(off, np.abs(off - 3600))
+        if unit == DAY:  # summer time moves midnight by an hour
+            off = np.minimum(off, np.abs(off - HOUR))
         is_off = off >= RESOLUTIONS[-1] / 2
         if np.all(np.bincount(kind, is_off) <= (1 - ON_THE_GRID) * np.bincount(kind) + (len(times) > 100)):
-            return unit
+            return float(unit)
     return RESOLUTIONS[-1]

@@ -21,6 +21,11 @@ class Part(NamedTuple):
     roles: Mapping[str, Sequence[str]]
 
 
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Files of one name are numbered, as `audit.csv` and `audit.csv#2`."""
+    return [f"{name}#{names[:at].count(name) + 1}" if name in names[:at] else name for at, name in enumerate(names)]
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """Rows are numbered from 0 in file order, without titles, blank rows and repeated headers.

@@ -10,11 +10,11 @@ import numpy as np
 from kinemap.core.arrays import Ints
 from kinemap.core.errors import NotFound
 from kinemap.core.links import UNLINKED, Links
-from kinemap.core.log import Log
-from kinemap.merged.ids import LAW_PREFIX, case_ids
+from kinemap.core.log import Log, case_ids
 from kinemap.merged.rows import Side
 
 SHOWN_CHARACTERS = 100
+LAW_PREFIX = "law:"
 
 
 class Names:

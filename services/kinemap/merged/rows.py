@@ -11,10 +11,9 @@ from kinemap.core.alignment import NO_LAW, NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import latest
 from kinemap.core.links import UNLINKED, Links
-from kinemap.core.log import Log
+from kinemap.core.log import Log, case_ids
 from kinemap.core.parallel import in_parallel
 from kinemap.core.source import NO_ROW, Part, Source
-from kinemap.merged.ids import case_ids
 
 BATCH_ROWS = 1 << 17
 BATCHES_AT_ONCE = 4

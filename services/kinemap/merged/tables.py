@@ -9,10 +9,9 @@ import pyarrow.compute as pc
 
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.links import UNLINKED, Links, ValueTable
-from kinemap.core.log import Log
+from kinemap.core.log import Log, case_ids
 from kinemap.formats.table.write import BATCH_CELLS, TEXT, TIME, joined, timestamps
-from kinemap.merged.ids import LAW_PREFIX, case_ids
-from kinemap.merged.names import Names
+from kinemap.merged.names import LAW_PREFIX, Names
 from kinemap.merged.others import all_rows, other_rows
 from kinemap.merged.rows import MergedRows, Side, listed_pairs, rounded
 

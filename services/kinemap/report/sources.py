@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from kinemap.client.client import Client
 from kinemap.client.runs import result_of
+from kinemap.rpc.combined import logs_in
 from kinemap.v1.alignment_pb2 import AlignResult
 from kinemap.v1.common_pb2 import Run
-from kinemap.v1.world_pb2 import CombineLogsRequest, ImportLogRequest, LogSummary
+from kinemap.v1.world_pb2 import ImportLogRequest, LogSummary
 
 
 class Source(NamedTuple):
@@ -28,8 +29,5 @@ def sources_of(client: Client, run: Run) -> dict[str, list[Source]]:
             Source(log.name, LogSummary(columns=log.columns)) for log in result_of(run, AlignResult).update.logs
         )
         return {"state": [states], "law": laws}
-    law_log = client.get_run(run.inputs["laws"])
-    parts = (
-        CombineLogsRequest.FromString(law_log.request.value).logs if law_log.kind == "combine-logs" else [law_log.id]
-    )
+    parts = logs_in(client.get_run(run.inputs["laws"]))
     return {"state": [source_of(client, run.inputs["states"])], "law": [source_of(client, part) for part in parts]}

@@ -9,13 +9,12 @@ import pyarrow as pa
 from kinemap.core import limits
 from kinemap.core.errors import InvalidInput
 from kinemap.core.groups import offsets_of
-from kinemap.core.log import Log
-from kinemap.core.source import NO_CASE, NO_ROW, Source
+from kinemap.core.log import Log, case_ids
+from kinemap.core.source import NO_CASE, NO_ROW, Source, distinct_names
 from kinemap.formats.table.batches import BATCH_ROWS
 from kinemap.formats.table.kept import CELLS_FILE, cells_writer, read_cells
 from kinemap.jobs.job import Job
 from kinemap.merged.aligned import side_of
-from kinemap.merged.ids import case_ids
 from kinemap.merged.rows import Side
 from kinemap.store.products import SAMPLE, SOURCE
 from kinemap.store.run import StoredRun
@@ -58,12 +57,10 @@ def combined_log(logs: Sequence[Log]) -> Log:
 
 
 def combined_source(sides: Sequence[Side]) -> Source:
-    """Files of one name are numbered, as `audit.csv` and `audit.csv#2`."""
-    parts, event_row, other_row, other_case, names = [], [], [], [], list[str]()
+    parts, event_row, other_row, other_case = [], [], [], []
     cases, rows, others = 0, 0, sum(len(side.log) for side in sides)
-    for side in sides:
-        source, name = side.source, side.name + (f"#{names.count(side.name) + 1}" if side.name in names else "")
-        names.append(side.name)
+    for side, name in zip(sides, distinct_names([side.name for side in sides]), strict=True):
+        source = side.source
         parts.append(side.parts[0]._replace(name=name, first_case=cases, first_row=rows))
         event_row.append(np.where(source.event_row == NO_ROW, NO_ROW, source.event_row + rows))
         other_row.append(source.other_row + rows)

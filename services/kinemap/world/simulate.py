@@ -10,6 +10,7 @@ from numpy.random import SeedSequence, default_rng
 
 from kinemap.core.alignment import NO_LAW, NO_STATE
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.durations import DAY
 from kinemap.core.errors import InvalidInput
 from kinemap.core.groups import offsets_of
 from kinemap.core.log import Log
@@ -18,7 +19,7 @@ from kinemap.core.world import World
 from kinemap.world.identities import case_ids, held_walks
 from kinemap.world.settings import SimulationSettings
 from kinemap.world.system import System, system_of, unused_names
-from kinemap.world.timing import DAY, clock_ahead, period_of, times_of
+from kinemap.world.timing import clock_ahead, period_of, times_of
 from kinemap.world.truth import History, Planted
 from kinemap.world.walks import walk
 

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 import numpy as np
 
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.durations import DAY, HOUR
 from kinemap.core.log import Log
 from kinemap.core.parallel import kernel
 from kinemap.world.settings import Clock
 from kinemap.world.system import System
 
-HOUR, DAY = 3600, 86_400
 EPOCH = datetime(2024, 1, 1, tzinfo=UTC).timestamp()
 WAIT_SPREAD = 0.5  # σ of the log-normal around a step's median wait
 LAG_SPREAD = 0.25  # the same for its lag

@@ -9,8 +9,7 @@ from kinemap.alignment.linking.logs import Units
 from kinemap.alignment.linking.scoring import NO_ANSWERS, Answers, Sides
 from kinemap.core.errors import InvalidInput, unknown
 from kinemap.core.links import KnownLink
-from kinemap.core.log import Log
-from kinemap.merged.ids import case_ids
+from kinemap.core.log import Log, case_ids
 
 
 class Answered:

@@ -27,10 +27,9 @@ from kinemap.alignment.linking.verdict import Doubts, judged
 from kinemap.alignment.recovery.types import Hints, Recovery, hints_of
 from kinemap.core.arrays import Ints
 from kinemap.core.links import KnownLink
-from kinemap.core.log import Log
+from kinemap.core.log import Log, case_ids
 from kinemap.core.parallel import together
 from kinemap.core.progress import Progress, portion, silent
-from kinemap.merged.ids import case_ids
 
 FIRST = Earlier()
 NEARLY_ALL = 0.99

@@ -11,11 +11,12 @@ from kinemap.alignment.recovery.mistakes import are_one_log
 from kinemap.alignment.recovery.types import NO_HINTS, Hints, Method, Recovery, numbers_in
 from kinemap.alignment.recovery.verdict import sentence, with_final_confidence
 from kinemap.core.alignment import NO_LAW, NO_STATE, Verdict
+from kinemap.core.durations import DAY
 from kinemap.core.errors import InvalidInput
 from kinemap.core.log import Log
 from kinemap.core.progress import Progress, Stretch, silent
 
-DECADE = 3652.5 * 86_400
+DECADE = 3652.5 * DAY
 SIGNS = "The logs show signs of shared cases, but too few or too faint to tell from coincidences, so none was linked."
 
 

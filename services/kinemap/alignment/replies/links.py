@@ -8,8 +8,9 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from kinemap.core.alignment import CONFIDENT
 from kinemap.core.arrays import Ints
+from kinemap.core.durations import DAY
 from kinemap.core.enums import enum_number
-from kinemap.core.links import DAY, UNLINKED, Compared, LinkedLog, Links
+from kinemap.core.links import UNLINKED, Compared, LinkedLog, Links
 from kinemap.core.log import Log
 from kinemap.v1 import linking_pb2 as pb
 from kinemap.v1.alignment_pb2 import AlignResult

@@ -19,12 +19,13 @@ from kinemap.jobs.job import Job
 from kinemap.merged.rows import Side
 from kinemap.merged.segments.flattening import rows_of
 from kinemap.merged.segments.tables import CELL, decoded, filtered, has_event, values
+from kinemap.rpc.combined import logs_in
 from kinemap.rpc.imports import read_uploads
-from kinemap.rpc.wire import unpack
+from kinemap.rpc.wire import run_message, unpack
 from kinemap.store.run import StoredRun
 from kinemap.v1.common_pb2 import LEVEL_LAW, LEVEL_STATE
 from kinemap.v1.updates_pb2 import UpdatedLog
-from kinemap.v1.world_pb2 import CombineLogsRequest, ImportLogRequest, LogSummary
+from kinemap.v1.world_pb2 import ImportLogRequest, LogSummary
 
 OF_ONE_EXPORT = "options", "file", "more_files", "bucket_events"
 # The time formats that a short export may not show, by the note that the first export's import made of them.
@@ -35,9 +36,8 @@ NOTED_FORMATS["times are too small to be dates, and were read as seconds from an
 def first_readings(alignment: StoredRun, find: Callable[[str], StoredRun]) -> list[UpdatedLog]:
     """How each of its logs was imported."""
     states, laws = (find(alignment.record.inputs[field]).record for field in ("states", "laws"))
-    combined = unpack(laws.request, CombineLogsRequest).logs if laws.kind == "combine-logs" else [laws.id]
     logs = list[UpdatedLog]()
-    for record in [states, *(find(log).record for log in combined)]:
+    for record in [states, *(find(log).record for log in logs_in(run_message(laws)))]:
         reading = unpack(record.request, ImportLogRequest) if record.kind == "import-log" else ImportLogRequest()
         reading.level = reading.level or (LEVEL_LAW if logs else LEVEL_STATE)
         summary = unpack(record.result, LogSummary)

@@ -19,13 +19,14 @@ from kinemap.core import limits
 from kinemap.core.arrays import Floats
 from kinemap.core.errors import InvalidInput
 from kinemap.core.progress import Progress, portion
+from kinemap.core.source import distinct_names
 from kinemap.jobs.job import Files, Job
 from kinemap.merged.segments.buckets import BUCKETS, WHOLE
 from kinemap.merged.segments.layout import Layout, extended
 from kinemap.merged.segments.tables import CELL
-from kinemap.rpc.wire import unpack
+from kinemap.rpc.combined import logs_in
+from kinemap.rpc.wire import run_message
 from kinemap.v1.alignment_pb2 import AlignRequest, AlignResult
-from kinemap.v1.world_pb2 import CombineLogsRequest
 
 BRIEF = 1 / 8  # of a stretch or a window: an offset that may be ignored, and the overlap where columns are compared
 NO_SAMPLE = f"no sample of the logs shows a shared case, which windows need; try --clock-offset, or {WHOLE}"
@@ -42,17 +43,13 @@ def align_in_windows(request: AlignRequest, job: Job) -> AlignResult:
 class _Windows:
     def __init__(self, settings: AlignRequest, job: Job) -> None:
         self.settings, self.job, self.events, self._samples = settings, job, settings.window_events, count(1)
-        laws = job.input(settings.laws).record
-        combined = unpack(laws.request, CombineLogsRequest).logs if laws.kind == "combine-logs" else [laws.id]
-        self.runs = [settings.states, *combined]
+        self.runs = [settings.states, *logs_in(run_message(job.input(settings.laws).record))]
         self.logs = logs = [job.input(run).load(BUCKETS) for run in self.runs]
         limits.at_most("the number of events", sum(sum(log.rows) for log in logs), limits.WINDOWED_EVENTS)
         if untimed := [log.file.name for log in logs if np.isnan(log.first).all()]:
             raise InvalidInput(f"{untimed[0]} has no times, which windows need; {WHOLE}")
-        files, names = [logs[0].file], [log.file.name for log in logs[1:]]
-        for number, (log, name) in enumerate(zip(logs[1:], names, strict=True)):
-            earlier = names[:number].count(name)
-            files.append(log.file._replace(name=f"{name}#{earlier + 1}" if earlier else name))
+        names = logs[0].file.name, *distinct_names([log.file.name for log in logs[1:]])
+        files = [log.file._replace(name=name) for log, name in zip(logs, names, strict=True)]
         self.layout = Layout(files, logs[0].vocabulary, reduce(extended, (log.vocabulary for log in logs[1:])))
 
     def result(self) -> AlignResult:

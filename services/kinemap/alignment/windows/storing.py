@@ -18,7 +18,7 @@ from kinemap.core.links import Links
 from kinemap.formats.table.write import TEXT, joined, write_batches
 from kinemap.jobs.job import Job
 from kinemap.merged import tables
-from kinemap.merged.ids import LAW_PREFIX
+from kinemap.merged.names import LAW_PREFIX
 from kinemap.merged.partitions import CASES, EVENTS, partition
 from kinemap.merged.rows import linked_rows
 from kinemap.merged.segments.flattening import Flattened

@@ -9,13 +9,13 @@ from kinemap.core import limits
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import WrongState
 from kinemap.core.groups import in_use
+from kinemap.core.log import case_ids
 from kinemap.core.parallel import in_parallel, together
 from kinemap.core.source import NO_ROW
 from kinemap.embedding.cases.coding import attribute
 from kinemap.formats.table.typed import PANDAS_INDEX
 from kinemap.formats.table.write import TEXT
 from kinemap.merged.aligned import LEVELS, AlignedLogs
-from kinemap.merged.ids import case_ids
 from kinemap.merged.reading import Cases, MergedLog, known_times
 from kinemap.merged.rows import Side, times_of
 from kinemap.moments.histories import NONE, Histories, carried_forward, latest

@@ -8,14 +8,14 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.durations import DAY, HOUR
 from kinemap.core.errors import InvalidInput
 from kinemap.formats.logs.dates import ZONES
 from kinemap.formats.logs.nulls import NO_VALUE
-from kinemap.formats.logs.times import DAY
 from kinemap.formats.table.column import Column
 from kinemap.formats.text import shown
 
-HOUR, YEAR = 3600, 365 * DAY
+YEAR = 365 * DAY
 NEVER = -62_135_596_800 + YEAR, 253_402_300_800 - YEAR  # the years 1 and 9999, which no log is of
 APART = 5 * YEAR  # between a placeholder and the nearest real time. 2030 is a placeholder in logs of 2024
 NEW_YEAR = 2  # days either side: 30 December 1899 is a spreadsheet's zero, and a zone moves any date by one

@@ -4,13 +4,14 @@ import numpy as np
 import pyarrow as pa
 
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.durations import DAY
 from kinemap.core.errors import InvalidInput
 from kinemap.core.plurals import counted
 from kinemap.formats.logs.clocks import from_local, lacks_afternoons, placeholders
 from kinemap.formats.logs.events import Events
 from kinemap.formats.logs.headings import Headings
 from kinemap.formats.logs.options import Reading
-from kinemap.formats.logs.times import COUNT, DAY, FILE_ORDER, Times
+from kinemap.formats.logs.times import COUNT, FILE_ORDER, Times
 from kinemap.formats.text import shown
 
 

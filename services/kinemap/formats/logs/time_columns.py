@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinemap.core.arrays import Floats
+from kinemap.core.durations import DAY
 from kinemap.core.errors import InvalidInput
 from kinemap.formats.logs.clocks import zone_named
 from kinemap.formats.logs.dates import time_kind
 from kinemap.formats.logs.headings import Headings, words
 from kinemap.formats.logs.options import DATE_ORDERS
-from kinemap.formats.logs.times import COMPACT_DATE, DAY, EXCEL_DAYS, FILE_ORDER, Times, is_clock_numbers, parsed_if_iso
+from kinemap.formats.logs.times import COMPACT_DATE, EXCEL_DAYS, FILE_ORDER, Times, is_clock_numbers, parsed_if_iso
 from kinemap.formats.table.arrays import spaced, stripped, text_array
 from kinemap.formats.text import shown
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.durations import DAY
 from kinemap.core.errors import InvalidInput
 from kinemap.core.parallel import in_parallel
 from kinemap.formats.logs.dates import (
@@ -30,7 +31,6 @@ from kinemap.formats.table.arrays import changed, holding, text_bytes, to_arrow,
 from kinemap.formats.table.column import Column
 from kinemap.formats.text import shown
 
-DAY = 86_400
 EXCEL_DAYS = 25_569, 73_051  # the serial numbers of 1 January 1970 and 2100
 EPOCH_UNITS = {"nanoseconds": 1e9, "microseconds": 1e6, "milliseconds": 1e3, "seconds": 1.0}
 EPOCH_SECONDS = 1e8  # 1973; smaller counts of a unit are taken for a larger unit

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from kinemap.core.log import Log
+from kinemap.core.log import Log, case_ids
 from kinemap.formats.table.write import timestamps, write_batches, write_json_lines
 from kinemap.formats.text import extension
 
@@ -15,7 +15,7 @@ def write_log(path: Path, log: Log) -> None:
     if extension(path.name) == ".jsonl":
         write_json_lines(path, log)
         return
-    cases = log.cases or [str(number + 1) for number in range(len(log))]
+    cases = case_ids(log)
     columns = {
         "case": pa.DictionaryArray.from_arrays(np.repeat(np.arange(len(log), dtype=np.int32), log.lengths), cases),
         "event": pa.DictionaryArray.from_arrays(log.tokens, log.vocabulary),
