@@ -38,6 +38,7 @@ print("pandas" in sys.modules, pyarrow.table({"a": [1]}).to_pandas().shape)
         ("from kinemap import cli; cli.main(['--help'])", "numpy"),
         ("from kinemap import cli; sys.argv[1:] = 'audit', '-h'; cli.main()", "numpy"),
         ("import kinemap.traces.reading", "pyarrow"),
+        ("import kinemap.app", "sqlalchemy"),
     ],
 )
 def test_a_slow_library_is_not_imported_early(code, library):

@@ -146,7 +146,7 @@ def _freeze(process, database):
     while database.is_sqlite:
         eventually(lambda: process.status() == psutil.STATUS_STOPPED)
         try:
-            with closing(sqlite3.connect(database.url.database, timeout=0.5)) as connection:
+            with closing(sqlite3.connect(database.engine.url.database, timeout=0.5)) as connection:
                 return connection.execute("BEGIN IMMEDIATE")
         except sqlite3.OperationalError:
             process.resume()

@@ -37,7 +37,7 @@ def submit_at_once(rig):
 def test_submissions_at_once_on_a_database_that_defaults_to_repeatable_read(team_storage, tmp_path, cleanup):
     rig = Rig(team_storage.fresh(), tmp_path, cleanup)
     with rig.store.database.connect() as connection:
-        name = rig.store.database.url.database
+        name = rig.store.database.engine.url.database
         connection.exec_driver_sql(f"ALTER DATABASE {name} SET default_transaction_isolation = 'repeatable read'")
     rig.serve(KINEMAP_WORKER_TIMEOUT_SECONDS=10)
     submit_at_once(rig)

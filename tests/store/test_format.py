@@ -13,9 +13,9 @@ from kinemap.core.errors import WrongState
 from kinemap.core.log import Log
 from kinemap.core.space import Partition
 from kinemap.store import products
-from kinemap.store.database import migrations_folder, upgrade
+from kinemap.store.database import FORMAT_VERSION, migrations_folder, upgrade
 from kinemap.store.store import Store
-from kinemap.store.tables import FORMAT_VERSION, metadata
+from kinemap.store.tables import metadata
 
 
 @pytest.mark.parametrize("migrated", [False, True])

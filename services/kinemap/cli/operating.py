@@ -21,7 +21,7 @@ BackupFile = Annotated[Path, typer.Argument(metavar="FILE", help="A .zip file.")
 @app.command(epilog=examples("migrate"))
 def migrate(as_json: Json = False) -> None:
     """Create or upgrade the database's tables. SQLite needs no such step."""
-    from kinemap.store.tables import FORMAT_VERSION
+    from kinemap.store.database import FORMAT_VERSION
 
     with closing(_open_store(migrate=True)) as store:
         store.objects.check()

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable
 
-import sqlalchemy as sa
-
 from kinemap.core.errors import WrongState
-from kinemap.store.database import Database
+from kinemap.store.database import Ask, Database
 from kinemap.store.objects import Objects
 from kinemap.store.run import RUN_ID
-from kinemap.store.tables import deleted_runs, runs
 
 MOST_NAMED = 3
+TABLES = "runs", "deleted_runs"
 
 
 def run_ids(keys: Iterable[str]) -> set[str]:
@@ -24,18 +22,19 @@ def require_some_known(database: Database, objects: Objects) -> None:
     for page in objects.pages("runs"):
         # Read after the listing: a run has its row before it has a file, and is remembered when it is deleted.
         stored = run_ids(page)
-        with database.connect() as connection:
-            for table in runs, deleted_runs:
-                known = sa.select(table.c.id).where(table.c.id.in_(stored)).limit(1)
-                if sa.inspect(connection).has_table(table.name) and connection.scalar(known):
+        values = {f"id{number}": run_id for number, run_id in enumerate(stored)}
+        listed = ", ".join(f":{name}" for name in values)
+        with database.asking() as ask:
+            for table in TABLES if stored else ():
+                if database.has_table(ask, table) and ask(f"SELECT 1 FROM {table} WHERE id IN ({listed})", **values):
                     return
         strangers |= stored
     if strangers:
         raise _refusal(objects, strangers)
 
 
-def require_all_known(connection: sa.Connection, objects: Objects, keys: Iterable[str]) -> None:
-    known = connection.scalars(sa.select(runs.c.id).union_all(sa.select(deleted_runs.c.id)))
+def require_all_known(ask: Ask, objects: Objects, keys: Iterable[str]) -> None:
+    known = [row["id"] for table in TABLES for row in ask(f"SELECT id FROM {table}")]
     if strangers := run_ids(keys).difference(known):
         raise _refusal(objects, strangers)
 

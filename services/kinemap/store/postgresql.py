@@ -13,6 +13,7 @@ from kinemap.core.errors import InvalidInput
 from kinemap.core.settings import Settings, reveal
 
 NOW = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) AS double precision)"
+HAS_TABLE = "SELECT 1 WHERE to_regclass(:name) IS NOT NULL"
 WRITER_LOCK = 0x6B696E65  # an advisory lock's key: "kine"
 IDLE_LIMIT = "idle_in_transaction_session_timeout"
 IDLE_SECONDS = 5  # a frozen process must not keep its locks

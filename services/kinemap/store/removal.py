@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from kinemap.core.errors import Unavailable, WrongState
 from kinemap.store import lineage, ownership, reading, repeats, uploads
+from kinemap.store.database import asking_on
 from kinemap.store.lifecycle import storable
 from kinemap.store.run import CASE_SPACE, RUN_ID, UNFINISHED
 from kinemap.store.store import Store
@@ -88,7 +89,7 @@ def collect_garbage(store: Store, *, grace_seconds: float, dry_run: bool) -> lis
     stored = store.objects.list("runs")
     stored |= {key: when for key, when in store.objects.list("uploads").items() if uploads.KEY.fullmatch(key)}
     with store.database.snapshot() as connection:
-        ownership.require_all_known(connection, store.objects, stored)
+        ownership.require_all_known(asking_on(connection), store.objects, stored)
         rows = connection.execute(sa.select(runs.c.id, runs.c.state, runs.c.artifacts)).all()
     with store.database.exclusive() as connection:
         stale = upload_rows.c.run_id.is_(None) & (upload_rows.c.created <= store.database.now - grace_seconds)

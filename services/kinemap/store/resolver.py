@@ -5,7 +5,7 @@ import time
 from collections.abc import Container
 
 from kinemap.core.errors import KinemapError, Unavailable
-from kinemap.store import reading
+from kinemap.store import lookup
 from kinemap.store.database import Database
 from kinemap.store.run import RunRecord
 
@@ -44,8 +44,8 @@ class Resolver:
     def _look_up(self, reference: str) -> RunRecord:
         # Writing to the dictionary that was current beforehand keeps a stale answer from outliving `forget`.
         records = self._records
-        with self._database.connect() as connection:
-            record = reading.find(connection, reference)
+        with self._database.asking() as ask:
+            record = lookup.find(ask, reference)
         record.require_success()
         if reference in records or len(records) < MOST_REFERENCES:
             records[reference] = record

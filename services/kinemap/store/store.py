@@ -4,12 +4,10 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
-import sqlalchemy as sa
-
 from kinemap.core import home
 from kinemap.core.errors import Corrupt, InvalidInput, Unavailable
 from kinemap.core.settings import Settings
-from kinemap.store import ownership, reading
+from kinemap.store import lookup, ownership, sqlite
 from kinemap.store.cache import Cache, Loaded
 from kinemap.store.database import Database
 from kinemap.store.location import Location
@@ -36,18 +34,18 @@ class Store:
             if migrate:
                 self.database.migrate()
             self.database.check_version()
-        except sa.exc.DatabaseError as error:
-            if not self.database.is_sqlite:
+        except Exception as error:
+            if not (cause := sqlite.cause_of(error)):
                 raise
             fix = "restore a backup into a new home, or set KINEMAP_HOME to another folder"
-            raise Corrupt(f"{self.database.url.database} is damaged ({error.orig}); {fix}") from None
+            raise Corrupt(f"{settings.home / home.DATABASE} is damaged ({cause}); {fix}") from None
         self.resolver = Resolver(self.database)
         self.cache = Cache(settings.cache_mb << 20)
 
     def find(self, reference: str, *, prefer_unfinished: bool = False) -> RunRecord:
         """A run in any state, read afresh."""
-        with self.database.connect() as connection:
-            return reading.find(connection, reference, prefer_unfinished=prefer_unfinished)
+        with self.database.asking() as ask:
+            return lookup.find(ask, reference, prefer_unfinished=prefer_unfinished)
 
     def resolve(self, reference: str) -> StoredRun:
         """A successful run. Touches no SQL once the reference is in use."""
@@ -61,4 +59,4 @@ class Store:
 
     def close(self) -> None:
         self.resolver.close()
-        self.database.engine.dispose()
+        self.database.close()

@@ -1,8 +1,6 @@
-"""The SQL schema. A change here needs a migration in migrations/versions, and a new FORMAT_VERSION."""
+"""The SQL schema. A change here needs a migration in migrations/versions, and a new `database.FORMAT_VERSION`."""
 
 import sqlalchemy as sa
-
-FORMAT_VERSION = 3  # also the number of the newest Alembic revision
 
 metadata = sa.MetaData(
     naming_convention={
