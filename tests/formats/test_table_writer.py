@@ -12,7 +12,8 @@ from lxml import etree
 
 from kinemap.formats.cells import escaped
 from kinemap.formats.logs import write_xes as xes
-from kinemap.formats.table.write import SUFFIXES, TEXT, table_bytes, timestamps, write_batches
+from kinemap.formats.output import TABLE_SUFFIXES
+from kinemap.formats.table.write import TEXT, table_bytes, timestamps, write_batches
 
 TABLE = pa.table(
     {
@@ -73,7 +74,7 @@ def test_any_text_is_exact_in_json_lines_and_escaped_in_csv(tmp_path_factory, te
     assert csv_rows(written(folder / "any.csv", table))[1:] == [[escaped(text)] * 2 for text in texts]
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("suffix", TABLE_SUFFIXES)
 def test_a_batch_is_given_out_before_the_next_is_made(suffix):
     made = []
     batches = (made.append(word) or pa.table({"word": [word]}) for word in ["first", "second"])

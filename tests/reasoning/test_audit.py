@@ -153,7 +153,16 @@ def test_a_command_on_a_home_answers_as_a_server_does_and_loads_no_other_service
     variables = os.environ | {"KINEMAP_HOME": str(server.store.settings.home), "KINEMAP_SERVER": ""}
     reply, modules = subprocess.check_output([sys.executable, "-c", script, *words], env=variables).splitlines()
     assert json.loads(reply) == kinemap(*words).json
-    assert b"kinemap.reasoning.service" in modules.split() and b"kinemap.world.service" not in modules.split()
+    assert b"kinemap.reasoning.service" in modules.split()
+    assert not {b"kinemap.world.service", b"sqlalchemy"}.intersection(modules.split())
+
+
+def test_a_typo_is_refused_before_the_logs_are_read_and_a_second_audit_reads_none(client, period, monkeypatch):
+    first = client.audit(period[0], ["a: never Paid"])
+    monkeypatch.delattr("kinemap.traces.reading.AlignedLogs")
+    assert client.audit(period[0], ["a: never Paid"]) == first
+    with pytest.raises(InvalidInput, match="line 2"):
+        client.audit(period[0], ["a: never Paid where agent = nobody", "b: Paid only aftr Approved"])
 
 
 def test_an_audit_that_the_process_s_exit_cuts_short_logs_no_fault(client, period, monkeypatch, caplog):

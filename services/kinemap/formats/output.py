@@ -12,6 +12,7 @@ from typing import BinaryIO, cast
 
 from kinemap.core.errors import InvalidInput, LimitExceeded
 
+TABLE_SUFFIXES = ".csv", ".jsonl", ".parquet"
 STANDARD_STREAM = "-"  # in place of a file's name
 GZIP_LEVEL = 6  # the gzip command's own; Python's 9 is much slower for little gain
 

@@ -14,7 +14,7 @@ from kinemap.core.log import Log
 from kinemap.core.parallel import read_ahead, together
 from kinemap.merged.aligned import LEVELS, AlignedLogs
 from kinemap.merged.others import all_rows, other_rows
-from kinemap.merged.rows import MergedRows, at_least, decoded_rows, linked_rows, rounded
+from kinemap.merged.rows import MergedRows, at_least, decoded_rows, linked_rows, rounded, source_headings
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -53,6 +53,11 @@ class MergedLog:
         from kinemap.merged.tables import events_schema
 
         return events_schema(self._states, self._laws)
+
+    @property
+    def headings(self) -> list[str]:
+        """Those of `schema` that come from the source files."""
+        return source_headings(self._states, self._laws)
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator["pa.Table"]:
         """A case's rows come together and in order, and may run on into the next batch."""

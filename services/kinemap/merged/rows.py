@@ -47,6 +47,8 @@ class Side:
 
     def part_of(self, rows: Ints) -> Ints:
         """NO_ROW gives UNLINKED."""
+        if len(self.parts) == 1:
+            return np.minimum(rows, 0)
         return np.searchsorted([part.first_row for part in self.parts], rows, "right") - 1
 
     def numbers_of(self, rows: Ints) -> Ints:
@@ -54,6 +56,10 @@ class Side:
         if self.source.numbers is not None:
             return self.source.numbers[rows]
         return rows - np.array([part.first_row for part in self.parts], np.int64)[self.part_of(rows)]
+
+
+def source_headings(states: Side, laws: Side) -> list[str]:
+    return [f"{level}:{name}" for level, side in (("state", states), ("law", laws)) for name in side.source.columns]
 
 
 class MergedRows(NamedTuple):
@@ -210,7 +216,7 @@ def idle_actions(order: Ints, cause: Ints) -> Ints:
     """Of all the actions in some order, those that cause no change."""
     is_idle = np.ones(len(order) + 1, bool)  # UNLINKED indexes the spare last place
     is_idle[cause] = False
-    return order[is_idle[order]]
+    return order.compress(is_idle.take(order))
 
 
 def interleaved(cause: Ints, idle: Ints, after: Ints, case_start: Ints | int) -> tuple[Ints, Ints]:
@@ -221,9 +227,13 @@ def interleaved(cause: Ints, idle: Ints, after: Ints, case_start: Ints | int) ->
     """
     # Two places between one change and the next: after the former, and before the latter.
     place = np.where(after == UNLINKED, 2 * case_start + 1, 2 * after.astype(np.int64) + 2)
-    order, changes = np.argsort(place, kind="stable"), np.arange(len(cause), dtype=np.int32)
-    before = place[order] // 2
-    return np.insert(changes, before, UNLINKED), np.insert(cause, before, idle[order])
+    order = np.argsort(place, kind="stable")
+    rows, is_change = place[order] // 2 + np.arange(len(idle)), np.ones(len(cause) + len(idle), bool)
+    is_change[rows] = False
+    change, action = np.full(len(is_change), UNLINKED, np.int32), np.empty(len(is_change), cause.dtype)
+    at = np.flatnonzero(is_change)
+    change[at], action[at], action[rows] = np.arange(len(cause), dtype=np.int32), cause, idle[order]
+    return change, action
 
 
 def listed_pairs(links: Links) -> Ints:

@@ -13,7 +13,7 @@ from kinemap.core.log import Log, case_ids
 from kinemap.formats.table.write import BATCH_CELLS, TEXT, TIME, joined, timestamps
 from kinemap.merged.names import LAW_PREFIX, Names
 from kinemap.merged.others import all_rows, other_rows
-from kinemap.merged.rows import MergedRows, Side, listed_pairs, rounded
+from kinemap.merged.rows import MergedRows, Side, listed_pairs, rounded, source_headings
 
 NUMBER = pa.float64()
 EVENT_COLUMNS = {
@@ -37,8 +37,7 @@ VALUES = pa.schema(
 
 
 def events_schema(states: Side, laws: Side) -> pa.Schema:
-    sides = ("state", states), ("law", laws)
-    return pa.schema(EVENT_COLUMNS | {f"{level}:{name}": TEXT for level, side in sides for name in side.source.columns})
+    return pa.schema(EVENT_COLUMNS | dict.fromkeys(source_headings(states, laws), TEXT))
 
 
 def event_batches(

@@ -1,15 +1,12 @@
 """ReasoningService."""
 
-import sys
 from collections.abc import Iterator
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import grpc
 
 from kinemap.core.errors import InvalidInput
 from kinemap.core.limits import CHUNK_BYTES, within
-from kinemap.core.parallel import together
 from kinemap.jobs.kind import Kind
 from kinemap.reasoning import limits
 from kinemap.reasoning.knowledge.settings import EnsembleSettings
@@ -25,9 +22,6 @@ from kinemap.v1 import reasoning_pb2_grpc as rpc
 
 if TYPE_CHECKING:
     from kinemap.reasoning.knowledge.base import KnowledgeBase
-    from kinemap.traces.reading import TraceReader
-
-AUDITS = "kinemap.reasoning.audit_replies"
 
 
 class ReasoningServicer(rpc.ReasoningServiceServicer):
@@ -75,35 +69,23 @@ class ReasoningServicer(rpc.ReasoningServiceServicer):
         return pb.ProveResponse(run=self._backend.submit(request))
 
     def Audit(self, request: audit_pb2.AuditRequest, context: grpc.ServicerContext) -> audit_pb2.AuditResponse:
-        reader = self._reader(request.run)
         from kinemap.reasoning.audit_replies import audit_reply
 
-        return audit_reply(reader, request)
+        return audit_reply(self._backend.store, request)
 
     def ExportFindings(
         self, request: audit_pb2.ExportFindingsRequest, context: grpc.ServicerContext
     ) -> Iterator[audit_pb2.ExportFindingsResponse]:
-        reader = self._reader(request.audit.run)
         from kinemap.reasoning.audit_replies import findings_file
 
-        yield from findings_file(reader, request)
+        yield from findings_file(self._backend.store, request)
 
     def SuggestRules(
         self, request: audit_pb2.SuggestRulesRequest, context: grpc.ServicerContext
     ) -> audit_pb2.SuggestRulesResponse:
-        reader = self._reader(request.run)
         from kinemap.reasoning.audit_replies import suggestions_reply
 
-        return suggestions_reply(reader)
-
-    def _reader(self, reference: str) -> "TraceReader":
-        """A process's first audit must import Arrow and Lark, so it reads the logs on another core meanwhile."""
-        from kinemap.traces.reading import TraceReader
-
-        reader = TraceReader(self._backend.store, reference)
-        if AUDITS not in sys.modules:
-            together(lambda: import_module(AUDITS), reader.prepare)
-        return reader
+        return suggestions_reply(self._backend.store, request)
 
     def _knowledge(self, reference: str) -> "KnowledgeBase":
         return self._backend.store.loaded(reference, _load)

@@ -6,22 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from kinemap.core.arrays import Ints
-from kinemap.core.errors import InvalidInput, unknown
+from kinemap.core.errors import InvalidInput
 from kinemap.core.groups import in_use
-from kinemap.formats.cells import respelled
 from kinemap.merged.aligned import LEVELS, AlignedLogs
 from kinemap.merged.coding import coded, on_one_vocabulary
 from kinemap.merged.reading import Cases
 from kinemap.merged.rows import picked
 from kinemap.traces.traces import NONE, Column
-
-
-def headings_of(name: str, headings: Sequence[str]) -> list[str]:
-    """Those that a name may mean: one, or one of each log."""
-    spellings = {name, *(f"{level}:{name}" for level in LEVELS)}
-    if found := [heading for heading in headings if {heading, respelled(heading)} & spellings]:
-        return found
-    raise unknown("column", name, [heading.partition(":")[2] for heading in headings])
 
 
 def read_columns(logs: AlignedLogs, cases: Cases, sources: Mapping[str, Sequence[str]]) -> dict[str, Column]:

@@ -94,7 +94,7 @@ def began_earlier(traces: Traces) -> Floats:
     return probability
 
 
-def _kinds(traces: Traces, rows: Ints) -> Ints:
+def _kinds(traces: Traces, rows: Ints | slice) -> Ints:
     """A number for each row's state and action. The numbers below these are the states alone, as old values."""
     return np.asarray(len(traces.states) * (traces.law[rows].astype(np.int64) + 2) + traces.target[rows])
 
@@ -111,13 +111,13 @@ def _firsts(traces: Traces) -> Firsts:
 def _later_rows(traces: Traces, first: Firsts) -> Iterator[Waits]:
     """For each form of export that could have such first rows: old values, new values, or a state on every row."""
     is_seen = np.bincount(first.kind, minlength=len(traces.states) * (len(traces.laws) + 2)) > 0
-    for rows in traces.changes, np.flatnonzero(traces.target != NONE):
-        source = traces.source[rows]
-        for kind in [_kinds(traces, rows), source][: 2 if rows is traces.changes else 1]:
-            if (is_seen[kind] & (source != NONE)).any():
-                wait = np.diff(traces.time[rows], prepend=np.nan)
-                if (kept := (wait > 0) & (source != NONE)).any():
-                    yield Waits(kind[kept], wait[kept], source[kept])
+    kinds, is_later = _kinds(traces, slice(None)), traces.source != NONE
+    for kind, is_row in (kinds, traces.is_change), (traces.source, traces.is_change), (kinds, traces.target != NONE):
+        if (is_seen.take(kind) & is_row & is_later).any():
+            rows = np.flatnonzero(is_row)
+            wait = np.diff(traces.time[rows], prepend=np.nan)
+            if (kept := (wait > 0) & is_later[rows]).any():
+                yield Waits(kind[rows[kept]], wait[kept], traces.source[rows[kept]])
 
 
 def _beyond(group: Ints | int, seconds: Floats, weight: Floats, asked: Ints | int, least: Floats) -> Floats:
@@ -151,7 +151,7 @@ def has_ended(traces: Traces, end: float, awaited: Ints) -> Bools:
         ended[case[is_last]] = (2 * np.bincount(state, is_last) > np.bincount(state))[state[is_last]]
         return ended
     # Only the states in which some case now stands matter.
-    at = np.flatnonzero((np.bincount(state[is_last], minlength=count) > 0)[state])
+    at = np.flatnonzero((np.bincount(state[is_last], minlength=count) > 0).take(state))
     state, case, is_last = state[at], case[at], is_last[at]
     silence = np.where(is_last, end, traces.time[rows.take(at + 1, mode="wrap")]) - traces.time[rows[at]]
     timed = np.where(is_last, silence >= 0, ~np.isnan(silence))

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from kinemap.core.arrays import Ints
-from kinemap.core.errors import WrongState
+from kinemap.core.errors import WrongState, unknown
 from kinemap.core.groups import in_use
-from kinemap.merged.aligned import AlignedLogs
+from kinemap.formats.cells import respelled
+from kinemap.merged.aligned import LEVELS, AlignedLogs
 from kinemap.merged.reading import MEASURES, Cases, MergedLog
 from kinemap.store.store import Store
 from kinemap.traces.traces import NONE, Column, Traces
@@ -18,18 +19,11 @@ class TraceReader:
     def __init__(self, store: Store, reference: str) -> None:
         self._store, self.run = store, store.resolve(reference)
         self.run.record.require_alignment()
-        self._cases: Cases | None = None
 
     @cached_property
     def headings(self) -> list[str]:
         """Of the source columns, as `state:NAME` or `law:NAME`."""
-        return [name for name in MergedLog(self._logs).schema.names if ":" in name]
-
-    def prepare(self) -> Cases:
-        """Does the part of `read` that is the same for any columns, and keeps it for that call."""
-        fields = *MEASURES, "law", "source", "target", "log", "state_row", "law_row"
-        self._cases = self._cases or MergedLog(self._logs).cases(fields)
-        return self._cases
+        return MergedLog(self._logs).headings
 
     def read(self, columns: Iterable[str] = ()) -> Traces:
         """With these source columns, named as in their files or by their headings."""
@@ -47,14 +41,23 @@ class TraceReader:
         return AlignedLogs(self.run, self._store.resolve)
 
     def _load(self, names: Sequence[str]) -> Traces:
-        from kinemap.traces.columns import headings_of, read_columns
+        sources = {name: _headings_of(name, self.headings) for name in names}
+        logs, fields, columns = self._logs, [*MEASURES, "law", "source", "target", "log"], {}
+        del self._logs  # so that they are freed on return
+        cases = MergedLog(logs).cases([*fields, "state_row", "law_row"] if names else fields)
+        if names:
+            from kinemap.traces.columns import read_columns
 
-        sources = {name: headings_of(name, self.headings) for name in names}
-        logs, cases = self._logs, self.prepare()
-        del self._logs  # so that both are freed on return
-        self._cases = None
-        columns = read_columns(logs, cases, sources)
+            columns = read_columns(logs, cases, sources)
         return traces_of(cases, logs.states.log.vocabulary, logs.laws.log.vocabulary, columns)
+
+
+def _headings_of(name: str, headings: Sequence[str]) -> list[str]:
+    """Those that a name may mean: one, or one of each log."""
+    spellings = {name, *(f"{level}:{name}" for level in LEVELS)}
+    if found := [heading for heading in headings if {heading, respelled(heading)} & spellings]:
+        return found
+    raise unknown("column", name, [heading.partition(":")[2] for heading in headings])
 
 
 def traces_of(cases: Cases, states: Sequence[str], laws: Sequence[str], columns: Mapping[str, Column]) -> Traces:
@@ -64,9 +67,10 @@ def traces_of(cases: Cases, states: Sequence[str], laws: Sequence[str], columns:
     (laws, law), source, target = in_use(laws, fields["law"]), fields["source"], fields["target"]
 
     # A history of old and new values has no row for a case's first state. Give it one, of unknown time and cause.
-    known = np.flatnonzero(target != NONE)
-    owner = np.asarray(np.searchsorted(known, offsets[:-1]))
-    first = known[owner[np.diff(owner, append=len(known)) > 0]]
+    first, is_known = offsets[:-1].copy(), np.append(target != NONE, True)
+    late, resumes = ~is_known[first], np.flatnonzero(is_known[1:] > is_known[:-1]) + 1
+    first[late] = resumes[np.searchsorted(resumes, first[late])]
+    first = first[first < offsets[1:]]
     implied = first[source[first] != NONE]
 
     def filled(values: np.ndarray, entry: float | Ints) -> np.ndarray:

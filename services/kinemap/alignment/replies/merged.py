@@ -10,7 +10,8 @@ from kinemap.core.arrays import Floats, Ints
 from kinemap.core.log import Log
 from kinemap.core.parallel import read_ahead
 from kinemap.formats.logs import write_xes as xes
-from kinemap.formats.table.write import SUFFIXES, table_bytes
+from kinemap.formats.output import TABLE_SUFFIXES
+from kinemap.formats.table.write import table_bytes
 from kinemap.merged import tables
 from kinemap.merged.aligned import AlignedLogs
 from kinemap.merged.partitions import CASES, EVENTS, stored_rows
@@ -24,7 +25,7 @@ from kinemap.v1 import linking_pb2 as pb
 
 
 def events_file(store: Store, request: pb.ExportEventsRequest) -> Iterator[bytes]:
-    suffix = suffix_among(request.file_name, [*SUFFIXES, ".xes"])
+    suffix = suffix_among(request.file_name, [*TABLE_SUFFIXES, ".xes"])
     limits.within("min_confidence", request.min_confidence, 0, 1)
     logs = _logs(store, request.run)
     if request.min_confidence or not (stored := stored_rows(logs.run, EVENTS)):
@@ -37,7 +38,7 @@ def events_file(store: Store, request: pb.ExportEventsRequest) -> Iterator[bytes
 
 
 def cases_file(store: Store, request: pb.ExportCasesRequest) -> Iterator[bytes]:
-    suffix = suffix_among(request.file_name, SUFFIXES)
+    suffix = suffix_among(request.file_name, TABLE_SUFFIXES)
     logs = _logs(store, request.run)
     if stored := stored_rows(logs.run, CASES):
         return in_chunks(table_bytes(*stored, suffix))
@@ -46,7 +47,7 @@ def cases_file(store: Store, request: pb.ExportCasesRequest) -> Iterator[bytes]:
 
 
 def values_file(store: Store, request: pb.ExportValuesRequest) -> Iterator[bytes]:
-    suffix, run = suffix_among(request.file_name, SUFFIXES), _logs(store, request.run).run
+    suffix, run = suffix_among(request.file_name, TABLE_SUFFIXES), _logs(store, request.run).run
     rows = [tables.values_table(run.load(VALUE_TABLE))] if run.record.has(VALUE_TABLE) else []
     return in_chunks(table_bytes(tables.VALUES, rows, suffix))
 

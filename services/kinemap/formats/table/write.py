@@ -15,14 +15,13 @@ from kinemap.core.arrays import Floats
 from kinemap.core.durations import YEARS
 from kinemap.core.errors import InvalidInput
 from kinemap.formats.cells import escaped
-from kinemap.formats.output import replacing
+from kinemap.formats.output import TABLE_SUFFIXES, replacing
 from kinemap.formats.table.arrays import changed, holding, starting, text_bytes
 from kinemap.formats.text import extension
 
 Cell: TypeAlias = str | int | float | bool | None
 Batch: TypeAlias = pa.RecordBatch | pa.Table
 
-SUFFIXES = ".csv", ".jsonl", ".parquet"
 TIME = pa.timestamp("us", "UTC")
 TEXT = pa.large_string()
 BATCH_CELLS = 1 << 20
@@ -37,14 +36,14 @@ LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 def write_batches(path: Path, schema: pa.Schema, batches: Iterable[Batch], suffix: str = "") -> None:
     """Streams batches of this schema to a file in the format of `suffix`, or else of its name."""
     suffix = suffix or extension(path.name)
-    if suffix not in SUFFIXES:
+    if suffix not in TABLE_SUFFIXES:
         raise InvalidInput(f"cannot tell the format from the name {path.name!r}; end it in .parquet, .csv or .jsonl")
     with replacing(path) as stream:
         stream.writelines(table_bytes(schema, batches, suffix))
 
 
 def table_bytes(schema: pa.Schema, batches: Iterable[Batch], suffix: str) -> Iterator[bytes | memoryview]:
-    """The file in pieces, each made when it is asked for. `suffix` is one of SUFFIXES.
+    """The file in pieces, each made when it is asked for. `suffix` is one of TABLE_SUFFIXES.
 
     A column holds text (plain or dictionary-encoded), numbers, booleans or UTC timestamps, and any cell may be null.
     """

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from kinemap.core.arrays import Ints
-from kinemap.formats.table.write import SUFFIXES, TEXT, json_text, table_bytes
+from kinemap.formats.output import TABLE_SUFFIXES
+from kinemap.formats.table.write import TEXT, json_text, table_bytes
 from kinemap.moments.histories import NONE
 from kinemap.moments.space import present
 from kinemap.query.cases.forecasts import ARRIVAL, Forecasts, outlook_of, predict
@@ -20,7 +21,7 @@ BATCH = 8192  # cases
 def export(
     served: ServedCases, request: pb.ExportForecastsRequest, at: float | None
 ) -> Iterator[pb.ExportForecastsResponse]:
-    suffix = suffix_among(request.file_name, SUFFIXES)
+    suffix = suffix_among(request.file_name, TABLE_SUFFIXES)
     horizon, target = outlook_of(served, request.outlook)
     log, everyone = served.log, np.arange(len(served.log.cases))
     now = None if at is None else np.full(len(everyone), at)

@@ -150,14 +150,16 @@ def _then(evidence: Evidence, subject: Occurrences, other: Occurrences, within: 
     following = np.r_[other.rows, len(traces.case)][np.searchsorted(other.places, subject.places, "right")]
     last = traces.offsets[traces.case[rows] + 1] - 1
     is_met, last = following <= last, np.minimum(following, last)
+    failed = ~is_met
+    if within is not None:
+        failed |= ~((evidence.times(other, last) - evidence.times(subject, rows)).round(6) <= within)
+    rows, last, is_met = rows[failed], last[failed], is_met[failed]
     began = evidence.times(subject, rows)
-    waited = np.where(is_met, evidence.times(other, last), end) - began
-    failed = ~is_met if within is None else ~(is_met & (waited.round(6) <= within))
-    rows, last, is_met, began, waited = (values[failed] for values in (rows, last, is_met, began, waited))
     confidence = evidence.absence(other, rows, last)
     if not other.is_action:
         confidence[began < traces.period[0]] = np.nan
     if within is not None:
+        waited = np.where(is_met, evidence.times(other, last), end) - began
         confidence[np.isnan(waited)] = np.nan
         is_pending = waited <= within
     else:
