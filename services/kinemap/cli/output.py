@@ -1,7 +1,9 @@
 """Printing. Results go to standard output and messages to standard error, and users' text is never markup."""
 
 import json
+import shutil
 import sys
+import unicodedata
 from collections.abc import Iterable, Mapping, MutableSequence, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
     from kinemap.client.destinations import Destination
     from kinemap.v1.common_pb2 import Run, Verdict
 
-UNLIMITED_WIDTH = 10_000
+GAP = "   "  # between columns
 AUTOMATIC = "(automatic)"  # in place of a law
 
 
@@ -38,19 +40,45 @@ def print_json(result: Mapping[str, Any]) -> None:
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Numbers are set to the right, floats with three decimals, and None as a dash."""
+    rows = list(rows)
+    lines = [list(map(printable, columns)), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(_width, cells)) for cells in zip(*lines, strict=True)]
+    numeric = [any(isinstance(row[i], int | float) for row in rows) for i in range(len(columns))]
+    whole = sum(widths) + len(GAP) * len(widths) - 1
+    if sys.stdout.isatty() and whole > shutil.get_terminal_size().columns:
+        _print_folded(lines, numeric)
+        return
+    for number, line in enumerate(lines):
+        print("", GAP.join(map(_padded, line, widths, numeric)), "")
+        if not number:
+            print(whole * ("─" if (sys.stdout.encoding or "utf").lower().startswith("utf") else "-"))
+
+
+def _width(text: str) -> int:
+    """In a terminal's cells."""
+    if text.isascii():
+        return len(text)
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if unicodedata.category(c) != "Mn")
+
+
+def _padded(text: str, width: int, is_right: bool) -> str:
+    room = " " * (width - _width(text))
+    return room + text if is_right else text + room
+
+
+def _print_folded(lines: Sequence[Sequence[str]], numeric: Sequence[bool]) -> None:
+    """Rich folds well, but is too slow for every table."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    rows = list(rows)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-    for i, column in enumerate(columns):
-        numeric = any(isinstance(row[i], int | float) for row in rows)
-        table.add_column(Text(printable(column)), justify="right" if numeric else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(_cell(value)) for value in row))
-    Console(width=None if sys.stdout.isatty() else UNLIMITED_WIDTH).print(table)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, header_style=None)
+    for heading, is_right in zip(lines[0], numeric, strict=True):
+        table.add_column(Text(heading), justify="right" if is_right else "left", overflow="fold")
+    for line in lines[1:]:
+        table.add_row(*map(Text, line))
+    Console().print(table)
 
 
 def report(result: Mapping[str, Any], sentence: str, *, as_json: bool) -> None:
