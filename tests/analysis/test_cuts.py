@@ -1,11 +1,17 @@
 """Cases that began before an export are told from the rest, in each form of export."""
 
 import random
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from kinemap.traces.cuts import began_earlier, is_cut
+from kinemap.core.log import Log
+from kinemap.traces.cuts import began_earlier, is_cohort, is_cut, is_truncated
 from kinemap.traces.reading import TraceReader
+from kinemap.world.generate import generate
+from kinemap.world.settings import Clock, SimulationSettings, WorldSettings
+from kinemap.world.simulate import simulate
 from tests.analysis.desk import DAY, START, stamp
 
 FIRST, LAST = START + 100 * DAY, START + 160 * DAY
@@ -44,3 +50,22 @@ def test_cut_cases_are_found(server, client, tmp_path, form, first):
     assert (len(truth) > 50) == (first == FIRST)
     assert len(truth - found) <= (0.15 if has_old else 0.05) * len(truth)  # an old value `open` may be a reopening
     assert len(found - truth) <= 0.07 * len(cases - truth) * (first == FIRST)
+
+
+def walked(**clock):
+    """Its cases open in any of 30 states."""
+    world = replace(generate(WorldSettings(states=30, laws=6, connected=True), 0), start=None)
+    return simulate(world, SimulationSettings(walks=1500, clock=Clock(**clock)), 0)
+
+
+@pytest.mark.parametrize("cut", [False, True])
+def test_a_cut_state_log_is_noticed_though_its_cases_open_in_many_states(cut):
+    assert is_truncated(walked(period_days=30, cut=cut).states, walked(period_days=30).laws, 0) == cut
+
+
+def test_whole_cases_that_outlast_the_last_opening_are_no_cohort_until_the_openings_are_cut_off():
+    rng = np.random.default_rng(0)
+    times = np.column_stack([rng.uniform(0, 30, 500), rng.lognormal(2, 1, (500, 3))]).cumsum(axis=1).ravel()
+    laws = replace(Log.from_sequences([["open", "check", "bill", "close"]] * 500), times=START + DAY * times)
+    assert not is_cohort(laws)
+    assert is_cohort(laws.only(times > 30))

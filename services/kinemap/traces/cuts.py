@@ -20,9 +20,12 @@ ACTION_DRIFT = 10  # the same for a row with an action, as one that moves cases 
 # Tuned on benchmarks.deciphering and the design systems of benchmarks.apart.
 LEAST_CUT = 0.04  # a log is truncated if this share of its cases begin in the middle
 LEAST_OPEN = 0.1  # and censored if this share is still under way at its end
-EARLY = 0.35  # of the log's span; steady arrivals have their median at 0.5
+# Tuned on windows of the logs of `benchmarks.systems`, and on generated worlds of 8 to 100 states.
+EARLY = 0.35  # of the time over which cases first show; steady arrivals have their median at 0.5
+LATEST = 0.99  # the quantile that ends that time
+MOST_WAITS = 20  # usual waits, within which most cases that are left from an earlier period show
 EARLIEST, FEWEST_EARLIEST = 0.1, 20  # the share of cases that is compared with the rest, and the fewest to compare
-LEAST_DISTANCE = 0.14  # total variation between their first tokens and the rest's, beyond sampling noise
+LEAST_MIXED, LEAST_NATS = 0.14, 5  # the share of them that begin in the middle, and its log-likelihood ratio
 FEWEST_CUT = 3  # cases that begin in the middle, before a check of a log without times excuses them
 
 
@@ -170,16 +173,39 @@ def is_truncated(states: Log, laws: Log, unopened: float) -> bool:
 
 
 def _first_cases_differ(log: Log) -> bool:
-    """Whether the earliest cases begin with other tokens than the rest, as cut cases first show early in a log."""
+    """A likelihood-ratio test that the earliest cases are a mixture of whole ones and cut ones.
+
+    Whole ones begin as the later cases do. A cut one begins with the event whose wait spanned the log's start.
+    """
+    seconds, tokens = _first_events(log)
+    if (count := int(EARLIEST * len(tokens))) < FEWEST_EARLIEST:
+        return False
+    waits, size = _waits(log), len(log.vocabulary)
+    whole = np.bincount(tokens[count:], minlength=size) + 0.5  # Jeffreys' prior
+    cut = np.bincount(waits.kind, np.minimum(waits.seconds, seconds[count]), size)
+    if not cut.any():
+        return False
+    mixed = np.linspace(0, 1, 50, endpoint=False)
+    ratios = np.log1p(np.outer(mixed, cut / cut.sum() / (whole / whole.sum()) - 1))
+    nats = ratios @ np.bincount(tokens[:count], minlength=size)
+    return bool(nats.max() > LEAST_NATS and mixed[nats.argmax()] > LEAST_MIXED)
+
+
+def _first_events(log: Log) -> tuple[Floats, Ints]:
+    """Of the cases whose first event has a time, in that order: its seconds into the log, and its token."""
     if log.times is None:
-        return False
+        return np.zeros(0), np.arange(0)
     firsts = log.offsets[:-1][~np.isnan(log.times[log.offsets[:-1]])]
-    if (count := int(EARLIEST * len(firsts))) < FEWEST_EARLIEST:
-        return False
-    tokens = log.tokens[firsts[np.argsort(log.times[firsts], kind="stable")]]
-    early, rest = (np.bincount(part, minlength=len(log.vocabulary)) / len(part) for part in np.split(tokens, [count]))
-    noise = np.sqrt(rest * (1 - rest) / count).sum() / 2
-    return bool(np.abs(early - rest).sum() / 2 > LEAST_DISTANCE + noise)
+    firsts = firsts[np.argsort(log.times[firsts], kind="stable")]
+    return log.times[firsts] - extent(log.times)[0], log.tokens[firsts]
+
+
+def _waits(log: Log) -> Waits:
+    """Their kinds and states are tokens."""
+    assert log.times is not None
+    seconds = np.diff(log.times)[before := log.followed()]
+    before = before[seconds > 0]
+    return Waits(log.tokens[before + 1], seconds[seconds > 0], log.tokens[before])
 
 
 def is_censored(log: Log) -> bool:
@@ -190,14 +216,15 @@ def is_censored(log: Log) -> bool:
 
 
 def is_cohort(log: Log) -> bool:
-    """Whether most cases first show early in the log: they opened together, or all are left from an earlier period.
+    """Whether the cases opened together, or all are left from an earlier period, which `began_earlier` misses.
 
-    `began_earlier` assumes steady arrivals, and misses the second kind.
+    They then first show ever more seldom, and within some waits of the start. The log's span is no measure, as whole
+    cases may go on long after the last has opened.
     """
-    if log.times is None or np.isnan(firsts := log.times[log.offsets[:-1]]).all():
+    if not len(seconds := _first_events(log)[0]) or not len(waits := np.sort(_waits(log).seconds)):
         return False
-    start, end = extent(log.times)
-    return bool(np.nanmedian(firsts) - start < EARLY * (end - start))
+    usual = waits[np.searchsorted(np.cumsum(waits), waits.sum() / 2)]  # length-biased, as those over the start are
+    return bool(np.median(seconds) <= min(EARLY * np.quantile(seconds, LATEST), MOST_WAITS * usual))
 
 
 def may_be_cut(log: Log, waits: Waits, is_midway: Bools) -> tuple[Bools, Bools]:
