@@ -9,6 +9,8 @@ from scipy import stats
 
 from kinemap.core.errors import InvalidInput, NotFound, WrongState
 from kinemap.core.survival import OPEN, Stays
+from kinemap.report.analysis_words import differences_table
+from kinemap.v1.analysis_pb2 import Difference
 from tests.analysis.desk import DAY, START, aligned, reviews, stamp
 
 
@@ -218,3 +220,11 @@ def test_the_report_has_all_three_and_names_no_case_or_actor(kinemap, changed, t
     assert "<b>no robots never robot 0 " in texts["audit"]
     assert "Review -> Approved by robot new" in texts["changes"]
     assert not [word for word in ("pat", "P1", "2024-", "2023-") if f" {word}" in " ".join(texts.values())]
+
+
+def test_values_that_round_alike_are_shown_with_more_digits():
+    found = [
+        Difference(measure=measure, source="A", target="B", before=before, after=after)
+        for measure, before, after in [("MEASURE_DWELL", 0.275, 0.286), ("MEASURE_SHARE", 0.001, 0.004)]
+    ]
+    assert [row[2:4] for row in differences_table(found)[1]] == [["0.275 s", "0.286 s"], ["0.10%", "0.40%"]]

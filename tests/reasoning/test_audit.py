@@ -298,3 +298,11 @@ def test_a_wrong_rule_is_refused(client, period, lines, error, message):
 def test_any_name_reads_back(name):
     [rule] = read_rules(f"r: {written(name)} then {written(name)} -> {written(name)} within 1h 30m", "")
     assert (rule.subject, rule.other, rule.within) == (Event(name), Event(name, source=name), 5400)
+
+
+def test_a_misspelling_is_offered_both_a_state_and_an_action_that_differ_only_in_case(client, tmp_path):
+    events = "NEW,Open", "BILLED,Billed"
+    rows = [f"{case},{stamp(case + step)},{event}" for case in range(9) for step, event in enumerate(events)]
+    (path := tmp_path / "bills.csv").write_text("\n".join(["case,timestamp,action,status", *rows]))
+    with pytest.raises(NotFound, match="closest: 'Billed', 'BILLED'"):
+        client.audit(client.align(path), ["r: never Biled"])

@@ -79,8 +79,11 @@ def error_for(status: str, message: str) -> KinemapError:
 
 def unknown(what: str, spelling: str, known: Iterable[str]) -> NotFound:
     """Says that there is no such `what`, and offers the closest spellings."""
-    folded = {name.casefold(): name for name in known}
-    closest = [repr(folded[name]) for name in get_close_matches(spelling.casefold(), folded, n=3, cutoff=0.5)]
+    folded: dict[str, list[str]] = {}
+    for name in dict.fromkeys(known):  # a state `Billed` and an action `BILLED` are equally close
+        folded.setdefault(name.casefold(), []).append(name)
+    matches = get_close_matches(spelling.casefold(), folded, n=3, cutoff=0.5)
+    closest = [repr(name) for match in matches for name in folded[match]][:3]
     return NotFound(f"no {what} {spelling!r}" + (f"; closest: {', '.join(closest)}" if closest else ""))
 
 

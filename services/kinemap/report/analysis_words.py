@@ -1,6 +1,6 @@
 """Audits, waits and comparisons as tables for people, in the terminal and in the report."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from kinemap.core.durations import spoken
@@ -73,6 +73,11 @@ def _difference_row(found: "Difference") -> list[str | int | None]:
         change = (
             "new" if not found.before else "gone" if not found.after else f"{'more' if has_risen else 'less'} often"
         )
-        return [what, change, percent(found.before), percent(found.after), f"{percent(found.stake)} of cases"]
+        return [what, change, *_told_apart(found, percent, "{:.2%}"), f"{percent(found.stake)} of cases"]
     change = f"{'longer' if has_risen else 'shorter'} {'wait' if measure == 'dwell' else measure}"
-    return [what, change, signed(found.before), signed(found.after), f"{percent(found.stake)} of waiting"]
+    return [what, change, *_told_apart(found, signed, "{:,.3f} s"), f"{percent(found.stake)} of waiting"]
+
+
+def _told_apart(found: "Difference", rounded: Callable[[float], str], exact: str) -> list[str]:
+    spell = exact.format if rounded(found.before) == rounded(found.after) else rounded
+    return [spell(found.before), spell(found.after)]
