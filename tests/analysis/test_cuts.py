@@ -52,6 +52,18 @@ def test_cut_cases_are_found(server, client, tmp_path, form, first):
     assert len(found - truth) <= 0.07 * len(cases - truth) * (first == FIRST)
 
 
+def test_a_cut_case_is_found_though_linking_gave_its_first_change_no_cause(server, client, tmp_path):
+    rows = [row for row in pull_requests() if FIRST <= row[1] <= LAST and row[2] != row[3]]
+    firsts = {row[0]: row for row in reversed(rows)}
+    lines = [f"{row[0]},{stamp(row[1])},{row[4] * (row is not firsts[row[0]])},{row[3]}\n" for row in rows]
+    (path := tmp_path / "pulls.csv").write_text("case,timestamp,action,status\n" + "".join(lines))
+    traces = TraceReader(server.store, client.align(path).id).read()
+    found = {case for case, cut in zip(traces.ids.to_pylist(), is_cut(began_earlier(traces)), strict=True) if cut}
+    truth = {case for case, row in firsts.items() if row[3] != "open"}
+    assert len(truth) > 50 and len(truth - found) <= 0.05 * len(truth)
+    assert len(found - truth) <= 0.07 * (len(firsts) - len(truth))
+
+
 def walked(**clock):
     """Its cases open in any of 30 states."""
     world = replace(generate(WorldSettings(states=30, laws=6, connected=True), 0), start=None)

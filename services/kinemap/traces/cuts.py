@@ -61,14 +61,19 @@ class Flows:
         # Waits longer than the log are never seen. But about as many stays run over its start as over its end.
         stays = np.bincount(self._open_state, minlength=self._states)
         most = np.maximum(np.bincount(later.kind, self._share * stays[later.state], kinds), self._expected)
+        # Linking may find no cause for a first row, so cut cases that are missing with an action may show with none.
+        lacking = (self._expected - self._seen)[2 * self._states :].reshape(-1, self._states).sum(axis=0)
+        self._causeless = np.zeros(kinds)
+        self._causeless[self._states : 2 * self._states] = lacking.clip(0)
+        most += self._causeless
         drift = np.where(np.arange(kinds) < 2 * self._states, DRIFT, ACTION_DRIFT)
         self._opens_cases = self._seen - drift * most > SIGMAS * np.sqrt(self._seen + most)
 
     @property
     def shown(self) -> float:
         """The share of the expected cut cases that the log has."""
-        seen, expected = self._seen[~self._opens_cases], self._expected[~self._opens_cases]
-        return float(np.minimum(seen, expected).sum() / (expected.sum() + 1))
+        shown = np.minimum(self._seen, self._expected + self._causeless)[~self._opens_cases]
+        return float(shown.sum() / (self._expected[~self._opens_cases].sum() + 1))
 
     def probabilities(self) -> Floats:
         """By first row: that it is a cut case's."""
