@@ -57,6 +57,13 @@ def test_it_shows_the_token_that_moved_and_pages_through_the_rest(report, client
     assert report.focused() == ["BUTTON", "Previous"]
 
 
+def test_without_pairs_no_column_repeats_the_target(view, client, matched):
+    report = view(client.map(matched.inputs["source"], matched.inputs["target"]))
+    assert report.texts("#dictionary th") == ["source", "target", "confidence", "moved"]
+    assert report.texts("#moved th") == ["source", "moved", "from its counterpart", "confidence"]
+    assert b"counterpart" in report.download("#dictionary", "csv")
+
+
 def test_odd_tokens_get_a_label(report):
     for token, label in ("zero", "zero"), (LONG, LONG[:27] + "…"), (BELL, "bell\ufffd"):
         report.page.fill("#token", f"{token} (source)")

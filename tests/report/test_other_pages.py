@@ -84,6 +84,9 @@ def test_states_are_coloured_by_the_median_of_waits(view, client):
     assert all(spoken(median) in stays[state][0] for state, median in medians.items())
     assert [state for state, (_, green) in stays.items() if green is None] == ["Archived"]
     assert stays["Triaged"][1] < stays["Assigned"][1] < stays["Resolved"][1]  # the longer, the redder
+    waits = report.page.locator("#waits table").first
+    assert waits.locator("th:not(.number)").all_inner_texts() == ["State"]
+    assert waits.locator("tbody tr").first.locator("td:not(.number)").count() == 1
     saved = report.download("#case-map", "svg").decode()
     assert all(words in saved for words in ("how they ended", "Verdict: reliable", "ended in Archived", "<circle"))
     assert report.faults == []

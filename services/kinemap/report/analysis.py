@@ -16,6 +16,7 @@ def analysis_of(client: Client, run: Run, rules: Rules | None) -> dict[str, Any]
     """A part that the logs cannot have is None. `stays` has each state's median."""
     checked = client.suggest_rules(run).rules if rules is None else client.audit(run, rules, k=0).rules
     found: dict[str, Any] = dict.fromkeys(["waits", "comparison"]) | {"stays": [], "rows": ROWS}
+    found["quantities"] = words.QUANTITIES
     found |= {"rules": words.rules_table(checked), "are_taught": rules is not None, "no_quantile": words.NO_QUANTILE}
     with suppress(LimitExceeded):
         waits = client.waits(run, who="")

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 Rows: TypeAlias = list[list[str | int | None]]
 Table: TypeAlias = tuple[list[str], Rows]
 
+MEASURES = "median", "90th percentile", "share of waiting"
+QUANTITIES = {*MEASURES, "changes nothing", "before", "after"}  # the columns whose text is a number with its unit
 NO_QUANTILE = "A dash means that too few stays have ended to tell, as where cases end."
 
 
@@ -39,13 +41,12 @@ def waits_tables(reply: "GetWaitsResponse", by: str = "") -> list[Table]:
         shares = (f"{actor.name} {percent(actor.events / action.events)}" for actor in action.actors)
         return [", ".join(shares)] * bool(reply.who)
 
-    measures = ["median", "90th percentile", "share of waiting"]
     states: Rows = [[w.state, w.stays, w.open, w.final, *times(w)] for w in reply.states]
     transitions: Rows = [[w.state, w.target, w.stays, *times(w)] for w in reply.transitions]
     actions: Rows = [[a.law, a.events, percent(a.idle / a.events), *actors(a)] for a in reply.actions]
     return [
-        table(["state", "stays", "open", "final", *measures], states, reply.states),
-        table(["from", "to", "stays", *measures], transitions, reply.transitions),
+        table(["state", "stays", "open", "final", *MEASURES], states, reply.states),
+        table(["from", "to", "stays", *MEASURES], transitions, reply.transitions),
         table(["action", "events", "changes nothing", *["mostly by"] * bool(reply.who)], actions, reply.actions),
     ]
 

@@ -22,6 +22,8 @@ function follow(item) {
   spaces.heir().focus({ preventScroll: true });
 }
 
+// Without pairs, each counterpart is the target, and its column would only repeat that.
+const arePaired = (table) => table.rows.some((row) => row[table.columns.indexOf("counterpart")] !== row[1]);
 const matchFormats = {
   source: tokenColumn("source", follow),
   target: tokenColumn("target", follow),
@@ -29,11 +31,14 @@ const matchFormats = {
   moved: DECIMAL,
   counterpart: { ...tokenColumn("target", follow), heading: "from its counterpart" },
 };
-showTable("dictionary", data.dictionary, matchFormats);
+showTable("dictionary", data.dictionary, {
+  ...matchFormats,
+  counterpart: { ...matchFormats.counterpart, hidden: !arePaired(data.dictionary) },
+});
 showTable(
   "moved",
   data.moved,
-  { ...matchFormats, target: { ...matchFormats.target, heading: "now matches" } },
+  { ...matchFormats, target: { ...matchFormats.target, heading: "now matches", hidden: !arePaired(data.moved) } },
   {
     pageRows: MOVED_ROWS,
     order: ["source", "moved", "counterpart", "target", "confidence"],
