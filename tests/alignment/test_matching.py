@@ -138,6 +138,12 @@ def test_another_world_is_not_reliable(size, levels):
         assert found.dictionary.confidence.max() < 0.5
 
 
+def test_a_bound_that_no_share_can_reach_is_explained():
+    states, laws = logs_of(random_world(10, 0))[0], logs_of(random_world(10, 10))[1]
+    (score,) = (score for score in match(states, laws).verdict.evidence if score.name == "order_connected")
+    assert (score.needed > 1, score.meaning.endswith("no share reaches it.")) == (True, True)
+
+
 def test_one_moved_transition_is_not_taken_for_noise():
     states, _, _ = logs_of(world_of(CORE))
     moved, noisy = logs_of(world_of([*CORE[:-1], "e>d"]))[1], logs_of(world_of(CORE), noise=0.1)[1]

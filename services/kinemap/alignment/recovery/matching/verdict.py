@@ -72,9 +72,12 @@ def _connection(fit: GoodnessOfFit, words: Wording) -> Check:
     """Chance-corrected agreement, like Cohen's κ, must reach ½ plus allowances for overfitting and conflict."""
     needed = fit.chance + max(1 - fit.chance, LEAST_ROOM) * (1 / 2 + fit.null_lift + 2 * fit.misfit)
     meaning = f"The share of consecutive {words.left} that fit together. The control has them in random order."
+    if needed > 1:
+        meaning += " The bound rises with the control, the conflicts and the steps seen once; here no share reaches it."
     evidence = Evidence("order_connected", meaning, fit.connected, fit.chance, "Order explained", "higher", needed)
     shares = f"{fit.connected:.0%} of consecutive {words.left} fit together, against {fit.chance:.0%} by chance"
-    failure = Doubt(f"{shares}, which is too little to rule out luck", [SAME_SYSTEM, KNOWN_PAIRS, MORE_CASES])
+    why = "beside so many conflicts" if fit.misfit > MOST_CONFLICT else "to rule out luck"
+    failure = Doubt(f"{shares}, which is too little {why}", [SAME_SYSTEM, KNOWN_PAIRS, MORE_CASES])
     if fit.chance > 1 - LEAST_ROOM / 2:
         failure = Doubt(
             f"the system is so simple that its {words.left} fit together in almost any order", [KNOWN_PAIRS]
