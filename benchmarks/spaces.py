@@ -22,6 +22,7 @@ from kinemap.world.simulate import simulate
 
 SEEDS = range(3)
 WORLDS = range(10)
+FEW_PAIRS = 15, 250  # the first needs the stochastic search, and the second the refinement
 MIGRATION_SEED = 7
 CONFIDENCE_EDGES = [0.3, 0.5, 0.7, 0.9]
 
@@ -62,9 +63,11 @@ def words(folder: Path) -> Iterator[str]:
         if target in italian.rows:
             present[source].add(target)
     pairs = read_pairs(folder / "en-it.train.tsv", "en-it.train.tsv")
+    usable = [(source, target) for source, target in pairs if source in english.rows and target in italian.rows]
     for label, matches in (
         ("no pairs", [match_spaces(english, italian, seed=seed) for seed in SEEDS]),
         ("pairs", [match_spaces(english, italian, pairs)]),
+        *((f"{few} pairs", [match_spaces(english, italian, usable[:: len(usable) // few][:few])]) for few in FEW_PAIRS),
     ):
         yield line(f"words with a translation in the target, {label}", [(match, present) for match in matches])
         yield line(f"all test words, {label}", [(match, every) for match in matches])

@@ -60,6 +60,52 @@ def test_a_symmetric_shape_is_not_reliable_though_it_fits_exactly():
     assert match_spaces(named(ring), retrained(ring, noise=0)).verdict.level != "reliable"
 
 
+def test_a_mirror_image_that_fits_as_well_leaves_the_map_uncertain():
+    vectors = np.vstack([cloud(0, 200), cloud(0, 200) * np.r_[-1, np.ones(11)]])
+    verdict = match_spaces(named(vectors), retrained(vectors)).verdict
+    assert (verdict.level, "a quite different map" in verdict.reason) == ("uncertain", True)
+
+
+@pytest.mark.parametrize(("tokens", "dimensions"), [(30, 3), (120, 2)])
+def test_spaces_too_small_or_too_flat_to_test_are_uncertain(tokens, dimensions):
+    other = retrained(cloud(11, tokens, dimensions), dimensions=dimensions)
+    verdict = match_spaces(named(cloud(1, tokens, dimensions)), other).verdict
+    assert (verdict.level, "look alike" in verdict.reason) == ("uncertain", True)
+
+
+def test_many_tokens_in_few_dimensions_are_matched_reliably():
+    for vectors in (cloud(seed, 400, 3) for seed in range(3)):
+        assert match_spaces(named(vectors), retrained(vectors, dimensions=3)).verdict.level == "reliable"
+
+
+def test_tokens_with_equal_vectors_are_not_matched_reliably():
+    vectors = np.repeat(cloud(0, 30), 10, axis=0)
+    verdict = match_spaces(named(vectors), retrained(vectors, noise=0)).verdict
+    assert (verdict.level, "land on a few" in verdict.reason) == ("uncertain", True)
+
+
+def test_a_later_restart_finds_the_map_where_the_first_two_fail():
+    match = match_spaces(named(cloud(0)), retrained(cloud(0), noise=0.3, kept=300))
+    assert (match.verdict.level, right(match).sum() > 270) == ("reliable", True)
+
+
+def test_too_few_tokens_for_their_dimension_do_not_refute_a_true_map():
+    vectors = cloud(0, 120, 48)
+    match = match_spaces(named(vectors), retrained(vectors, noise=0.3, dimensions=48))
+    assert (match.verdict.level, right(match).mean() > 0.95) == ("uncertain", True)
+
+
+def test_five_pairs_neither_confirm_nor_refute_a_map():
+    pairs = [(f"s{i}", f"t{i}") for i in range(5)]
+    for vectors in (cloud(seed, 40, 3) for seed in range(3)):
+        assert match_spaces(named(vectors), retrained(vectors, dimensions=3), pairs).verdict.level == "uncertain"
+
+
+def test_a_target_that_most_pairs_share_is_no_evidence_for_a_map():
+    pairs = [(f"s{i}", f"t{i if i % 5 == 0 else 0}") for i in range(200)]
+    assert match_spaces(named(cloud(0, 200)), retrained(cloud(10, 200)), pairs).verdict.level == "unrelated"
+
+
 def test_confidence_is_sorted_and_tells_right_rows_from_those_with_no_counterpart():
     match = match_spaces(
         named(cloud(0)), retrained(cloud(0), noise=0.25, kept=300), [(f"s{i}", f"t{i}") for i in range(150)]
@@ -154,11 +200,31 @@ def test_texts_with_no_counterpart_neither_spoil_the_map_nor_get_a_confident_mat
     assert "at least 49 pairs" in alone.verdict.advice[-1] and "about 192" in alone.verdict.advice[-1]
 
 
+def with_wrong_pairs(new, old, pairs, wrong):
+    """The first `wrong` sources are each paired with the next one's target."""
+    target = Partition([f"t{i}" for i in range(pairs)], old[:pairs].astype(np.float32))
+    given = [(f"s{i}", f"t{(i + 1) % wrong if i < wrong else i}") for i in range(pairs)]
+    return match_spaces(named(new[:pairs]), target, given)
+
+
+def test_wrong_pairs_that_a_map_of_many_dimensions_can_fit_are_not_confident():
+    match = with_wrong_pairs(*two_models(80, 200, 0.2), pairs=80, wrong=20)
+    sure, hits = match.matches.confidence >= 0.9, right(match)
+    assert (~hits).sum() >= 15
+    assert sure[~hits].mean() < 0.3 < 0.7 < sure[hits].mean()
+
+
+def test_wrong_pairs_hardly_move_the_map_for_new_vectors():
+    new, old = two_models(1000, 24, 0.1)
+    match = with_wrong_pairs(new, old, pairs=200, wrong=70)
+    assert first(match.common.maps["source_to_target"](new[200:]), old) > 0.93
+
+
 def test_a_handful_of_pairs_cannot_show_that_two_models_are_unrelated():
     new, old = two_models(200, 48, 0.3)
     verdict = migrated(new, old, np.r_[:12], np.r_[:200], 12).verdict
     assert verdict.level == "uncertain"
-    assert not any(score.passed for score in verdict.evidence if score.name != "held_out_overlap")
+    assert not any(score.passed for score in verdict.evidence)
 
 
 def test_many_pairs_with_one_target_determine_no_map():

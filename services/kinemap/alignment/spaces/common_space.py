@@ -6,12 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from kinemap.alignment.spaces.maps import OUTLIER_RESIDUAL, VectorMap, fit_affine, fit_rigid
+from kinemap.alignment.spaces.maps import FOLDS, VectorMap, cauchy_weights, fit_affine, fit_rigid, shows_outliers
 from kinemap.core.alignment import NO_STATE, Dictionary, Evidence
 from kinemap.core.arrays import Floats, Ints, unit_rows
 from kinemap.core.space import Partition, Space
 
-FOLDS = 5
 FEWEST_TO_VALIDATE = 5  # with fewer laws a held-out score is noise
 ROBUST_ROUNDS = 3  # the weights barely move after this many
 LEAST_WEIGHT = 1e-3  # a dictionary with no confident row still gives a map
@@ -101,12 +100,9 @@ def fit_map(sources: Floats, targets: Floats, weights: Floats, settings: MapSett
         return fit_affine(sources, targets, row_weights, settings.ridge)
 
     matrix, offset = fit(weights)
-    # With few rows an affine map passes close to all of them, and residuals say nothing about which are wrong.
-    if settings.robust and len(sources) > 2 * sources.shape[1]:
+    if settings.robust and shows_outliers(sources):
         for _ in range(ROBUST_ROUNDS):
-            residuals = np.linalg.norm(sources @ matrix + offset - targets, axis=1)
-            scale = OUTLIER_RESIDUAL * max(float(np.median(residuals)), 1e-9)
-            matrix, offset = fit(weights / (1 + (residuals / scale) ** 2))
+            matrix, offset = fit(weights * cauchy_weights(sources @ matrix + offset - targets))
     return matrix, offset
 
 

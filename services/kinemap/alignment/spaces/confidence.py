@@ -10,16 +10,15 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_expit, logsumexp
 
-from kinemap.alignment.spaces.maps import determined_rotation
-from kinemap.alignment.spaces.neighbours import HUBNESS_ROWS, NEIGHBOURHOOD, csls, nearest
+from kinemap.alignment.spaces.maps import FOLDS, determined_rotation
+from kinemap.alignment.spaces.neighbours import NEIGHBOURHOOD, SAMPLED_ROWS, csls, nearest
 from kinemap.core.arrays import Floats, Ints, unit_rows
 
 # In units of the mean cosine distance of matches. It had the best Brier score over word and graph embeddings.
 TEMPERATURE = 0.25
-LEAST_DISTANCE = 0.01
-FOLDS = 5
-MOST_DECOYS = 2000
-WEIGHT_VARIANCE = 4.0  # a weakly informative normal prior on the weight of a standardised feature
+LEAST_DISTANCE = 0.01  # or two copies of one space would have a temperature of 0
+MOST_EXAMPLES = 2000  # of each class, for a logistic regression
+WEIGHT_VARIANCE = 4.0  # a normal prior on the weight of a standardised feature, which separable classes need
 MOST_LOG_ODDS = 15.0  # bounds the search for a prior
 DICTIONARY_TOKENS = 200_000  # of each side; the exact search costs their product
 
@@ -61,7 +60,7 @@ def beyond_chance(
     is_given = np.isin(own * len(target) + best, given[:, 0] * len(target) + given[:, 1])
     probability = np.zeros(len(best))
     if is_given.any():
-        at_random = rng.choice(given[:, 0], MOST_DECOYS), rng.integers(len(target), size=MOST_DECOYS)
+        at_random = rng.choice(given[:, 0], MOST_EXAMPLES), rng.integers(len(target), size=MOST_EXAMPLES)
         cosines, null = (
             np.einsum("ij,ij->i", moved[sources], target[targets])[:, None]
             for sources, targets in ((own[is_given], best[is_given]), at_random)
@@ -74,7 +73,7 @@ def beyond_chance(
         two = nearest(moved[anchors[:, 0]], searched, 2)[1]
         decoys = _margins(moved, target, anchors[:, 0], np.where(two[:, 0] == absent, two[:, 1], two[:, 0]), absent)
         # A learned pair may be wrong, so those are the positive examples only if no pair was given.
-        paired = np.unique((given if len(given) else fitted)[:, 0])[:MOST_DECOYS]
+        paired = np.unique((given if len(given) else fitted)[:, 0])[:MOST_EXAMPLES]
         firsts, rest = nearest(moved[paired], searched, 1)[1][:, 0], best[~is_given]
         positives = _margins(moved, target, paired, firsts, firsts)
         ratio = _log_ratio(positives, decoys, _margins(moved, target, own[~is_given], rest, rest))
@@ -100,14 +99,12 @@ def _anchors(moved: Floats, target: Floats, given: Ints, fitted: Ints, rng: np.r
     if len(learned):
         leads = _leads(moved[learned[:, 0]], target, learned[:, 1], learned[:, 1])
         anchors = np.vstack([given, learned[leads >= np.median(leads)]])
-    sources, counts = np.unique(anchors[:, 0], return_counts=True)
-    alone = np.isin(anchors[:, 0], sources[counts == 1])  # with several right targets, the next may be right
-    return rng.permutation(anchors[alone] if alone.any() else anchors)[:MOST_DECOYS]
+    return rng.permutation(anchors)[:MOST_EXAMPLES]
 
 
 def _margins(moved: Floats, target: Floats, sources: Ints, chosen: Ints, absent: Ints) -> Floats:
     """Two features of each match: its lead, and its cosine less that of the target's nearest other source."""
-    cosines, rows = nearest(target[chosen], moved[:HUBNESS_ROWS], 2)
+    cosines, rows = nearest(target[chosen], moved[:SAMPLED_ROWS], 2)
     rival = np.where(rows[:, 0] == sources, cosines[:, 1], cosines[:, 0])
     margin = np.einsum("ij,ij->i", moved[sources], target[chosen]) - rival
     return np.column_stack([_leads(moved[sources], target, chosen, absent), margin])
@@ -115,7 +112,7 @@ def _margins(moved: Floats, target: Floats, sources: Ints, chosen: Ints, absent:
 
 def _leads(moved: Floats, target: Floats, chosen: Ints, absent: Ints) -> Floats:
     """Each source's cosine to its chosen target, less its mean cosine to the next ten, leaving out the absent one."""
-    cosines, rows = nearest(moved, target[:HUBNESS_ROWS], NEIGHBOURHOOD + 2)
+    cosines, rows = nearest(moved, target[:SAMPLED_ROWS], NEIGHBOURHOOD + 2)
     counted = (rows != chosen[:, None]) & (rows != absent[:, None])
     counted &= counted.cumsum(axis=1) <= NEIGHBOURHOOD
     background = (cosines * counted).sum(axis=1) / counted.sum(axis=1)

@@ -7,22 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinemap.alignment.spaces.maps import OUTLIER_RESIDUAL, determined_rotation, ridge_towards
-from kinemap.alignment.spaces.neighbours import NEIGHBOURHOOD, nearest
+from kinemap.alignment.spaces.maps import cauchy_weights, determined_rotation, ridge_towards, shows_outliers
+from kinemap.alignment.spaces.neighbours import nearest
 from kinemap.core.arrays import Floats, Ints, unit_rows
 
 RIVALS = 20_000  # the first targets, among which a held-out source has to find its own
-VARIANCE_FLOOR = 0.1  # as a share of the mean, so that whitening does not blow up an unused axis
+TOP = 10  # the nearest targets by which a converted vector is scored
 
 
 class Recipe(NamedTuple):
-    whitening: float  # the source's axes are divided by their variance to this power
     ridge: float  # the pull towards a scaled rotation, at one pair a dimension; infinite for the rotation itself
     gain: float  # stretches the result about the targets' mean, to undo the shrinkage that causes hubness
 
 
-# Ties go to the first, which is Procrustes.
-RECIPES = [Recipe(*values) for values in product((0.0, 0.25), (np.inf, 2.0, 0.5), (1.0, 1.5, 2.25))]
+# Tuned on the migrations of benchmarks.spaces. Ties go to the first, which is Procrustes.
+RECIPES = [Recipe(*values) for values in product((np.inf, 2.0, 0.5), (1.0, 1.5, 2.25))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +45,6 @@ class Converter:
 
     def __init__(self, source: Floats, target: Floats) -> None:
         self._source, self._target = unit_rows(source), target
-        centred = self._source[:RIVALS] - self._source[:RIVALS].mean(axis=0)
-        variances, self._axes = np.linalg.eigh((centred.T @ centred).astype(np.float64))
-        self._variances = np.maximum(variances, 0) / max(variances.mean(), 1e-12) + VARIANCE_FLOOR
 
     def fit(self, pairs: Ints, recipes: Sequence[Recipe]) -> Iterator[tuple[Floats, Floats]]:
         """The matrix and the offset by each recipe, scaled to give vectors as long as the targets."""
@@ -56,19 +52,13 @@ class Converter:
         shares = _shares(sources, targets)
         source_mean, target_mean, roots = shares @ sources, shares @ targets, np.sqrt(shares)[:, None]
         x, y = roots * (sources - source_mean), roots * (targets - target_mean)
-        rotations: dict[float, tuple[Floats, Floats, Floats]] = {}
-        matrices: dict[tuple[float, float], tuple[Floats, float]] = {}
-        for whitening, ridge, gain in recipes:
-            if whitening not in rotations:
-                basis = self._axes * self._variances**-whitening
-                white = x @ basis
-                rotations[whitening] = basis, white, _scaled_rotation(white, y)
-            if (whitening, ridge) not in matrices:
-                basis, white, rotation = rotations[whitening]
-                pull = ridge * x.shape[1] / len(x)
-                fitted = basis @ (rotation if ridge == np.inf else ridge_towards(rotation, white, y, pull))
-                matrices[whitening, ridge] = fitted, float(np.sum((x @ fitted) ** 2))
-            matrix, spread = matrices[whitening, ridge]
+        rotation = _scaled_rotation(x, y)
+        matrices: dict[float, tuple[Floats, float]] = {}
+        for ridge, gain in recipes:
+            if ridge not in matrices:
+                fitted = rotation if ridge == np.inf else ridge_towards(rotation, x, y, ridge * x.shape[1] / len(x))
+                matrices[ridge] = fitted, float(np.sum((x @ fitted) ** 2))
+            matrix, spread = matrices[ridge]
             centre = float(target_mean @ target_mean)
             scale = np.sqrt((centre + float(np.sum(y**2))) / max(centre + gain**2 * spread, 1e-300))
             yield scale * gain * matrix, scale * (target_mean - gain * source_mean @ matrix)
@@ -91,11 +81,11 @@ class Converter:
         """
         rivals, right = unit_rows(self._target[rows]), np.searchsorted(rows, held_out[:, 1])
         sources, owner = np.unique(held_out[:, 0], return_inverse=True)
-        wanted = _others(nearest(rivals[right], rivals, NEIGHBOURHOOD + 1)[1], right)
+        wanted = _others(nearest(rivals[right], rivals, TOP + 1)[1], right)
         scores = []
         for matrix, offset in self.fit(pairs, recipes):
-            found = nearest(self._source[sources] @ matrix + offset, rivals, NEIGHBOURHOOD + 1)[1][owner]
-            hits = found[:, :NEIGHBOURHOOD] == right[:, None]
+            found = nearest(self._source[sources] @ matrix + offset, rivals, TOP + 1)[1][owner]
+            hits = found[:, :TOP] == right[:, None]
             rank, overlap = np.full(len(sources), np.inf), np.zeros(len(sources))
             np.minimum.at(rank, owner, np.where(hits.any(axis=1), hits.argmax(axis=1) + 1, np.inf))
             np.maximum.at(overlap, owner, (_others(found, right)[:, :, None] == wanted[:, None]).any(2).mean(1))
@@ -110,12 +100,11 @@ def _scaled_rotation(x: Floats, y: Floats) -> Floats:
 
 
 def _shares(sources: Floats, targets: Floats) -> Floats:
-    """Each pair's weight by the Cauchy loss. With few pairs, residuals say nothing about which are wrong."""
-    weights = np.ones(len(sources))
-    if len(sources) > 2 * sources.shape[1]:
+    """Each pair's weight, which is low for one that a rotation fits badly."""
+    weights: Floats = np.ones(len(sources))
+    if shows_outliers(sources):
         x, y = sources - sources.mean(axis=0), targets - targets.mean(axis=0)
-        residuals = np.linalg.norm(x @ _scaled_rotation(x, y) - y, axis=1)
-        weights /= 1 + (residuals / (OUTLIER_RESIDUAL * max(float(np.median(residuals)), 1e-9))) ** 2
+        weights = cauchy_weights(x @ _scaled_rotation(x, y) - y)
     shares: Floats = weights / weights.sum()
     return shares
 

@@ -9,6 +9,7 @@ from kinemap.core.arrays import Floats, unit_rows
 
 ROWS_AT_ONCE = 8192  # so that no float64 copy of a large space is made
 OUTLIER_RESIDUAL = 2.0  # in a robust fit, a row this many median residuals off gets half its weight
+FOLDS = 5  # of every cross-validation of a map
 RANK_TOLERANCE = 1e-6  # of a singular value beside the largest: float32 rounding stays below it
 
 
@@ -53,6 +54,18 @@ def ridge_towards(prior: Floats, x: Floats, y: Floats, ridge: float) -> Floats:
     penalty = max(ridge, 1e-9) * max(float(np.trace(gram)), 1e-12) / min(x.shape)
     matrix: Floats = prior + np.linalg.solve(gram + penalty * np.eye(len(gram)), x.T @ (y - x @ prior))
     return matrix
+
+
+def shows_outliers(rows: Floats) -> bool:
+    """With few rows a map passes close to all of them, and residuals say nothing about which are wrong."""
+    return bool(len(rows) > 2 * rows.shape[1])
+
+
+def cauchy_weights(residuals: Floats) -> Floats:
+    """By row of residuals: its weight in a step of iteratively reweighted least squares, under the Cauchy loss."""
+    lengths = np.linalg.norm(residuals, axis=1)
+    weights: Floats = 1 / (1 + (lengths / (OUTLIER_RESIDUAL * max(float(np.median(lengths)), 1e-9))) ** 2)
+    return weights
 
 
 def fit_rigid(source: Floats, target: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -175,7 +175,7 @@ def _steps(x: Floats, y: Floats, given: Ints, rng: np.random.Generator) -> list[
         np.isin(np.arange(len(rows[: rotation.REFINED_ROWS])), given[:, side]).all() for side, rows in enumerate((x, y))
     ):
         return []
-    return [neighbours, search] if len(given) < min(PAIRS_PER_DIMENSION * x.shape[1], len(x) // 4) else [neighbours]
+    return [neighbours, search] if len(given) < PAIRS_PER_DIMENSION * x.shape[1] else [neighbours]
 
 
 def _annotated(verdict: Verdict, source: Partition, target: Partition, offered: int, used: int) -> Verdict:

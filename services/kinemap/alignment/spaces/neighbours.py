@@ -10,7 +10,7 @@ from kinemap.core.parallel import in_parallel
 
 NEIGHBOURHOOD = 10  # the usual k of CSLS
 ROWS_AT_ONCE = 1024
-HUBNESS_ROWS = 20_000  # of the other side: a sample large enough to estimate hubness
+SAMPLED_ROWS = 20_000  # of the other side: enough to estimate how crowded a row's neighbourhood is
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +48,8 @@ def csls(source: Floats, target: Floats, k: int = 1) -> Neighbours:
     Taking r off stops a few hubs from being everything's neighbour (Conneau et al., 2018). Two more columns make the
     whole score one inner product.
     """
-    source_hubness = nearest(source, target[:HUBNESS_ROWS], NEIGHBOURHOOD)[0].mean(axis=1)
-    target_hubness = nearest(target, source[:HUBNESS_ROWS], NEIGHBOURHOOD)[0].mean(axis=1)
+    source_hubness = nearest(source, target[:SAMPLED_ROWS], NEIGHBOURHOOD)[0].mean(axis=1)
+    target_hubness = nearest(target, source[:SAMPLED_ROWS], NEIGHBOURHOOD)[0].mean(axis=1)
     left = np.column_stack([2 * source, -source_hubness, np.ones_like(source_hubness)])
     right = np.column_stack([target, np.ones_like(target_hubness), -target_hubness])
     target_scores, targets = nearest(left, right, k)

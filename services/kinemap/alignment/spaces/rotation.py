@@ -22,7 +22,6 @@ NOISY_ROUNDS = 100  # of stochastic self-learning; good starts converge within a
 BATCHES = 10  # random mini-batches in a round, so that a row sees a tenth of its candidates
 SMALLEST_BATCH = 25
 CONVERGING_ROUNDS = 10
-ROWS_TO_AVERAGE = 16  # for each dimension; with more, the rounds' noise averages out
 PROFILE_BINS = 256
 PROFILES_AT_ONCE = 500
 # Restarts, two at a time until two agree. Each is initialised from a different number of the first rows.
@@ -107,8 +106,6 @@ def self_learn(source: Floats, target: Floats, rotation: Floats, rounds: int, rn
 
 def _converge(source: Floats, target: Floats, rotation: Floats) -> Floats:
     """Iterated Procrustes on mutual nearest neighbours, to convergence. It removes the mini-batches' noise."""
-    if min(len(source), len(target)) > ROWS_TO_AVERAGE * source.shape[1]:
-        return rotation
     before = None
     for _ in range(CONVERGING_ROUNDS):
         cosines = source @ rotation @ target.T

@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from kinemap.alignment.spaces.conversion import RECIPES, Converter, Recipe, Scores
+from kinemap.alignment.spaces.maps import FOLDS
 from kinemap.core.arrays import Bools, Ints
 
-FOLDS = 5
 ENOUGH_HELD_OUT = 400  # sources: a share is then known to within 2.5 points, and no further fold is fitted
 MOST_HELD_OUT = 1000  # in one fold
 SIGNIFICANT = 1.645  # standard errors: the one-sided 5% point

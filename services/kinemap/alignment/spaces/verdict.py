@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinemap.alignment.spaces.neighbours import NEIGHBOURHOOD
+from kinemap.alignment.spaces.conversion import TOP
 from kinemap.alignment.spaces.rotation import (
     REFINED_ROWS,
     SAME_ANSWER,
@@ -26,14 +26,15 @@ from kinemap.core.arrays import Floats, unit_rows
 DRIFT_ROUNDS = 50
 STABLE = 0.5  # docs/methods/spaces.md has what related and unrelated spaces measure
 UNSTABLE = 0.3
-FEWEST_TOKENS = 100  # with fewer, there are too few mini-batches for a spurious rotation to drift
+TOKENS_TO_DRIFT = 100  # with fewer, there are too few mini-batches for a spurious rotation to drift
+DIMENSIONS_TO_DRIFT = 3  # in a plane it has one angle, and so a few stable optima
 TOKENS_TO_REFUTE = 4  # for each dimension; with fewer, even a true rotation is unstable on half of them
 LEAST_COVERAGE = 0.4  # the share of targets that are some source's nearest; a collapsed map is stable too
 RIVAL_FACTOR = 1.15  # a different answer whose 1 − cosine is within this factor of the best is as good
 FEWEST_HELD_OUT = 10
 PAIRS_TO_REFUTE = 30  # by the rule of three, no hit in 30 puts the hit rate under 10%
 LEAST_PRECISION = 0.5  # at rank 1, on held-out pairs: right more often than not
-STANDARD_ERRORS = 3  # by which a score must beat its control
+STANDARD_ERRORS = 3  # by which `held_out_found` must beat its control
 PAIRS_PER_DIMENSION = 4  # with this many, pairs determine a map on their own
 
 GIVE_PAIRS = "give some pairs that you know with --pairs FILE; a few dozen are often enough"
@@ -58,7 +59,6 @@ def judge_search(source: Floats, target: Floats, attempts: Sequence[Attempt], rn
     structureless = unit_rows(rng.permuted(target[:SEARCH_ROWS], axis=0))
     control = self_learn(source[:SEARCH_ROWS], structureless, best.rotation, DRIFT_ROUNDS, rng)
     by_chance = stability(source, structureless, control, rng)
-    needed = max(STABLE, 2 * by_chance)
     evidence = [
         Evidence(
             "stability",
@@ -67,7 +67,7 @@ def judge_search(source: Floats, target: Floats, attempts: Sequence[Attempt], rn
             by_chance,
             "Two halves agree",
             "higher",
-            needed,
+            STABLE,
         ),
         Evidence(
             "neighbour_cosine",
@@ -80,15 +80,16 @@ def judge_search(source: Floats, target: Floats, attempts: Sequence[Attempt], rn
     ]
     halves = f"maps refitted on two halves of the source agree on {stable:.0%} of tokens"
     searched = min(len(source), len(target), SEARCH_ROWS)
-    if searched < FEWEST_TOKENS:
-        reason = f"with fewer than {FEWEST_TOKENS} tokens, almost any two spaces can be rotated to look alike"
+    if searched < TOKENS_TO_DRIFT or min(source.shape[1], target.shape[1]) < DIMENSIONS_TO_DRIFT:
+        few = f"{TOKENS_TO_DRIFT} tokens" if searched < TOKENS_TO_DRIFT else f"{DIMENSIONS_TO_DRIFT} dimensions"
+        reason = f"with fewer than {few}, almost any two spaces can be rotated to look alike"
         return Verdict("uncertain", reason, [GIVE_PAIRS], evidence=evidence)
     if stable < STABLE and searched < TOKENS_TO_REFUTE * source.shape[1]:
         reason = f"{halves}, and there are too few tokens for their dimension to say more"
         return Verdict("uncertain", reason, [GIVE_PAIRS], evidence=evidence)
     if stable < UNSTABLE:
         return Verdict("unrelated", f"no shared structure was found: {halves}", [GIVE_PAIRS], evidence=evidence)
-    if stable < needed:
+    if stable < STABLE:
         return Verdict("uncertain", halves, [GIVE_PAIRS], evidence=evidence)
     if len(np.unique(best.nearest)) < LEAST_COVERAGE * searched:
         reason = "most source tokens land on a few target tokens, so the spaces do not match token for token"
@@ -128,7 +129,7 @@ def held_out_evidence(selection: Selection, pairs: str = "pairs") -> list[Eviden
         ),
         Evidence(
             "held_out_overlap",
-            f"share of the target's own {NEIGHBOURHOOD} nearest that the converted vector finds too",
+            f"share of the target's own {TOP} nearest that the converted vector finds too",
             float(scores.overlap.mean()),
             float(control.overlap.mean()),
             "Neighbours kept",
@@ -142,23 +143,23 @@ def judge_pairs(selection: Selection) -> Verdict:
     if not (selection.scores and selection.control):
         return Verdict("uncertain", "one token's pairs are too few to test a map", [MORE_PAIRS])
     found, first, overlap = held_out_evidence(selection)
-    held, lead = len(selection.scores.rank), selection.scores.overlap - selection.control.overlap
+    held = len(selection.scores.rank)
     expected = max(found.control or 0, _candidates(selection.rivals) / selection.rivals)
     found, first, overlap = evidence = [
         replace(found, needed=expected + STANDARD_ERRORS * float(np.sqrt(expected / held))),
-        replace(first, needed=LEAST_PRECISION + (first.control or 0) / 2),
-        replace(overlap, needed=(overlap.control or 0) + STANDARD_ERRORS * float(lead.std() / np.sqrt(held))),
+        replace(first, needed=LEAST_PRECISION + (first.control or 0) / 2),  # as many pairs may share one target
+        overlap,
     ]
     reason = (
         f"for {held:,} held-out pairs, the map puts the right target first of {selection.rivals:,} in {first.value:.0%}"
     )
-    if selection.rivals > 2 * NEIGHBOURHOOD:  # among fewer, any vector finds half
-        reason += f", and finds {overlap.value:.0%} of its {NEIGHBOURHOOD} nearest"
+    if selection.rivals > 2 * TOP:  # among fewer, any vector finds half
+        reason += f", and finds {overlap.value:.0%} of its {TOP} nearest"
     if selection.step is not pairs_alone:
         reason += ", having learned from unpaired tokens too"
     if held < FEWEST_HELD_OUT:
         return Verdict("uncertain", f"{reason}; these are too few to judge by", [MORE_PAIRS], evidence=evidence)
-    if first.passed and overlap.passed:
+    if first.passed:
         return Verdict("reliable", reason, evidence=evidence)
     advice = ["check that each pair is a source token, then the target token that means the same", MORE_PAIRS]
     return Verdict("uncertain" if found.passed else "unrelated", reason, advice, evidence=evidence)
@@ -188,4 +189,4 @@ def with_enough_pairs(verdict: Verdict, sound: int, given: int, dimensions: int)
 
 def _candidates(rivals: int) -> int:
     """The k of recall at k: about 2% of the targets, so that chance stays low."""
-    return int(np.clip(rivals // 50, 1, NEIGHBOURHOOD))
+    return int(np.clip(rivals // 50, 1, TOP))
