@@ -13,6 +13,7 @@ from kinemap.world.tickets import WORKFLOW
 HOUR, DAY = 3600, 86_400
 START = 1_705_017_600
 EVER = (-1e9, 1e9)
+UNCOMPARED = ["truth", "ref"]
 
 
 def tickets(count=400, days=60, seed=0, wait=DAY):

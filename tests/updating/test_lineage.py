@@ -11,7 +11,8 @@ from kinemap.core.settings import Settings
 from kinemap.store.backup import back_up, restore
 from kinemap.store.store import Store
 from tests.processes import KINEMAP, eventually
-from tests.updating.exports import DAY, assert_counted, merged, result, rightly_merged, tickets, without
+from tests.updating.exports import DAY, UNCOMPARED, assert_counted, merged, result, rightly_merged, tickets, without
+from tests.updating.scaling import PREPARED_BY_ALIGN, python_path
 
 
 def changes(client, run):
@@ -40,15 +41,16 @@ def test_updates_at_once_lose_no_rows_though_one_fails_and_the_server_is_killed(
 
 
 def test_earlier_runs_can_be_deleted_and_a_file_goes_with_the_last_run_that_has_it(rig, exports, tmp_path):
-    rig.serve(command=KINEMAP)
-    client, logs = rig.client, tickets(200)
-    runs = [client.align(*exports.of(logs, (-1, 50)), name="desk")]
-    runs += [client.update("desk", *exports.of(logs, period)) for period in ((50, 55), (55, 999))]
+    rig.serve(command=KINEMAP, PYTHONPATH=python_path(tmp_path, PREPARED_BY_ALIGN))
+    client, logs = rig.client, tickets(200, wait=DAY / 8)
+    runs = [client.align(*exports.of(logs, (-1, 55)), ignore=UNCOMPARED, name="desk")]
+    runs += [client.update("desk", *exports.of(logs, period)) for period in ((55, 58), (58, 999))]
     for run in runs[:2]:
         client.delete(run)
     assert client.collect_garbage(grace_seconds=0) == 0
     assert rig.files() == sorted(blob.key for blob in rig.store.find("desk").artifacts.values())
     assert rig.files(runs[1])
+    assert any(runs[0].inputs["states"] in key for key in rig.files())  # for the segments that are still uncut
 
     back_up(rig.store, tmp_path / "backup.zip")
     restore(copy := Store(Settings(home=tmp_path / "restored")), tmp_path / "backup.zip")

@@ -8,7 +8,7 @@ from kinemap.merged.rows import Side
 from kinemap.merged.segments.flattening import segment_of
 from kinemap.merged.segments.history import History
 from kinemap.merged.segments.layout import Layout
-from kinemap.merged.segments.tables import groups_of, keys_of
+from kinemap.merged.segments.tables import Segment, groups_of, keys_of
 from tests.alignment.desk import desk, linked
 
 
@@ -19,6 +19,9 @@ class Folder:
     def open(self, artifact):
         return nullcontext(self.path / artifact)
 
+    def has(self, artifact):
+        return (self.path / artifact).exists()
+
 
 def test_many_small_segments_become_few_and_keep_their_live_rows(tmp_path):
     simulation, files = desk(), Folder(tmp_path)
@@ -27,11 +30,14 @@ def test_many_small_segments_become_few_and_keep_their_live_rows(tmp_path):
     whole, history = segment_of(states, laws, links, [None, None]), History.empty(Layout.of(states, laws, links))
     for day in range(100):
         history = history.compacted(files, tmp_path, f"{day}-older")
-        history = history.adding(whole.only(lambda groups, day=day: groups // 3 == day), tmp_path, str(day))
+        history = history.adding(
+            whole.only(lambda groups, day=day: groups // 3 == day).renumbered(), tmp_path, str(day)
+        )
         history = history.without(np.array([len(history.is_live) - 1]))
     assert len(history.segments) < 25
     wanted = whole.only(lambda groups: (groups < 300) & (groups % 3 < 2))
-    for ours, theirs in zip(history.whole(files, bool).rows, wanted.rows, strict=True):
+    live = Segment.joined([history.live(at, history.stored(files, at)) for at in range(len(history.segments))])
+    for ours, theirs in zip(live.rows, wanted.rows, strict=True):
         assert sorted(keys_of(ours)) == sorted(keys_of(theirs))
         assert len(np.unique(groups_of(ours))) == 200
     found = history.holding(files, wanted.states["case"].combine_chunks().dictionary_decode()[:1])

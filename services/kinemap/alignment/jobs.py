@@ -1,5 +1,7 @@
 """The work behind alignments and checks of logs."""
 
+from collections.abc import Sequence
+
 from kinemap.alignment.inputs import hints_in, joining_of_inputs, known_of, vectors_for, with_answers
 from kinemap.alignment.paper.method import align_by_paper
 from kinemap.alignment.products import FINDINGS, SETTINGS, FindingTable, load_precedent
@@ -12,8 +14,10 @@ from kinemap.alignment.requests import LINKING, map_settings_of, method_of, pape
 from kinemap.alignment.spaces.common_space import common_space
 from kinemap.core.enums import enum_number
 from kinemap.core.errors import InvalidInput
-from kinemap.core.parallel import in_parallel
+from kinemap.core.log import Log
+from kinemap.core.parallel import in_parallel, together
 from kinemap.core.progress import portion
+from kinemap.core.space import Space
 from kinemap.jobs.job import Job
 from kinemap.store.links import LINKS, flattened
 from kinemap.store.products import DICTIONARY, LOG, MACHINE
@@ -22,6 +26,8 @@ from kinemap.v1.common_pb2 import Level
 from kinemap.v1.reproduction_pb2 import Figures, PaperScore
 
 MOST_FINDINGS = 10_000
+# Events. The first update of a shorter history prepares it in under two seconds, and most are never updated.
+LONG_HISTORY = 4_000_000
 
 
 def align(request: pb.AlignRequest, job: Job) -> pb.AlignResult:
@@ -49,7 +55,10 @@ def align(request: pb.AlignRequest, job: Job) -> pb.AlignResult:
         scores, method = [], enum_number(pb.AlignMethod.DESCRIPTOR, recovery.method)
     job.save(DICTIONARY, dictionary)
     job.save(MACHINE, machine)
-    _save_links(job, recovery, request)
+    together(
+        lambda: _save_links(job, recovery, request),
+        lambda: _prepare_updates(job, recovery, request, (state_log, law_log), {"state": states, "law": laws}),
+    )
     publish(job, common, verdict)
     result = result_of(method, dictionary, states.dimensions)
     result.paper_scores.extend(scores)
@@ -99,3 +108,15 @@ def _save_links(job: Job, recovery: Recovery, request: pb.AlignRequest) -> None:
         save_learned(job, recovery.learned, request)
     else:
         job.save(SETTINGS, request)
+
+
+def _prepare_updates(
+    job: Job, recovery: Recovery, request: pb.AlignRequest, logs: Sequence[Log], trained: Space
+) -> None:
+    links, learned = recovery.links, recovery.learned
+    if not (links and learned and request.method in LINKING) or sum(len(log.tokens) for log in logs) < LONG_HISTORY:
+        return
+    from kinemap.alignment.updating.first import prepare_ahead
+
+    runs = job.input(request.states), job.input(request.laws)
+    prepare_ahead(job, runs, logs, links, learned.models, request, trained)

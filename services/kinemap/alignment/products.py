@@ -10,7 +10,7 @@ from kinemap.alignment.decoding.precedent import Precedent
 from kinemap.alignment.spaces.maps import VectorMap
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.jobs.job import Job
-from kinemap.store.links import HISTORY, LINK_MODELS
+from kinemap.store.links import LINK_MODELS
 from kinemap.store.products import LOG, SPACE, Product, flat_product
 from kinemap.store.run import StoredRun
 from kinemap.v1.alignment_pb2 import AlignRequest
@@ -88,7 +88,7 @@ def load_models(run: StoredRun) -> Sequence["Trained | None"]:
 
 
 def load_precedent(job: Job, alignment: StoredRun, level: str) -> Precedent:
-    """Only an alignment in segments stores it, as its logs may be too large to load."""
-    if alignment.record.has(HISTORY):
+    """Only an alignment that has a history stores it, as its logs may be too large to load."""
+    if alignment.record.has(PRECEDENTS[level]):
         return alignment.load(PRECEDENTS[level])
     return Precedent.of(job.input(alignment.record.inputs[f"{level}s"]).load(LOG))

@@ -15,7 +15,7 @@ _ALIGNING = (
 _FORECASTING = "kinemap.embedding.cases.jobs", "numba.np.arraymath"  # in case the space is still to be trained
 MODULES: dict[tuple[str, ...], Sequence[str]] = {
     ("align",): _ALIGNING,
-    ("update",): ("kinemap.formats.logs.read", "numba.np.arraymath", "kinemap.alignment.updating.jobs"),
+    ("update",): ("kinemap.formats.logs.read", "numba.np.arrayobj", "kinemap.alignment.updating.jobs"),
     ("demo",): _ALIGNING,
     ("forecast",): _FORECASTING,
     ("similar",): _FORECASTING,

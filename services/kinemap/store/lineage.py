@@ -14,6 +14,8 @@ from kinemap.store.tables import names, run_inputs, runs
 from kinemap.v1.alignment_pb2 import AlignResult
 from kinemap.v1.common_pb2 import RunOptions
 
+# An update shares files with the runs before it, back to the first alignment and its imports.
+MAY_SHARE = runs.c.kind.in_(ALIGNMENTS)
 _IS_PREVIOUS = run_inputs.c.field == PREVIOUS
 
 
@@ -62,7 +64,7 @@ def hand_back_names(connection: sa.Connection, doomed: set[str]) -> set[str]:
     return heirs
 
 
-def files_of_alignments(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> set[str]:
-    """Their keys, which an update shares with the runs before it, back to the first."""
-    listed = connection.scalars(sa.select(runs.c.artifacts).where(runs.c.kind.in_(ALIGNMENTS), *conditions))
+def files_of(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> set[str]:
+    """The keys of these runs' files."""
+    listed = connection.scalars(sa.select(runs.c.artifacts).where(*conditions))
     return {blob["key"] for artifacts in listed for blob in artifacts.values()}

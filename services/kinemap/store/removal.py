@@ -29,7 +29,7 @@ def delete_runs(store: Store, request: DeleteRunRequest) -> list[str]:
             doomed = _doomed(connection, request.run, cascade=request.cascade)
             renamed.update(lineage.hand_back_names(connection, doomed))
             for batch in _batches(doomed):
-                spent.extend(lineage.files_of_alignments(connection, runs.c.id.in_(batch)))
+                spent.extend(lineage.files_of(connection, lineage.MAY_SHARE, runs.c.id.in_(batch)))
                 spent.extend(uploads.release(connection, upload_rows.c.run_id.in_(batch)))
                 connection.execute(sa.delete(run_inputs).where(run_inputs.c.run_id.in_(batch)))
             for batch in _batches(doomed):
@@ -41,7 +41,9 @@ def delete_runs(store: Store, request: DeleteRunRequest) -> list[str]:
     store.resolver.forget({*deleted, *renamed})
     try:
         with store.database.snapshot() as connection:  # it reads every alignment, which must hold up no writer
-            shared = lineage.files_of_alignments(connection)
+            shared = lineage.files_of(connection, lineage.MAY_SHARE)
+            for owners in _batches(ownership.run_ids(spent)):
+                shared |= lineage.files_of(connection, runs.c.id.in_(owners))
         store.objects.delete(set(spent) - shared)
         for run_id in deleted:
             store.objects.delete(store.objects.list(f"runs/{run_id}").keys() - shared)

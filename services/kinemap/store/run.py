@@ -120,6 +120,9 @@ class StoredRun:
         with self.open(product.file) as path:
             return product.read(path)
 
+    def has(self, artifact: str) -> bool:
+        return artifact in self.record.artifacts
+
     @contextmanager
     def open(self, artifact: str) -> Iterator[Path]:
         if artifact not in self.record.artifacts:

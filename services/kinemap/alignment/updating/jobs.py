@@ -21,12 +21,12 @@ from kinemap.alignment.replies.links import link_fields, totals_of, with_totals
 from kinemap.alignment.requests import map_settings_of
 from kinemap.alignment.spaces.common_space import common_space
 from kinemap.alignment.updating import outcome, scope
-from kinemap.alignment.updating.past import Past, tally_of
+from kinemap.alignment.updating.past import Past
 from kinemap.alignment.updating.reading import read_export, settled_by
-from kinemap.alignment.updating.relearning import MOST_ROWS, are_as_good, are_outgrown, as_tried
+from kinemap.alignment.updating.relearning import MOST_ROWS, are_as_good, are_outgrown, as_tried, need_all_rows
 from kinemap.alignment.updating.relinking import Relinked, grown, new_rows, reach_of, relinked, times_of
 from kinemap.alignment.updating.rows import require_own
-from kinemap.alignment.updating.tally import Tally
+from kinemap.alignment.updating.tally import Tally, tally_of
 from kinemap.alignment.updating.vectors import folded_in
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.enums import enum_number
@@ -38,6 +38,7 @@ from kinemap.core.parallel import in_parallel, together
 from kinemap.core.progress import Progress, portion
 from kinemap.core.survival import extent
 from kinemap.jobs.job import Job
+from kinemap.merged.segments.history import History
 from kinemap.merged.segments.layout import Layout
 from kinemap.merged.segments.resolving import links_of, resolved, sides_of
 from kinemap.merged.segments.tables import STATE_LOG, Segment, filtered, has_event, values
@@ -51,6 +52,7 @@ REFIT = "If an export is missing, add it. If the systems have changed, update wi
 
 
 def update(request: pb.UpdateRequest, job: Job) -> pb.AlignResult:
+    pa.set_memory_pool(pa.system_memory_pool())  # an update spends a third less time in page faults with it
     return _Update(request, job).result()
 
 
@@ -58,7 +60,7 @@ class _Update:
     def __init__(self, request: pb.UpdateRequest, job: Job) -> None:
         self.request, self.job = request, job
         self.past = past = Past(job, job.previous)
-        self.history, self.reader = past.history, scope.Reader(past.history, past)
+        self.history, self.reader = past.history, scope.Reader(past)
         logs = [
             UpdatedLog(name=file.name, reading=log.reading, columns=log.columns)
             for log, file in zip(past.logs, self.history.layout.files, strict=True)
@@ -92,8 +94,7 @@ class _Update:
             names = ", ".join(file.name for file in files)
             raise InvalidInput(f"give an export for each of its logs ({names}), in that order, and '' for none")
         numbers = [number for number, one in enumerate(given) if one.HasField("file")]
-        self.reader.latest()
-        latest = self.reader.loaded
+        latest = self.reader.rows(self.reader.latest)
 
         def export_of(at: int) -> pa.Table | None:
             settled = settled_by(latest.of_log(at), logs[at], files[at])
@@ -146,14 +147,14 @@ class _Update:
             after = Segment.joined([old.only(lambda groups: ~np.isin(groups, dead)), added])
             return self._recounted(old, after, found, settings)
 
-        kept = replace(history, layout=found.layout).without(dead)
-        history, counted = together(
-            lambda: kept.compacted(past, job.folder, f"{past.name}-older").adding(added, job.folder, past.name),
-            recounted,
-        )
+        def written() -> History:
+            kept = replace(history, layout=found.layout).without(dead).compacted(past, job.folder, f"{past.name}-older")
+            return kept.adding(added.renumbered(), job.folder, past.name)
+
+        grown_history, counted = together(written, recounted)
         recovery, result = counted
         result.MergeFrom(self._publish(recovery, found.logs, settings, is_whole))
-        past.hand_on(history)
+        past.hand_on(grown_history)
         return result
 
     def _relearned(
@@ -174,16 +175,11 @@ class _Update:
     ) -> tuple[Segment, bool]:
         """Those to link with the new ones, and whether they are all."""
         reader, history = self.reader, self.history
-        # A word or a value may point to any case, and how rare it is depends on all of them.
-        by_tokens = any(match.kind != "mapped" for one in models if one for match in one.model.matches)
         to_fit = is_outgrown and sum(history.rows) <= MOST_ROWS
-        if self.is_afresh or self.summary.refitted or to_fit or by_tokens:
-            reader.load(range(len(history.segments)))
-            return reader.loaded, True
-        reader.load(history.during(times, reach))
-        latest, loaded = reader.latest(), reader.loaded
-        groups = distinct(latest, scope.around(loaded, scope.ids_in(list(new.values())), times, reach))
-        return loaded.only(lambda own: np.isin(own, groups)), len(groups) == np.count_nonzero(history.is_live)
+        if self.is_afresh or self.summary.refitted or to_fit or need_all_rows(models):
+            return reader.rows(reader.load_all()), True
+        groups = distinct(reader.latest, reader.around(scope.ids_in(list(new.values())), times, reach))
+        return reader.rows(groups), len(groups) == np.count_nonzero(history.is_live)
 
     def _save_learned(self, recovery: Recovery, settings: pb.AlignRequest) -> None:
         learned = recovery.learned

@@ -24,6 +24,11 @@ def full_sample(log: LinkedLog) -> int:
     return (COARSE if log.tick >= HOUR else FINE).sample
 
 
+def need_all_rows(models: Sequence[Trained | None]) -> bool:
+    """A word or a value may point to any case, and how rare it is depends on all of them."""
+    return any(match.kind != "mapped" for one in models if one for match in one.model.matches)
+
+
 def are_outgrown(models: Sequence[Trained | None], logs: Sequence[LinkedLog], actions: Sequence[int]) -> bool:
     """`actions` are each log's, in all of its history."""
     fitted = np.reshape([one.actions if one else 0 for one in models], (-1, len(actions))).max(axis=0)

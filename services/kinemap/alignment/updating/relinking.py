@@ -21,9 +21,9 @@ from kinemap.core.arrays import Floats, Ints
 from kinemap.core.errors import InvalidInput
 from kinemap.core.groups import distinct
 from kinemap.core.log import Log
+from kinemap.core.parallel import in_parallel
 from kinemap.core.progress import Progress
 from kinemap.merged.segments.flattening import no_links, segment_of
-from kinemap.merged.segments.history import on_state_clock
 from kinemap.merged.segments.layout import Layout, extended
 from kinemap.merged.segments.resolving import sides_of
 from kinemap.merged.segments.tables import (
@@ -33,6 +33,7 @@ from kinemap.merged.segments.tables import (
     filtered,
     has_event,
     is_filled,
+    on_state_clock,
     stacked,
     values,
     with_columns,
@@ -59,15 +60,16 @@ def new_rows(
         ahead = layout.logs[number - 1].ahead_at(values(exports[number], "time", float))
         exports[number] = with_columns(exports[number], ahead=np.nan_to_num(ahead))
     caseless = [filtered(rows, ~is_filled(rows["case"].combine_chunks())) for rows in exports.values()]
-    if any(np.isnan(values(rows, "time", float)).any() for rows in caseless):  # nothing says where their copies are
-        reader.load(range(len(history.segments)))
-    reader.load(reader.holding(scope.ids_in(list(exports.values()))))
-    reader.load(history.during(times_of(caseless), CLOCK_DOUBT))
-    reader.latest()
-    loaded, new = reader.loaded, {}
-    for number, export in exports.items():
-        is_new = are_new(export, loaded.of_log(number), layout.files[number], partial(note, number))
-        new[number] = filtered(export, is_new)
+    is_untimed = any(np.isnan(values(rows, "time", float)).any() for rows in caseless)  # so its copy may be anywhere
+    groups = reader.load_all() if is_untimed else reader.load(history.during(times_of(caseless), CLOCK_DOUBT))
+    reader.load_holding(ids := scope.ids_in(list(exports.values())))
+    stored = reader.rows(distinct(groups, reader.latest, reader.having(ids)))
+
+    def new_in(number: int) -> pa.Table:
+        is_new = are_new(exports[number], stored.of_log(number), layout.files[number], partial(note, number))
+        return filtered(exports[number], is_new)
+
+    new = dict(zip(exports, in_parallel(new_in, exports), strict=True))
 
     def numbers(own: int) -> Ints:
         sharing = new.values() if layout.is_one_table else [new[own]]
@@ -116,10 +118,10 @@ def relinked(
 ) -> Relinked:
     """`settings` has the answers that are new, and `earlier` those given before."""
     added = [[rows for number, rows in new.items() if (number != STATE_LOG) == side] for side in (False, True)]
-    tables = [in_order(stacked([rows, *more]), layout.files) for rows, more in zip(old.rows, added, strict=True)]
+    tables = in_parallel(lambda side: in_order(stacked([old[side], *added[side]]), layout.files), (0, 1))
     found = sides_of(tables, layout)
     states, laws = sides = [one.side for one in found]
-    cells = [one.cells(table, one.side.source.columns) for one, table in zip(found, tables, strict=True)]
+    cells = in_parallel(lambda side: found[side].cells(tables[side], sides[side].source.columns), (0, 1))
     rows = (states.source.event_row, laws.source.event_row) if layout.is_one_table else None
     joining = joining_of(settings, sides, lambda side, names: cells[side].select(names), rows)
     insist = settings.method == ALIGN_METHOD_LINKING

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.errors import InvalidInput
@@ -20,7 +19,7 @@ from kinemap.formats.table.column import Column
 from kinemap.formats.table.overlap import plain_value
 from kinemap.formats.text import listed
 from kinemap.merged.segments.history import History
-from kinemap.merged.segments.tables import CELL, STATE_LOG, filtered, has_event, stacked, values, with_columns
+from kinemap.merged.segments.tables import CELL, STATE_LOG, filtered, has_event, is_among, stacked, values, with_columns
 
 IDENTITY = "case", "event", "field", "time", "start", "zone"  # the roles whose cells a row's case, token and time show
 FEWEST_FOREIGN = 3  # names. A quiet day's export may hold only a new state or two
@@ -88,7 +87,7 @@ def _is_key(name: str, rows: pa.Table, file: Part) -> bool:
 
 def _may_match(earlier: pa.Table, export: pa.Table, file: Part) -> Bools:
     name = "case" if file.has_ids else "time"
-    return to_numpy(pc.is_in(earlier[name], export[name].combine_chunks().unique()).combine_chunks(), bool)
+    return is_among(earlier[name], export[name].combine_chunks().unique())
 
 
 def in_order(rows: pa.Table, files: Sequence[Part] = ()) -> pa.Table:

@@ -7,15 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kinemap.alignment.inputs import hints_in
 from kinemap.alignment.linking.dictionary import SUREST, Count
 from kinemap.alignment.recovery.machine import Walks, machine_from
 from kinemap.alignment.recovery.types import Hints, row_keys
+from kinemap.alignment.replies.links import link_fields, totals_of
 from kinemap.alignment.updating.histogram import Histogram, duration_bins, numbered_rows
 from kinemap.core.alignment import NO_STATE, Dictionary, Machine
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.links import Links
 from kinemap.core.log import Log
 from kinemap.core.survival import OPEN, Stays, weighted_quantiles
+from kinemap.store.products import Product
+from kinemap.v1.alignment_pb2 import AlignRequest
 
 LOG_ODDS_A_BIN = 0.1  # of confidences
 TIME_BINS = 1024  # at least, for the times at which open stays began
@@ -138,6 +142,10 @@ class Tally(NamedTuple):
         return np.asarray(stays.quantiles_by_way([0.5])[0][way[len(ended.events) :]])
 
 
+def tally_of(states: Log, laws: Log, links: Links, settings: AlignRequest) -> Tally:
+    return Tally.of(states, laws, links, hints_in(settings), totals_of(link_fields(states, laws, links)))
+
+
 def _events(row: Ints, confidence: Floats, is_later: Bools) -> Histogram:
     confidence = confidence.astype(np.float32).astype(float)  # as a segment stores it
     odds = confidence.clip(1 - SUREST, SUREST) / (1 - confidence).clip(1 - SUREST, SUREST)
@@ -156,7 +164,7 @@ def _stays(targets: Ints, state: Ints, way: Ints, seconds: Floats) -> Histogram:
     return Histogram.of([state[ended], targets[way[ended]], duration_bins(seconds[ended])], seconds[ended])
 
 
-def flattened(tally: Tally) -> dict[str, Any]:
+def _flattened(tally: Tally) -> dict[str, Any]:
     parts: dict[str, Any] = {"bin_seconds": tally.bin_seconds}
     for name, (keys, events, total) in zip(Tally._fields, tally.histograms, strict=False):
         narrow = keys.astype(np.min_scalar_type(-np.abs(keys).max(initial=0) - 1))
@@ -164,9 +172,14 @@ def flattened(tally: Tally) -> dict[str, Any]:
     return parts
 
 
-def rebuilt(parts: dict[str, Any]) -> Tally:
+def _rebuilt(parts: dict[str, Any]) -> Tally:
     histograms = (
         Histogram(parts[f"{name}.keys"].astype(np.int64), parts[f"{name}.events"], parts[f"{name}.total"])
         for name in Tally._fields[:-1]
     )
     return Tally._make([*histograms, parts["bin_seconds"]])
+
+
+TALLY = "tally-"  # starts the name of each stored one
+TALLIES = Product(TALLY, _flattened, _rebuilt)
+FIRST_TALLY = replace(TALLIES, name=f"{TALLY}first")

@@ -15,8 +15,7 @@ from kinemap.alignment.replies.links import totals_of, with_totals
 from kinemap.alignment.requests import map_settings_of
 from kinemap.alignment.spaces.common_space import common_space
 from kinemap.alignment.updating.outcome import is_far_below
-from kinemap.alignment.updating.past import TALLIES, TALLY
-from kinemap.alignment.updating.tally import Tally
+from kinemap.alignment.updating.tally import FIRST_TALLY, TALLIES, Tally
 from kinemap.alignment.windows.fitting import FITTED, RESULT, Fitted
 from kinemap.core.alignment import Verdict
 from kinemap.core.arrays import Bools
@@ -41,7 +40,7 @@ def publish_windows(
     wanted = history.files
     job.kept |= {name: blob for own in stored for name, blob in own.items() if name in wanted or is_partition(name)}
     tally = reduce(lambda total, one: Tally.summed([total, one]), (part.load(TALLIES) for part in parts))
-    job.save(replace(TALLIES, name=f"{TALLY}first"), tally)
+    job.save(FIRST_TALLY, tally)
     for precedent in PRECEDENTS.values():
         each = (part.load(precedent) for part in parts if part.record.has(precedent))
         job.save(precedent, reduce(Precedent.extended, each))

@@ -11,7 +11,7 @@ from kinemap.alignment.linking.link import link
 from kinemap.alignment.products import PRECEDENTS
 from kinemap.alignment.recovery.types import Recovery
 from kinemap.alignment.replies.links import link_fields
-from kinemap.alignment.updating.past import TALLIES, tally_of
+from kinemap.alignment.updating.tally import TALLIES, tally_of
 from kinemap.alignment.windows.fitting import RESULT
 from kinemap.alignment.windows.gathered import Gathered, Window, gathered
 from kinemap.core.links import Links

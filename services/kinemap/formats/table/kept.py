@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from kinemap.core.arrays import Bools
+from kinemap.formats.table.arrays import to_arrow
 from kinemap.formats.table.batches import Batch
 
 CELLS_FILE = "source.arrow"
@@ -26,16 +28,24 @@ def cells_writer(path: Path, columns: Sequence[str]) -> pa.ipc.RecordBatchFileWr
     return pa.ipc.new_file(str(path), schema, options=pa.ipc.IpcWriteOptions(compression="lz4"))
 
 
-def read_cells(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
-    """One chunk a column, so that `take` is cheap. A blank cell is the empty text."""
+def read_cells(path: Path, columns: Sequence[str] | None = None, rows: Bools | None = None) -> pa.Table:
+    """One chunk a column, so that `take` is cheap. A blank cell is the empty text. `rows` marks the wanted ones."""
     with pa.OSFile(str(path)) as file:
         names = pa.ipc.open_file(file).schema.names
-        return pa.table({name: _column(file, names.index(name)) for name in (names if columns is None else columns)})
+        wanted = names if columns is None else columns
+        return pa.table({name: _column(file, names.index(name), rows) for name in wanted})
 
 
-def _column(file: pa.NativeFile, at: int) -> pa.Array:
+def _column(file: pa.NativeFile, at: int, rows: Bools | None) -> pa.Array:
     reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=[at]))
-    return compact(reader.read_all().column(0).cast(pa.large_string()))
+    chunks, first = [], 0
+    for number in range(reader.num_record_batches):
+        cells = reader.get_batch(number).column(0)
+        if rows is not None:
+            marks, first = rows[first : first + len(cells)], first + len(cells)
+            cells = cells[: len(marks)].filter(to_arrow(marks))
+        chunks.append(cells.cast(pa.large_string()))
+    return compact(pa.chunked_array(chunks, pa.large_string()))
 
 
 def compact(cells: pa.ChunkedArray) -> pa.Array:

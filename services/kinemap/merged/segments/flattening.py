@@ -1,6 +1,7 @@
 """From logs and their links to a segment."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.blocks import by_blocks
-from kinemap.core.groups import offsets_of, ranges
+from kinemap.core.groups import numbered, offsets_of, ranges
 from kinemap.core.links import UNLINKED, LinkedLog, Links
 from kinemap.core.source import NO_CASE, NO_ROW
 from kinemap.formats.table.arrays import text_array, to_arrow
@@ -17,7 +18,7 @@ from kinemap.merged.names import Names
 from kinemap.merged.others import law_cases_of_others
 from kinemap.merged.rows import Side, picked
 from kinemap.merged.segments.layout import weight_column
-from kinemap.merged.segments.tables import CELL, STATE_LOG, Segment, key_of, table_of, with_columns
+from kinemap.merged.segments.tables import CELL, STATE_LOG, Segment, Stretches, key_of, table_of, with_columns
 
 
 def rows_of(side: Side, cells: pa.Table | None, first_log: int) -> pa.Table:
@@ -37,21 +38,39 @@ class Flattened:
     Groups are numbered in the order of their last events.
     """
 
-    def __init__(self, states: Side, laws: Side, links: Links, cells: Sequence[pa.Table | None]) -> None:
+    def __init__(
+        self,
+        states: Side,
+        laws: Side,
+        links: Links,
+        cells: Sequence[pa.Table | None] = (None, None),
+        groups: Sequence[Ints] | None = None,
+    ) -> None:
+        """`groups` are by row of each side, if they were stored."""
         unit, self._links = _joined(links.action_law_case, law_cases_of_others(laws, links)), links
         self._ours = _Rows(states, cells[0], STATE_LOG, _cases(states), states.ids, by_file=True)
         self._theirs = theirs = _Rows(laws, cells[1], STATE_LOG + 1, unit, Names(laws, links).ids, by_file=False)
         self._offsets, self._order = states.log.offsets, None
-        self._state_group, self._law_group = group = _groups(self._ours, theirs, len(states.ids), links)
+        self._state_group, self._law_group = group = groups or [own.group.repeat(own.rows) for own in self.stretches]
         if links.more_ids:  # cases from another column than was imported, whose events are not yet in order
             self._order = np.argsort(np.where(unit >= len(laws.ids), theirs.time, 0), kind="stable")
         in_order = group[1] if self._order is None else group[1][self._order]
         self.groups: Sequence[Ints] = group[0], in_order, group[1][links.repeated], group[1][links.action]
 
+    @cached_property
+    def stretches(self) -> Sequence[Stretches]:
+        ours, theirs, links = self._ours, self._theirs, self._links
+        acted = by_blocks(lambda rows: theirs.time[rows] - _ahead(theirs, links, rows), np.arange(len(theirs.case)))
+        return _grouped(ours.stretches(ours.time), theirs.stretches(acted), links)
+
+    def source_rows(self, side: int, positions: Ints) -> Ints:
+        """Where the cells of these rows of a side's table are."""
+        return self._theirs.rows(self._in_order(positions))[0] if side else self._ours.rows(positions)[0]
+
     def take(self, rows: Sequence[Ints]) -> Segment:
         """The rows at these positions in each table."""
         links, (changes, actions, further, edges) = self._links, rows
-        actions = actions if self._order is None else self._order[actions]
+        actions = self._in_order(actions)
         change, action = self._ours.events(changes), self._theirs.events(actions)
         cause = picked(links.placed, picked(links.cause, change, UNLINKED), UNLINKED)
         ours = with_columns(
@@ -66,6 +85,9 @@ class Flattened:
         repeated = links.repeated[further]
         placed = self._placed(len(links.action_law_case) + further, repeated)
         return Segment(ours, theirs, table_of(action=self._theirs.keys(repeated), **placed), self._edges(edges))
+
+    def _in_order(self, actions: Ints) -> Ints:
+        return actions if self._order is None else self._order[actions]
 
     def _placed(self, placements: Ints, rows: Ints) -> dict[str, NDArray[Any]]:
         links = self._links
@@ -114,7 +136,6 @@ class _Rows:
         self._is_gap[log.gaps if log.gaps is not None else []] = True
         self._shows_case = np.array([file.has_ids or not by_file for file in side.parts])
         self._ids, self._tokens = (text_array(["", *names]).cast(pa.large_string()) for names in (ids, log.vocabulary))
-        self._keys = by_blocks(self._keys_of, np.arange(len(case), dtype=np.int32))
 
     def events(self, positions: Ints) -> Ints:
         """UNLINKED for the other rows."""
@@ -122,14 +143,38 @@ class _Rows:
 
     def keys(self, positions: Ints) -> Ints:
         """UNLINKED gives UNLINKED."""
-        return picked(self._keys, positions, UNLINKED)
+        keys, linked = np.full(len(positions), UNLINKED), np.flatnonzero(positions != UNLINKED)
+        row, is_old = self.rows(positions[linked])
+        keys[linked] = key_of(self._side.numbers_of(row), is_old, self._first_log + self._side.part_of(row))
+        return keys
+
+    def stretches(self, time: Floats) -> Stretches:
+        """Their groups are their cases, or UNLINKED. `time` is by row."""
+        side, case, events = self._side, self.case, len(self._side.log.tokens)
+        is_first = case == UNLINKED
+        is_first[1:] |= case[1:] != case[:-1]
+        is_first[:1] = is_first[events : events + 1] = True
+        starts = np.flatnonzero(is_first)
+        rows = np.diff(starts, append=len(case))
+        row = np.maximum(np.maximum.reduceat(self._row, starts), self.rows(starts)[0])
+        part = side.part_of(row)
+        return Stretches(
+            group=case[starts],
+            log=self._first_log + part,
+            case=self._shown_cases(starts, part),
+            rows=rows,
+            events=rows * (starts < events),
+            first=np.fmin.reduceat(time, starts),
+            last=np.fmax.reduceat(time, starts),
+            last_row=side.numbers_of(row),
+        )
 
     def take(self, positions: Ints) -> pa.Table:
-        side, cells, (row, is_old) = self._side, self._cells, self._rows(positions)
+        side, cells, (row, is_old) = self._side, self._cells, self.rows(positions)
         part, own = side.part_of(row), cells.take(to_arrow(row)) if cells is not None and cells.num_columns else None
         return table_of(
             log=(self._first_log + part).astype(np.int8),
-            case=_named(np.where(self._shows_case[part], self.case[positions], NO_CASE), self._ids),
+            case=self._shown_cases(positions, part),
             token=_named(picked(side.log.tokens, self.events(positions), UNLINKED), self._tokens),
             time=self.time[positions],
             row=side.numbers_of(row),
@@ -138,12 +183,11 @@ class _Rows:
             **({} if own is None else {CELL + name: own[name] for name in own.column_names}),
         )
 
-    def _keys_of(self, positions: Ints) -> Ints:
-        row, is_old = self._rows(positions)
-        return key_of(self._side.numbers_of(row), is_old, self._first_log + self._side.part_of(row))
+    def _shown_cases(self, positions: Ints, part: Ints) -> pa.Array:
+        return _named(np.where(self._shows_case[part], self.case[positions], NO_CASE), self._ids)
 
-    def _rows(self, positions: Ints) -> tuple[Ints, Bools]:
-        """And whether each is only an old value, which stands in the next event's row."""
+    def rows(self, positions: Ints) -> tuple[Ints, Bools]:
+        """Of the source, and whether each is only an old value, which stands in the next event's row."""
         row = self._row.take(positions).astype(np.int64)
         is_old = row == NO_ROW
         row[is_old] = self._row.take(positions[is_old] + 1, mode="wrap")
@@ -181,33 +225,29 @@ def no_links(states: Side, laws: Side) -> Links:
     )
 
 
-def _groups(ours: _Rows, theirs: _Rows, state_cases: int, links: Links) -> list[Ints]:
-    """By row of each side. A row with no case is on its own, unless it is placed in one."""
+def _grouped(ours: Stretches, theirs: Stretches, links: Links) -> list[Stretches]:
+    """With groups in place of cases. A row with no case is on its own, unless it is placed in one."""
     from kinemap.core.graphs import components  # loads Numba, which an import in buckets does without
 
     nodes, size = [], 0
-    for case, least in (ours.case, state_cases), (theirs.case, 0):
-        node, alone = case.astype(np.int32) + np.int32(size), np.flatnonzero(case == UNLINKED)
-        size += max(least, int(case.max(initial=UNLINKED)) + 1)
+    for side in ours, theirs:
+        node, alone = side.group.astype(np.int32) + np.int32(size), np.flatnonzero(side.group == UNLINKED)
+        size += int(side.group.max(initial=UNLINKED)) + 1
         node[alone] = size + np.arange(len(alone))
         nodes.append(node)
         size += len(alone)
-    case, unit = links.action_case, _joined(nodes[1][: len(links.action_law_case)], nodes[1][links.repeated])
+    of_action = nodes[1].repeat(theirs.rows)
+    case, unit = links.action_case, _joined(of_action[: len(links.action_law_case)], of_action[links.repeated])
     is_wanted = case != UNLINKED
     is_wanted[1:] &= (case[1:] != case[:-1]) | (unit[1:] != unit[:-1])
-    group = components(
-        np.r_[case[is_wanted], links.state_case[links.merged]],
-        np.r_[unit[is_wanted], nodes[1][links.action[links.merged]]],
-        size,
-    )
-    acted = by_blocks(lambda rows: theirs.time[rows] - _ahead(theirs, links, rows), np.arange(len(theirs.case)))
-    of_node, last = np.full(size, -np.inf), np.full(group.max() + 1, -np.inf)
-    for node, time in zip(nodes, (ours.time, acted), strict=True):
-        np.fmax.at(of_node, node, time)
-    np.maximum.at(last, group, of_node)
-    rank = np.empty(len(last), np.int32)
+    wanted, merged = np.flatnonzero(is_wanted), np.flatnonzero(links.merged)
+    pairs = np.r_[case[wanted], links.state_case[merged]], np.r_[unit[wanted], of_action[links.action[merged]]]
+    used, group = numbered(components(*pairs, size)[np.concatenate(nodes)])
+    last, rank = np.full(len(used), -np.inf), np.empty(len(used), np.int32)
+    np.fmax.at(last, group, np.r_[ours.last, theirs.last])
     rank[np.argsort(last, kind="stable")] = np.arange(len(last))
-    return [by_blocks(rank[group].take, node) for node in nodes]
+    ranks = np.split(rank[group], [len(ours.group)])
+    return [ours._replace(group=ranks[0]), theirs._replace(group=ranks[1])]
 
 
 def _ahead(laws: _Rows, links: Links, positions: Ints) -> Floats:

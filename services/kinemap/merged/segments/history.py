@@ -3,29 +3,29 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import offsets_of
+from kinemap.core.ordering import stable_order
 from kinemap.core.parallel import in_parallel
 from kinemap.core.survival import extent
-from kinemap.formats.table.arrays import to_numpy
+from kinemap.formats.table.arrays import to_arrow
 from kinemap.merged.segments.layout import Layout
-from kinemap.merged.segments.tables import STATE_LOG, Segment, decoded, groups_of, has_event, in_one, values
+from kinemap.merged.segments.pieces import SEGMENT_ROWS, bounds_of, pieces_of, read_segment, write_segment
+from kinemap.merged.segments.tables import STATE_LOG, Rows, Segment, Stretches, decoded, is_among
 from kinemap.store.links import HISTORY
 from kinemap.store.products import Product
 
-SEGMENT_ROWS = 1 << 16  # an update reads a whole segment for one case in it
 TIER = 8  # so a row is written once more for each such factor between an update's size and a segment's
+IDS_AT_ONCE = 1 << 19  # on one thread
 IDS = pa.schema({"id": pa.string()})  # a batch for each segment
-TABLES: Product[dict[str, Any]] = Product("segment", dict, dict)  # Arrow IPC files, by name
 
 
 class Files(Protocol):
@@ -33,14 +33,7 @@ class Files(Protocol):
 
     def open(self, artifact: str) -> AbstractContextManager[Path]: ...
 
-
-class Rows(Protocol):
-    """A Segment, or what can make any part of one."""
-
-    @property
-    def groups(self) -> Sequence[Ints]: ...
-
-    def take(self, rows: Sequence[Ints]) -> Segment: ...
+    def has(self, artifact: str) -> bool: ...
 
 
 class Entry(NamedTuple):
@@ -74,16 +67,16 @@ class History:
         return cls(layout, [], np.zeros(0, bool), [0] * len(layout.files), [None] * len(layout.files))
 
     @classmethod
-    def of(cls, run: Files) -> Self:
-        with run.open(HISTORY.file) as path:
-            parts = HISTORY.read(path)
+    def of(cls, run: Files, product: Product[dict[str, Any]] = HISTORY) -> Self:
+        with run.open(product.file) as path:
+            parts = product.read(path)
         segments = [Entry(*entry) for entry in parts["segments"]]
         is_live = np.unpackbits(parts["is_live"], count=sum(entry.groups for entry in segments)).astype(bool)
         return cls(Layout.from_json(**parts["layout"]), segments, is_live, parts["rows"], parts["ends"])
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path, product: Product[dict[str, Any]] = HISTORY) -> None:
         parts = {"layout": asdict(self.layout), "segments": self.segments, "rows": self.rows, "ends": self.ends}
-        HISTORY.write(folder / HISTORY.file, parts | {"is_live": np.packbits(self.is_live)})
+        product.write(folder / product.file, parts | {"is_live": np.packbits(self.is_live)})
 
     @property
     def span(self) -> tuple[float, float]:
@@ -105,17 +98,20 @@ class History:
     def first_group(self) -> Ints:
         return offsets_of(np.array([entry.groups for entry in self.segments], np.int64))
 
-    def load(self, run: Files, number: int, wanted: Callable[[str], bool] = lambda column: True) -> Segment:
-        """One segment's live groups, with the wanted columns."""
-        with run.open(self.segments[number].files[0]) as path:
-            files = TABLES.read(path)
-        segment = Segment._make(
-            _table(files[name], lambda own: own == "group" or wanted(own)) for name in Segment._fields
-        )
-        return segment.regrouped(lambda group: group + self.first_group[number]).only(self.is_live.take).each(decoded)
+    def uncut(self, run: Files) -> list[int]:
+        """The segments that have no file yet."""
+        return [number for number, entry in enumerate(self.segments) if not run.has(entry.files[0])]
 
-    def whole(self, run: Files, wanted: Callable[[str], bool]) -> Segment:
-        return Segment.joined(in_parallel(lambda number: self.load(run, number, wanted), range(len(self.segments))))
+    def stored(self, run: Files, number: int, wanted: Callable[[str], bool] = lambda column: True) -> Segment:
+        """One segment as its file has it, with the wanted columns."""
+        with run.open(self.segments[number].files[0]) as path:
+            return read_segment(path, wanted)
+
+    def live(self, number: int, segment: Segment, is_wanted: Bools | None = None) -> Segment:
+        """Its live groups, under the history's numbers. `is_wanted` marks those to take, if not all."""
+        first = self.first_group[number]
+        is_kept = (self.is_live if is_wanted is None else is_wanted)[first:]
+        return segment.only(is_kept.take).regrouped(lambda group: group + first).each(decoded)
 
     def holding(self, run: Files, ids: pa.Array) -> Ints:
         """The segments that may have a case with one of these ids, in any log."""
@@ -123,7 +119,8 @@ class History:
         def found_in(file: str) -> Bools:
             with run.open(file) as path, pa.memory_map(str(path)) as mapped:
                 listed = pa.ipc.open_file(mapped).read_all()["id"]
-                hits = np.flatnonzero(to_numpy(pc.is_in(listed, wanted).combine_chunks(), bool))
+                blocks = [listed[at : at + IDS_AT_ONCE] for at in range(0, len(listed), IDS_AT_ONCE)]
+                hits = np.flatnonzero(np.concatenate(in_parallel(lambda block: is_among(block, wanted), blocks)))
                 return np.diff(np.searchsorted(hits, offsets_of(np.array(list(map(len, listed.chunks)))))) > 0
 
         wanted, files = ids.cast(pa.string()), list(dict.fromkeys(entry.files[1] for entry in self.segments))
@@ -146,105 +143,67 @@ class History:
         """Size-tiered compaction: the last segments become one, once that is far larger than any of them."""
         sizes = np.array([sum(entry.events) + 1 for entry in reversed(self.segments)], np.int64)
         largest = np.maximum.accumulate(sizes)
-        due = np.flatnonzero((np.cumsum(sizes) >= TIER * largest) & (4 * largest < SEGMENT_ROWS))
+        is_stored = np.logical_and.accumulate([run.has(entry.files[0]) for entry in reversed(self.segments)])
+        due = np.flatnonzero((np.cumsum(sizes) >= TIER * largest) & (4 * largest < SEGMENT_ROWS) & is_stored)
         if not len(due):
             return self
         first = len(sizes) - 1 - due[-1]
-        tail = Segment.joined(in_parallel(partial(self.load, run), range(first, len(sizes))))
-        return self.without(np.arange(self.first_group[first], len(self.is_live))).adding(tail, folder, name)
+        tail = Segment.joined(in_parallel(lambda at: self.live(at, self.stored(run, at)), range(first, len(sizes))))
+        return self.without(np.arange(self.first_group[first], len(self.is_live))).adding(
+            tail.renumbered(), folder, name
+        )
 
     def adding(self, rows: Rows, folder: Path, name: str) -> Self:
-        """Writes their groups as segments of a bounded size, under a name that no others have."""
-        logs, pieces = len(self.rows), list(enumerate(_pieces(rows)))
-        written = in_parallel(lambda piece: _written(piece[1](), folder, name, piece[0], logs), pieces)
-        if entries := [one.entry for one in written]:
-            with pa.ipc.new_file(str(folder / entries[0].files[1]), IDS) as writer:
-                for one in written:
-                    writer.write(pa.RecordBatch.from_arrays([one.ids], schema=IDS))
-        beyond = np.max([np.array(self.rows), *(one.rows for one in written)], axis=0)
-        ends = np.fmax.reduce([np.array(self.ends, float), *(one.ends for one in written)])
+        """As `listing`, and writes the segments."""
+        history, known = self.listing(rows, folder, name), len(self.segments)
+        entries, bounds = history.segments[known:], history.first_group[known:] - len(self.is_live)
+        pieces = pieces_of(rows, bounds, range(len(entries)))
+        in_parallel(lambda at: write_segment(folder / entries[at].files[0], pieces[at].segment()), range(len(pieces)))
+        return history
+
+    def listing(self, rows: Rows, folder: Path, name: str) -> Self:
+        """With their groups as segments of a bounded size, under a name that no others have. Writes only their ids."""
+        sides, logs = rows.stretches, len(self.rows)
+
+        def column(name: str) -> NDArray[Any]:
+            return np.concatenate([getattr(side, name) for side in sides])
+
+        group, log = column("group"), column("log")
+        if not len(group):
+            return self
+        groups = np.diff(bounds_of(np.bincount(group, column("rows")).astype(np.int64)))
+        piece_of = np.arange(len(groups), dtype=np.min_scalar_type(len(groups))).repeat(groups)
+        cell = piece_of[group].astype(np.int64) * logs + log
+
+        def by_piece_and_log(reduction: np.ufunc, name: str, start: float) -> NDArray[Any]:
+            values = column(name)
+            reduction.at(reduced := np.full(len(groups) * logs, start, values.dtype), cell, values)
+            return reduced.reshape(-1, logs)
+
+        first, last = by_piece_and_log(np.fmin, "first", np.nan), by_piece_and_log(np.fmax, "last", np.nan)
+        spans = (map(_known, own.tolist()) for own in (np.fmin.reduce(first, 1), np.fmax.reduce(last, 1)))
+        described = zip(groups.tolist(), by_piece_and_log(np.add, "events", 0).tolist(), *spans, strict=True)
+        entries = [Entry(name, number, *own) for number, own in enumerate(described)]
+        _write_ids(folder / entries[0].files[1], sides, piece_of)
+        beyond = np.maximum(self.rows, by_piece_and_log(np.maximum, "last_row", -1).max(axis=0) + 1)
         return replace(
             self,
             segments=[*self.segments, *entries],
-            is_live=np.r_[self.is_live, np.ones(sum(entry.groups for entry in entries), bool)],
+            is_live=np.r_[self.is_live, np.ones(len(piece_of), bool)],
             rows=[int(beyond.max())] * logs if self.layout.is_one_table else beyond.tolist(),
-            ends=list(map(_known, ends.tolist())),
+            ends=list(map(_known, np.fmax.reduce([np.array(self.ends, float), *last]).tolist())),
         )
 
 
-def on_state_clock(rows: pa.Table) -> Floats:
-    time: Floats = values(rows, "time", float)
-    return time - values(rows, "ahead", float) if "ahead" in rows.column_names else time
+def _write_ids(path: Path, sides: Sequence[Stretches], piece_of: Ints) -> None:
+    def by_piece(side: Stretches) -> Iterator[pa.Array]:
+        piece = piece_of[side.group]
+        for own in np.split(stable_order(piece), np.bincount(piece, minlength=piece_of[-1] + 1).cumsum()[:-1]):
+            yield side.case.take(to_arrow(own)).unique().cast(pa.string())
 
-
-def _pieces(rows: Rows) -> Iterator[Callable[[], Segment]]:
-    """Each is made when it is called, so that few are in memory at once."""
-    groups = rows.groups
-    sizes = np.zeros(max(own.max(initial=-1) for own in groups) + 1, np.int64)
-    for own in groups[:2]:
-        np.add.at(sizes, own, 1)
-    filled = np.flatnonzero(sizes)
-    number, piece = np.cumsum(sizes > 0) - 1, offsets_of(sizes)[:-1] // SEGMENT_ROWS
-    firsts = filled[np.diff(piece[filled], prepend=-1) > 0]
-    piece = piece.astype(np.min_scalar_type(piece.max(initial=0)))  # which NumPy then sorts by radix
-
-    def split(group: Ints) -> list[Ints]:
-        order = np.argsort(own := piece[group], kind="stable")
-        return np.split(order, np.searchsorted(own, piece[firsts[1:]], sorter=order))
-
-    def made(first: int, positions: Sequence[Ints]) -> Segment:
-        return rows.take(positions).regrouped(lambda group: number[group] - number[first]).each(_narrow)
-
-    for first, *positions in zip(firsts, *in_parallel(split, groups), strict=False):
-        yield partial(made, first, positions)
-
-
-def _narrow(table: pa.Table) -> pa.Table:
-    """Each dictionary with only the texts that are used, as it may be a whole log's."""
-
-    def narrow(column: pa.Array) -> pa.Array:
-        if not pa.types.is_dictionary(column.type):
-            return column
-        used = column.indices.dictionary_encode()
-        return pa.DictionaryArray.from_arrays(used.indices, column.dictionary.take(used.dictionary), safe=False)
-
-    return pa.Table.from_arrays([narrow(in_one(one)) for one in table.columns], names=table.column_names)
-
-
-class _Written(NamedTuple):
-    entry: Entry
-    ids: pa.Array
-    rows: Ints  # as in History, and so is the next
-    ends: Floats
-
-
-def _written(segment: Segment, folder: Path, name: str, number: int, logs: int) -> _Written:
-    def column(read: Callable[[pa.Table], NDArray[Any]]) -> NDArray[Any]:
-        return np.concatenate(list(map(read, segment.rows)))
-
-    log, time = column(partial(values, name="log")), column(on_state_clock)
-    events, rows, ends = np.bincount(log[column(has_event)], minlength=logs), np.zeros(logs, int), np.full(logs, np.nan)
-    np.maximum.at(rows, log, column(partial(values, name="row")) + 1)
-    np.fmax.at(ends, log, time)
-    entry = Entry(name, number, int(column(groups_of).max()) + 1, events.tolist(), *map(_known, extent(time)))
-    TABLES.write(folder / entry.files[0], {name: _file(table) for name, table in segment._asdict().items()})
-    ids = [pc.unique(table["case"]).cast(pa.string()) for table in segment.rows]
-    return _Written(entry, pa.concat_arrays(ids), rows, ends)
-
-
-def _file(table: pa.Table) -> Ints:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_file(
-        sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-    ) as writer:
-        writer.write_table(table.combine_chunks())
-    return np.frombuffer(sink.getvalue(), np.uint8)
-
-
-def _table(file: Ints, wanted: Callable[[str], bool]) -> pa.Table:
-    names = pa.ipc.open_file(pa.py_buffer(file)).schema.names
-    options = pa.ipc.IpcReadOptions(included_fields=[at for at, name in enumerate(names) if wanted(name)])
-    return pa.ipc.open_file(pa.py_buffer(file), options=options).read_all()
+    with pa.ipc.new_file(str(path), IDS) as writer:
+        for ids in zip(*map(by_piece, sides), strict=True):
+            writer.write(pa.RecordBatch.from_arrays([pa.concat_arrays(ids)], schema=IDS))
 
 
 def _known(time: float) -> float | None:

@@ -28,6 +28,7 @@ from kinemap.merged.segments.tables import (
     is_filled,
     keys_of,
     positions,
+    row_positions,
     values,
 )
 
@@ -120,8 +121,8 @@ def links_of(segment: Segment, states: Resolved, laws: Resolved, layout: Layout)
 
     anchors, anchor_weights = (edges[name].combine_chunks() for name in ("anchors", "anchor_weights"))
     (case, in_case, after), (cause, repeated, action, anchor) = together(
-        lambda: positions(keys_of(ours)[states.events], values(edges, "case"), placed("in_case"), placed("after")),
-        lambda: positions(
+        lambda: row_positions(keys_of(ours)[states.events], values(edges, "case"), placed("in_case"), placed("after")),
+        lambda: row_positions(
             keys_of(theirs)[laws.events],
             values(ours, "cause")[states.events],
             values(further, "action"),

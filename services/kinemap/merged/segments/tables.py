@@ -5,20 +5,48 @@ groups.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kinemap.core.arrays import Bools, Ints
+from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.blocks import by_blocks
+from kinemap.core.groups import distinct
 from kinemap.core.links import UNLINKED
 from kinemap.formats.table.arrays import to_arrow, to_numpy
 
 CELL = "cell:"  # before the name of a column of the user's file
 STATE_LOG = 0  # the action logs follow
 LOGS = 32  # more than an alignment can have
+DENSE = 16  # places in a table for each key, which then takes about the memory of a hash table
+
+
+class Stretches(NamedTuple):
+    """A log's table in outline: by run of rows that have one log, one case and one group."""
+
+    group: Ints
+    log: Ints
+    case: pa.Array
+    rows: Ints  # how many
+    events: Ints
+    first: Floats  # of their times, on the state log's clock
+    last: Floats
+    last_row: Ints  # the highest of their numbers
+
+
+class Rows(Protocol):
+    """A Segment, or what can make any part of one. Its groups are numbered from 0, and each has a row."""
+
+    @property
+    def groups(self) -> Sequence[Ints]: ...
+
+    @property
+    def stretches(self) -> Sequence[Stretches]: ...
+
+    def take(self, rows: Sequence[Ints]) -> "Segment": ...
 
 
 class Segment(NamedTuple):
@@ -51,6 +79,11 @@ class Segment(NamedTuple):
     def regrouped(self, number: Callable[[Ints], Ints]) -> "Segment":
         return self.each(lambda table: with_columns(table, group=number(groups_of(table))))
 
+    def renumbered(self) -> "Segment":
+        """Its groups in the same order, from 0 and with no gaps."""
+        used = distinct(*map(groups_of, self.rows))
+        return self.regrouped(used.searchsorted)
+
     def of_log(self, number: int) -> pa.Table:
         rows = self.states if number == STATE_LOG else self.laws
         return filtered(rows, values(rows, "log") == number)
@@ -63,6 +96,17 @@ class Segment(NamedTuple):
     @property
     def rows(self) -> tuple[pa.Table, pa.Table]:
         return self.states, self.laws
+
+    @property
+    def stretches(self) -> Sequence[Stretches]:
+        """Of one row each."""
+
+        def of(rows: pa.Table) -> Stretches:
+            group, log, case, time = groups_of(rows), values(rows, "log"), in_one(rows["case"]), on_state_clock(rows)
+            ones = np.ones(len(rows), np.int64)
+            return Stretches(group, log, case, ones, ones * has_event(rows), time, time, values(rows, "row"))
+
+        return list(map(of, self.rows))
 
 
 def values(table: pa.Table, name: str, dtype: type = np.int64) -> NDArray[Any]:
@@ -80,11 +124,20 @@ def groups_of(table: pa.Table) -> Ints:
     return values(table, "group")
 
 
+def on_state_clock(rows: pa.Table) -> Floats:
+    time: Floats = values(rows, "time", float)
+    return time - values(rows, "ahead", float) if "ahead" in rows.column_names else time
+
+
 def has_event(rows: pa.Table) -> Bools:
     tokens = in_one(rows["token"])
     if pa.types.is_dictionary(tokens.type):
         return is_filled(tokens.dictionary).take(to_numpy(tokens.indices, np.int32))
     return is_filled(tokens)
+
+
+def is_among(column: pa.ChunkedArray, values: pa.Array) -> Bools:
+    return to_numpy(in_one(pc.is_in(column, values)), bool)
 
 
 def is_filled(texts: pa.Array) -> Bools:
@@ -105,6 +158,21 @@ def positions(keys: Ints, *wanted: Ints) -> list[Ints]:
     found = pc.index_in(to_arrow(np.concatenate(wanted)), to_arrow(keys))
     numbers = np.where(to_numpy(found.is_valid(), bool), to_numpy(found, np.int32), UNLINKED)
     return np.split(numbers.astype(np.int64), np.cumsum([len(some) for some in wanted[:-1]], dtype=np.int64))
+
+
+def row_positions(keys: Ints, *wanted: Ints) -> list[Ints]:
+    """As `positions`, for the keys of rows. Those of a whole log are dense, so they index a table, with no hashing."""
+    rows, logs = int(keys.max(initial=0)) // LOGS + 1, int((keys % LOGS).max(initial=0)) + 1
+    if rows * logs > DENSE * len(keys):
+        return positions(keys, *wanted)
+
+    def slots(some: Ints) -> Ints:
+        row, log = some // LOGS, some % LOGS
+        return np.where((some >= 0) & (row < rows) & (log < logs), row * logs + log, -1)
+
+    table = np.full(rows * logs + 1, UNLINKED, np.int32)  # the last place is for the keys beyond it
+    table[by_blocks(slots, keys)] = np.arange(len(keys), dtype=np.int32)
+    return [by_blocks(lambda some: table.take(slots(some)).astype(np.int64), own) for own in wanted]
 
 
 def table_of(**columns: NDArray[Any] | pa.Array | pa.ChunkedArray) -> pa.Table:
