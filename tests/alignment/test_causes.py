@@ -189,3 +189,26 @@ def test_a_long_case_with_only_dates_is_aligned_in_pieces(monkeypatch):
     is_cause = np.array([law != "look" for law, _ in actions])
     assert np.array_equal(links.cause[1:], np.flatnonzero(is_cause)[1:])
     assert np.array_equal(links.action_after[~is_cause], np.cumsum(is_cause)[~is_cause] - 1)
+
+
+def scripts(kind):
+    """Logs whose tokens read as well either way round."""
+    rng, times = np.random.default_rng(1), moments(200, 4)
+    if kind == "one action":
+        tyres = rng.choice(["Soft", "Medium", "Hard"], times.shape)
+        states = [list(zip(*case, strict=True)) for case in zip(tyres, times, strict=True)]
+        return states, [[("stop", at) for at in case[1:]] for case in times]
+    if kind == "the last steps":
+        states = [[("New", a), ("Queued", b), ("Running", c), ("Done", d), ("Gone", d + HOUR)] for a, b, c, d in times]
+        return states, [[("start", c), ("stop", d), ("purge", d + HOUR)] for *_, c, d in times]
+    states = [list(zip(["Up", "Paused", "Resumed", "Down"], case, strict=True)) for case in times]
+    acted = times - [15, 25, 20, 30] - rng.exponential(1, times.shape)
+    return states, [list(zip(["create", "pause", "resume", "delete"], case, strict=True)) for case in acted]
+
+
+@pytest.mark.parametrize("kind", ["one action", "the last steps", "slow effects"])
+def test_where_tokens_read_either_way_precedence_shows_swapped_logs_unless_headers_name_them(kind):
+    states, laws = (written(log) for log in scripts(kind))
+    assert linked(states, laws).verdict.level == "reliable"
+    assert "swapped" in linked(laws, states).verdict.reason
+    assert "swapped" not in linked(laws, states, headers="as given").verdict.reason

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kinemap.alignment.linking.files import BLANK, Column, File, Joining
+from kinemap.alignment.linking.files import BLANK, Column, File, Headers, Joining
 from kinemap.alignment.recovery.types import Hints, hints_of
 from kinemap.alignment.requests import LINKING, clock_offset_of
 from kinemap.core.arrays import Ints
@@ -111,9 +111,15 @@ def joining_of(request: AlignRequest, sides: Sequence[Side], cells: Cells, rows:
     if both := [name for pair in matched for name, own in zip(pair, ignored, strict=True) if name in own]:
         raise InvalidInput(f"column {shown(both[0])} is both matched and ignored; keep one")
     ours, theirs = in_parallel(lambda at: _files(sides[at], partial(cells, at), ignored[at]), (0, 1))
-    levels = [{level_named_by("+".join(part.roles.get("event", ()))) for part in side.parts} for side in sides]
-    other_cases, is_swapped = len(sides[1].source.other_cases), levels == [{"law"}, {"state"}]
-    return Joining(clock_offset_of(request), None, ours[0], theirs, matched, links_in(request), other_cases, is_swapped)
+    other_cases, headers = len(sides[1].source.other_cases), _headers(sides)
+    return Joining(clock_offset_of(request), None, ours[0], theirs, matched, links_in(request), other_cases, headers)
+
+
+def _headers(sides: Sequence[Side]) -> Headers:
+    first, second = ({level_named_by("+".join(part.roles.get("event", ()))) for part in side.parts} for side in sides)
+    if (first, second) == ({"law"}, {"state"}):
+        return "swapped"
+    return "as given" if first != second and (first == {"state"} or second == {"law"}) else "neither"
 
 
 def _evidence(part: Part) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
@@ -10,6 +10,7 @@ from kinemap.core.arrays import Ints
 from kinemap.core.links import KnownLink
 
 BLANK = -1
+Headers = Literal["as given", "swapped", "neither"]  # the order of the logs that their event columns' names suggest
 
 
 class Column(NamedTuple):
@@ -48,7 +49,7 @@ class Joining:
     matched: Sequence[tuple[str, str]] = ()  # a column of the state log, and one of an action log
     known: Sequence[KnownLink] = ()
     other_cases: int = 0  # that the law log names, but that have no event
-    are_headers_swapped: bool = False  # each event column's header names the other level
+    headers: Headers = "neither"
 
 
 UNTOLD = Joining()

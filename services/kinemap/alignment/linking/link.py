@@ -131,7 +131,7 @@ class _Linking:
         dictionary, machine, links = counted(states, laws, links, self.hints)
         other = next((origin for origin in better if origin), None) if joining.clock_offset is not None else None
         offset, tests = other and float(other.clock.at_knots[0]), [one.test for one in linked]
-        doubts = Doubts(given == "values", offset, tests, joining.are_headers_swapped)
+        doubts = Doubts(given == "values", offset, tests, joining.headers)
         recovery = judged(dictionary, machine, links, states, laws, doubts)
         return replace(
             recovery, learned=Learned(self._models(results, found), value_table(found, joining.laws), self.known)

@@ -7,19 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from kinemap.alignment.linking.calibrate import Test
+from kinemap.alignment.linking.files import Headers
+from kinemap.alignment.linking.swapped import seem_swapped
 from kinemap.alignment.recovery.types import Recovery, row_keys
 from kinemap.core.alignment import CONFIDENT, NO_LAW, NO_STATE, Dictionary, Evidence, Machine, Verdict
-from kinemap.core.arrays import Ints
-from kinemap.core.groups import numbered
 from kinemap.core.links import UNLINKED, LinkedLog, Links
 from kinemap.core.log import Log
-from kinemap.core.variants import perplexity, variants_of
+from kinemap.core.variants import perplexity
 from kinemap.merged.rows import states_before
 
-FEWEST_REPEATS = 10  # in one log and none in the other: one chance in a thousand if both repeat alike
-FEWEST_STATES = 3  # of a log that could be taken for the state log
-CLEARLY = 0.1  # nats an event; tuned on the four real systems and the generated desk, both ways round
-CASES_TO_INSPECT = 20_000
+ORDER = "Give the state log first and the law log second. If it is, rename its event column to `state`."
 SHOWN_BY = {
     "times": "Their times show that {cases} in both logs",
     "ids": "Their ids and the order of their events show that {cases} in both logs",
@@ -35,7 +32,7 @@ class Doubts(NamedTuple):
     are_ids_trusted: bool
     better_offset: float | None  # than the one that was given
     tests: Sequence[Test | None]  # by linked log
-    are_headers_swapped: bool
+    headers: Headers
 
 
 def _reason_for(basis: str, linked: int, cases: int) -> str:
@@ -77,15 +74,14 @@ def judged(dictionary: Dictionary, machine: Machine, links: Links, states: Log, 
             f" {round(doubts.better_offset):,} s does not.",
             "Leave out the clock offset, or correct it.",
         )
-    if basis != "rows" and _seem_swapped(links, states, laws):
+    if doubts.headers == "swapped":  # where every action has one effect, the events alone read as well either way
+        return found.doubted(
+            "The logs seem to be swapped: by their headers, the first holds actions and the second states.", ORDER
+        )
+    if basis != "rows" and seem_swapped(links, states, laws, doubts.headers == "as given"):
         return found.doubted(
             "The logs seem to be swapped: the second's events follow from the first's, as states follow from actions.",
-            "Give the state log first and the law log second.",
-        )
-    if doubts.are_headers_swapped:  # where every action has one effect, the events alone read as well either way
-        return found.doubted(
-            "The logs seem to be swapped: by their headers, the first holds actions and the second states.",
-            "Give the state log first and the law log second. If it is, rename its event column to `state`.",
+            ORDER,
         )
     if not np.any(links.cause != UNLINKED):
         return found.doubted(
@@ -154,46 +150,3 @@ def _warnings(links: Links) -> list[str]:
                 f"{name} has no times that fit the state log's, so causes rest on the order of events alone."
             )
     return warnings
-
-
-def _seem_swapped(links: Links, states: Log, laws: Log) -> bool:
-    """A state and an action fix the next state, while an action and a state leave the next action open."""
-    if not all(log.has_cases for log in links.logs) or len(laws.vocabulary) < FEWEST_STATES:
-        return False
-    offsets = states.offsets[: CASES_TO_INSPECT + 1]
-    change = np.flatnonzero(~np.isnan(links.cause_confidence[: offsets[-1]]))
-    cause, before = links.cause[change], states_before(states)[change]
-    is_caused, action = cause != UNLINKED, links.placed[cause]
-    law, effect = np.where(is_caused, laws.tokens[action], NO_LAW), np.full(len(laws.tokens), NO_STATE)
-    effect[action[is_caused]] = states.tokens[change[is_caused]]
-    own = np.flatnonzero(
-        (links.action_case[: len(effect)] != UNLINKED) & (links.action_case[: len(effect)] < CASES_TO_INSPECT)
-    )
-    last = states_before(laws)[own]
-
-    def lead(changes: Ints | slice, actions: Ints | slice) -> float:
-        """By how many nats the state log is the harder to predict."""
-        ours = _entropy(states.tokens[change][changes], before[changes], law[changes])
-        return ours - _entropy(laws.tokens[own][actions], last[actions], effect[own][actions])
-
-    # A history of statuses repeats itself only beside an action, as automatic changes lead elsewhere. Cases with
-    # the same steps are one observation of that.
-    is_repeat, repeats_too = before == states.tokens[change], np.any(last == laws.tokens[own])
-    variant = variants_of(states.tokens[: offsets[-1]], offsets).repeat(np.diff(offsets))[change]
-    if len(np.unique(variant[is_repeat & ~is_caused])) >= FEWEST_REPEATS and not repeats_too:
-        return len(states.vocabulary) > len(laws.vocabulary) or lead(slice(None), slice(None)) > 0
-    if np.count_nonzero(is_repeat) >= FEWEST_REPEATS:
-        return lead(slice(None), slice(None)) > CLEARLY * len(change)
-    if repeats_too:
-        return False
-    caused = np.flatnonzero(is_caused)
-    return lead(caused, np.flatnonzero(effect[own] != NO_STATE)) > CLEARLY * len(caused)
-
-
-def _entropy(outcome: Ints, first: Ints, second: Ints) -> float:
-    """The nats that the outcomes take in all, given the other two."""
-    if not len(outcome):
-        return 0.0
-    given = numbered((first.astype(np.int64) + 1) * (second.max() + 2) + second + 1)[1]
-    joint = numbered(given * (outcome.max() + 1) + outcome)[1]
-    return float(np.log(np.bincount(given)[given] / np.bincount(joint)[joint]).sum())

@@ -1,0 +1,107 @@
+"""Whether two linked logs were given in the wrong order: the actions first, and the states second."""
+
+import numpy as np
+
+from kinemap.alignment.linking.causes.laws import LATE
+from kinemap.alignment.linking.events import MINUTE
+from kinemap.alignment.linking.origin import ZONE
+from kinemap.core.alignment import NO_LAW, NO_STATE
+from kinemap.core.arrays import Bools, Ints
+from kinemap.core.groups import numbered
+from kinemap.core.links import UNLINKED, Links
+from kinemap.core.log import Log
+from kinemap.core.variants import variants_of
+from kinemap.merged.rows import states_before
+
+FEWEST_REPEATS = 10  # in one log and none in the other: one chance in a thousand if both repeat alike
+FEWEST_TOKENS = 3  # with fewer, a log's next token is known whatever the log holds
+CLEARLY = 0.1  # nats an event; tuned on the four real systems and the generated desk, both ways round
+CASES_TO_INSPECT = 20_000
+
+
+def seem_swapped(links: Links, states: Log, laws: Log, are_named: bool) -> bool:
+    """By the tokens or, if neither they nor the headers tell, by which log's events come first."""
+    if not all(log.has_cases for log in links.logs):
+        return False
+    merged = _Merged(links, states, laws)
+    by_tokens = merged.by_tokens()
+    return not are_named and merged.by_precedence() if by_tokens is None else by_tokens
+
+
+class _Merged:
+    """The changes and the actions of the first linked cases."""
+
+    def __init__(self, links: Links, states: Log, laws: Log) -> None:
+        self.links, self.states, self.laws = links, states, laws
+        self.offsets = states.offsets[: CASES_TO_INSPECT + 1]
+        self.change = np.flatnonzero(~np.isnan(links.cause_confidence[: self.offsets[-1]]))
+        self.case = np.searchsorted(self.offsets, self.change, "right") - 1
+        self.is_caused = links.cause[self.change] != UNLINKED
+        self.cause = links.placed[links.cause[self.change]]
+        cases = links.action_case[: len(laws.tokens)]
+        self.action = np.flatnonzero((cases != UNLINKED) & (cases < CASES_TO_INSPECT))
+        effect = np.full(len(cases), NO_STATE)
+        effect[self.cause[self.is_caused]] = states.tokens[self.change[self.is_caused]]
+        self.effect = effect[self.action]
+
+    def by_tokens(self) -> bool | None:
+        """A state and an action fix the next state, while an action and a state leave the next action open."""
+        states, laws, is_caused = self.states, self.laws, self.is_caused
+        if len(laws.vocabulary) < FEWEST_TOKENS:
+            return None
+        law = np.where(is_caused, laws.tokens[self.cause], NO_LAW)
+        ours = np.array([states.tokens[self.change], states_before(states)[self.change], law])
+        theirs = np.array([laws.tokens[self.action], states_before(laws)[self.action], self.effect])
+        is_repeat, is_repeated_action = ours[0] == ours[1], theirs[0] == theirs[1]
+
+        # A history of statuses repeats itself only beside an action, as automatic changes lead elsewhere.
+        if _variants(states, self.change[is_repeat & ~is_caused]) >= FEWEST_REPEATS and not is_repeated_action.any():
+            return len(states.vocabulary) > len(laws.vocabulary) or _entropy(*ours) > _entropy(*theirs)
+        if np.count_nonzero(is_repeat) < FEWEST_REPEATS:
+            if is_repeated_action.any():
+                return False if _variants(laws, self.action[is_repeated_action]) >= FEWEST_REPEATS else None
+            ours, theirs = ours[:, is_caused], theirs[:, self.effect != NO_STATE]
+        lead = (_entropy(*ours) - _entropy(*theirs)) / max(ours.shape[1], 1)
+        if lead < -CLEARLY and len(states.vocabulary) >= FEWEST_TOKENS:
+            return False
+        return lead > CLEARLY or None
+
+    def by_precedence(self) -> bool:
+        """Whether most cases have more events out of order than they would with the logs the other way round.
+
+        An action is out of order if its case has no state yet, or if it comes well after its effect.
+        """
+        links, cases = self.links, len(self.offsets) - 1
+        case, after = links.action_case[self.action], links.action_after[self.action]
+        before_any_action = np.diff(self.offsets)
+        np.minimum.at(before_any_action, case, np.where(after == UNLINKED, 0, after + 1 - self.offsets[case]))
+        excess = np.bincount(case, (after == UNLINKED) & (self.effect == NO_STATE), cases) - before_any_action
+        is_late, is_early = self._lags_beyond(LATE)
+        excess += np.bincount(self.case[self.is_caused], is_late * 1.0 - is_early, cases)
+        return bool(np.mean(excess[np.unique(case)] > 0) > 0.5) if len(case) else False
+
+    def _lags_beyond(self, seconds: float) -> tuple[Bools, Bools]:
+        """By cause: whether it is so much later than its change, and earlier, if the clocks differ by a time zone."""
+        cause, change = self.cause[self.is_caused], self.change[self.is_caused]
+        if self.states.times is None or self.laws.times is None:
+            return np.zeros(len(cause), bool), np.zeros(len(cause), bool)
+        acted = self.laws.times[cause]
+        ahead = acted - self.links.on_state_clock(cause, acted)
+        zone = np.round(ahead / ZONE) * ZONE
+        lag = np.where(np.abs(ahead - zone) < MINUTE, self.states.times[change] - acted + zone, 0)
+        return lag < -seconds, lag > seconds
+
+
+def _variants(log: Log, events: Ints) -> int:
+    """How many different cases have these events. Cases with the same steps are one observation."""
+    cases = log.take(np.unique(np.searchsorted(log.offsets, events, "right") - 1))
+    return len(np.unique(variants_of(cases.tokens, cases.offsets))) if len(events) else 0
+
+
+def _entropy(outcome: Ints, first: Ints, second: Ints) -> float:
+    """The nats that the outcomes take in all, given the other two."""
+    if not len(outcome):
+        return 0.0
+    given = numbered((first.astype(np.int64) + 1) * (second.max() + 2) + second + 1)[1]
+    joint = numbered(given * (outcome.max() + 1) + outcome)[1]
+    return float(np.log(np.bincount(given)[given] / np.bincount(joint)[joint]).sum())
