@@ -69,17 +69,32 @@ def test_a_customers_number_mail_and_phone_are_one_piece_of_evidence(client, tmp
     assert logs.links(client, tmp_path) == planted
 
 
-@pytest.mark.parametrize("are_one", [False, True])
-def test_a_customers_details_link_only_cases_with_like_steps_though_each_is_in_a_log_once(client, tmp_path, are_one):
+def customers_once(count, are_one):
     logs, pairs, details = Logs(), set(), {}
-    for _ in range(200):
+    for _ in range(count):
         events, other, customer = history(logs.rng), history(logs.rng), logs.name()
         steps = [(other[0][0] + at - events[0][0], step) for at, step in events] if are_one else other
         pairs.add((logs.case(events, customer), logs.unit(steps, customer)))
         details[customer] = {"mail": logs.name(), "phone": logs.name()}
     for row in logs.statuses + logs.actions:
         row |= details[row.get("mine") or row["theirs"]]
+    return logs, pairs
+
+
+@pytest.mark.parametrize("are_one", [False, True])
+def test_a_customers_details_link_only_cases_with_like_steps_though_each_is_in_a_log_once(client, tmp_path, are_one):
+    logs, pairs = customers_once(200, are_one)
     assert logs.links(client, tmp_path) == (pairs if are_one else set())
+
+
+@pytest.mark.parametrize(("are_one", "matches"), [(False, {}), (True, {}), (False, {"mail": "mail"})])
+def test_links_by_a_few_customers_details_are_reliable_only_if_the_steps_or_the_user_confirm_them(
+    client, tmp_path, are_one, matches
+):
+    logs, _ = customers_once(60, are_one)
+    files = written(tmp_path / "statuses.csv", logs.statuses), written(tmp_path / "audit.csv", logs.actions)
+    verdict = client.align(*files, match=matches).verdict
+    assert ("same customers" in verdict.reason) == (not are_one and not matches)
 
 
 @pytest.mark.parametrize(("cases", "customers"), [(120, 120), (400, 1200)])

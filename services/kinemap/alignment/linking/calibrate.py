@@ -33,6 +33,7 @@ class Test(NamedTuple):
     control: int
     needed: int
     is_contradicted: bool = False  # by the linked cases' events
+    is_unconfirmed: bool = False  # by those, as too few of them vary
 
     @property
     def is_passed(self) -> bool:

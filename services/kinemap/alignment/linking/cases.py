@@ -88,7 +88,7 @@ def _link(
     fitted, test = fit(sides, given, rng, portion(progress, 0, 0.7)), None
     if fitted:
         model, test = calibrate(fitted.estimate)
-        test = test._replace(is_contradicted=fitted.is_contradicted)
+        test = test._replace(is_contradicted=fitted.is_contradicted, is_unconfirmed=fitted.is_unconfirmed)
         if fitted.is_enough and test.is_passed:
             origin = origin_of(fitted.estimate, given.clock_offset is not None)
             return Linked(units, sides, model, apply(model, sides, portion(progress, 0.7, 1)), origin, test)
@@ -111,7 +111,7 @@ def link_as_trained(
     sides.answers = answered.about(sides, units)
     model = trained.model if since is None else followed(trained.model, sides, since, rng)
     origin = Origin(model.timing.clock.moved(trained.lag), trained.noise) if model.timing else None
-    return Linked(units, sides, model, apply(model, sides, progress), origin, Test._make(trained.test))
+    return Linked(units, sides, model, apply(model, sides, progress), origin, Test(*trained.test))
 
 
 def only_answers(units: Units, sides: Sides) -> Linked:

@@ -26,7 +26,8 @@ FEWEST_UNUSUAL, UNLIKE = 64, 5.0
 class Fitted(NamedTuple):
     estimate: Estimate  # not yet calibrated
     is_enough: bool  # False if different cases could be as alike
-    is_contradicted: bool = False  # by the linked cases' events
+    is_contradicted: bool = False  # as in `Test`
+    is_unconfirmed: bool = False
 
 
 def fit(sides: Sides, given: Given, rng: np.random.Generator, progress: Progress = silent) -> Fitted | None:
@@ -73,10 +74,12 @@ def _tested(best: Estimate, given: Given, rng: np.random.Generator) -> Fitted | 
     if alike <= CLEAR and not beats_recurrence(best):
         return None
     if len(sides.overlaps.independent(matches)) > 1:  # a person and a team may still not say which case
-        if alike < UNLIKE and _could_be_alike(best):  # the columns may all describe one customer
+        is_unlike = sides.has_cases and alike < UNLIKE  # the columns may all describe one customer
+        if is_unlike and _could_be_alike(best):
             return Fitted(best, False)
-        is_about_cases = any(match.kind == "text" for match in matches) or not best.model.timing
-        return Fitted(best, is_about_cases or _is_enough(best, rng))
+        has_text = any(match.kind == "text" for match in matches)
+        is_enough = has_text or not best.model.timing or _is_enough(best, rng)
+        return Fitted(best, is_enough, is_unconfirmed=is_unlike and not has_text)
     if sides.has_cases and alike <= CLEAR:
         return None if sides.has_times else Fitted(best, False, best.links >= FEWEST_TO_TEST)
     return Fitted(best, _is_enough(best, rng))
@@ -110,7 +113,7 @@ def _could_be_alike(best: Estimate) -> bool:
     sides, links = best.sides, best.probable
     links = links.take(greedy_matching(links.unit, links.case))  # as `likeness` does
     linked = (sides.cases, links.case), (sides.units, best.units[links.unit])
-    return sides.has_cases and all(unusual(side.take(own)) >= FEWEST_UNUSUAL for side, own in linked)
+    return all(unusual(side.take(own)) >= FEWEST_UNUSUAL for side, own in linked)
 
 
 def _is_timely(best: Estimate) -> bool:

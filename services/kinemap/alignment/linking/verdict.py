@@ -93,6 +93,12 @@ def judged(dictionary: Dictionary, machine: Machine, links: Links, states: Log, 
             f"{cases} in both logs, but nearly all take the same steps, and order alone cannot say which causes which.",
             "Add timestamps to both logs.",
         )
+    if any(test and test.is_unconfirmed for test in doubts.tests):
+        return found.doubted(
+            f"By their columns {cases} in both logs, but their events do not show that these are the same cases."
+            " They could be different cases of the same customers.",
+            "Add cases or times that agree. If the columns do identify a case, name a pair of them with --match.",
+        )
     return found
 
 
