@@ -12,17 +12,21 @@ import numpy as np
 from kinemap.alignment.linking.calibrate import EXACT_ODDS, FEWEST, ODDS
 from kinemap.alignment.linking.comparisons.columns import Match
 from kinemap.alignment.linking.comparisons.overlap import Values
+from kinemap.alignment.linking.comparisons.times import NO_ANCHOR
 from kinemap.alignment.linking.comparisons.tokens import SharedTokens
-from kinemap.alignment.linking.counts import STANDS_OUT
+from kinemap.alignment.linking.counts import STANDS_OUT, totals
 from kinemap.alignment.linking.em import Estimate
 from kinemap.alignment.linking.events import HOUR, Events
 from kinemap.alignment.linking.files import BLANK
 from kinemap.alignment.linking.learning import Given, Learner
 from kinemap.alignment.linking.offsets import Peak, lags_between, peaks
-from kinemap.alignment.linking.scoring import DECISIVE, Answers, Sides
+from kinemap.alignment.linking.scoring import Answers, Sides
 from kinemap.alignment.linking.starts import first_weights, led_by_columns
 from kinemap.core.arrays import Floats, Ints
 
+SELDOM = 0.1  # of a transition's changes in linked cases; with fewer anchors, the links do not rest on its times
+# Nats. Tuned on disjoint and partly shared halves of the real logs, which anything from 2 to 3.5 tells apart.
+NEARLY_AS_STRONG = 3.5
 PAIRS_AT_ONCE = 1000  # each has up to a thousand lags
 
 
@@ -31,7 +35,7 @@ def beats_neighbours(best: Estimate, matches: Sequence[Match], rng: np.random.Ge
     assert best.model.timing
     sides, names = best.sides, dict.fromkeys(match.state_column for match in matches)
     changes = replace(sides.changes, columns={name: sides.changes.columns[name] for name in names})
-    itself, every = Sides(changes, changes, True), np.arange(len(changes))
+    itself, every = Sides(_with_anchored_times(changes, best), changes, True), np.arange(len(changes))
     itself.answers = Answers(every, every, np.zeros(len(every), bool))
     columns = first_weights(itself, [Match("values", name, name) for name in names])
 
@@ -49,8 +53,18 @@ def beats_neighbours(best: Estimate, matches: Sequence[Match], rng: np.random.Ge
     # Cases that keep one schedule all fit each other a little, which raises L but explains no strong link.
     links = np.sort(best.shares[best.posterior.probability > 0.5])
     strong = links[len(links) // 2 :]
-    rivals = np.unique(null.pairs.unit[null.shares > strong.min(initial=np.inf) - DECISIVE])
+    rivals = np.unique(null.pairs.unit[null.shares > strong.min(initial=np.inf) - NEARLY_AS_STRONG])
     return best.likelihood > needed * null.likelihood or len(strong) > needed * len(rivals) + FEWEST
+
+
+def _with_anchored_times(changes: Events, best: Estimate) -> Events:
+    """A time that no link rests on, such as the start that all the cars of a race share, cannot explain one."""
+    assert best.model.timing
+    times, links, timing = best.sides.times(), best.probable, best.model.timing
+    anchors = times.on(best.units, timing.lags, timing.clock).anchors(links.unit, links.case)
+    kind, kinds = times.changes.kind[anchors.change], len(changes.kinds)
+    is_used = totals(kind, anchors.action != NO_ANCHOR, kinds) >= SELDOM * np.bincount(kind, minlength=kinds).clip(1)
+    return replace(changes, time=np.where(is_used[changes.kind], changes.time, np.nan)) if is_used.any() else changes
 
 
 def beats_recurrence(best: Estimate) -> bool:

@@ -57,7 +57,8 @@ def led_by_columns(learner: Learner) -> Estimate | None:
     agreeing = comparison.agreeing(learner.trial, learner.rng, DRAWN)
     unit, case = np.unique([learner.trial[agreeing.unit], agreeing.case], axis=1)
     rarity = np.sum([RARITY[sides.columns.comparison(match).levels(match, unit, case)] for match in start], axis=0)
-    is_other = np.flatnonzero((unit != case) | (sides.units is not sides.cases))  # the null compares a log with itself
+    is_one_log = sides.units.kind is sides.cases.kind  # as in the null of neighbours
+    is_other = np.flatnonzero((unit != case) | (not is_one_log))
     best = is_other[np.lexsort([learner.rng.random(len(is_other)), -rarity[is_other]])[: DRAWN // 5]]
     peak = _offset_of(sides, unit[best], case[best])
     if peak and learner.given.clock_offset is not None:
