@@ -2,13 +2,15 @@
 
 python -m benchmarks.links --data FOLDER [--kinemap COMMAND]
 
-With another release's command, it gives that release's figures on the same files.
+With another release's command, it gives that release's figures on the same files. Exits with 1 if logs that share no
+case are linked, or swapped logs are `reliable`.
 """
 
 import argparse
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,6 +26,7 @@ from kinemap.core.alignment import CONFIDENT
 
 CASES = 4000
 HOUR, DAY = 3600, 86_400
+DRAWS = 12  # of disjoint halves, for each system that runs cases in bulk
 BANDS = 0.1, 0.5, 0.9, 0.99, 1.01
 
 
@@ -128,8 +131,17 @@ def with_clock_ahead(pair: Pair, seconds: int) -> Pair:
     return replace(pair, name=f"{pair.name}, {seconds:,} s off", actions=pair.actions.assign(timestamp=times))
 
 
-def merged(pair: Pair, kinemap: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The merged log and the listed pairs of cases."""
+def swapped(pair: Pair) -> Pair:
+    """With headers that do not say which log is which."""
+    statuses, actions = (
+        pair.statuses.rename(columns={"status": "event"}),
+        pair.actions.rename(columns={"action": "event"}),
+    )
+    return Pair(pair.name, actions, statuses, set())
+
+
+def merged(pair: Pair, kinemap: str) -> tuple[pd.DataFrame, pd.DataFrame, str]:
+    """The merged log, the listed pairs of cases and the verdict."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
 
@@ -139,10 +151,10 @@ def merged(pair: Pair, kinemap: str) -> tuple[pd.DataFrame, pd.DataFrame]:
 
         pair.statuses.to_csv(folder / "statuses.csv", index=False)
         pair.actions.to_csv(folder / "actions.csv", index=False)
-        run("align", folder / "statuses.csv", folder / "actions.csv", "--name", "pair")
+        verdict = run("align", folder / "statuses.csv", folder / "actions.csv", "--name", "pair")["verdict"]
         for what in "events", "cases":
             run("export", what, "pair", "--out", folder / f"{what}.parquet")
-        return pd.read_parquet(folder / "events.parquet"), pd.read_parquet(folder / "cases.parquet")
+        return pd.read_parquet(folder / "events.parquet"), pd.read_parquet(folder / "cases.parquet"), verdict
 
 
 def links_in(rows: pd.DataFrame, pair: Pair) -> pd.DataFrame:
@@ -186,14 +198,14 @@ def main() -> None:
     systems = {name: histories(options.data, name) for name in dict.fromkeys(export.system for export in EXPORTS)}
     rng, real = np.random.default_rng(options.seed), list(real_pairs(options.data))
     split = [exported(systems[export.system], export, rng) for export in EXPORTS]
-    radical, openstack = (pair for pair in real + split if pair.name.startswith(("RADICAL", "OpenStack")))
+    bulk = [pair for pair in real + split if pair.name.startswith(("Formula 1", "RADICAL", "OpenStack"))]
     own_rng = np.random.default_rng(options.seed)
-    batches = [with_clock_ahead(radical, 19_807), dealt(radical, 0.3, own_rng), dealt(openstack, 0.3, own_rng)]
+    batches = [with_clock_ahead(bulk[1], 19_807), *(dealt(pair, 0.3, own_rng) for pair in bulk)]
     for pairs in real, split, batches:
         print(table_line(["Logs", "pandas", "Merged rightly", "And confidently", "Confident links right", "Causes"]))
         claims = []
         for pair in pairs:
-            rows, listed = merged(pair, options.kinemap)
+            rows, listed, _ = merged(pair, options.kinemap)
             links, causes = links_in(rows, pair), dict(zip(rows["state:ref"], rows["law:ref"], strict=True))
             sure = links[links["confidence"] >= CONFIDENT]
             caused = np.mean([causes.get(change) == action for change, action in pair.causes.items()] or [np.nan])
@@ -211,8 +223,14 @@ def main() -> None:
         exported(systems[system], replace(export, name=f"{system}, ticks of {tick} s"), rng)
         for (system, tick), export in apart.items()
     ]
-    for pair in without_its_links(real[0]), without_its_links(real[2]), dealt(radical, 0, own_rng), *strangers:
-        print(f"{pair.name}, no case shared: {len(links_in(merged(pair, options.kinemap)[0], pair))} links", flush=True)
+    halves, faults = [dealt(pair, 0, own_rng) for pair in bulk for _ in range(DRAWS)], 0
+    for pair in without_its_links(real[0]), without_its_links(real[2]), *strangers, *halves:
+        faults += (count := len(links_in(merged(pair, options.kinemap)[0], pair)))
+        print(f"{pair.name}, no case shared: {count} links", flush=True)
+    for pair in (pair for pair in real + split if "case" in pair.actions):
+        faults += (verdict := merged(swapped(pair), options.kinemap)[2]) == "reliable"
+        print(f"{pair.name}, swapped: {verdict}", flush=True)
+    sys.exit(faults > 0)
 
 
 if __name__ == "__main__":

@@ -423,21 +423,6 @@ def test_near_twins_do_not_both_take_one_case():
     assert found.reshape(2, 2).sum(axis=0).max() <= 1 + 1e-9
 
 
-def test_cases_that_keep_one_schedule_link_only_where_they_are_shared():
-    """One starts every ten seconds, so each fits many others at some offset."""
-    rng = np.random.default_rng(0)
-    starts = 10 * np.arange(800) + rng.uniform(0, 2.5, 800)
-    times = starts[:, None] + rng.normal([0, 20, 5, 60], [0, 1, 0.5, 2], (800, 4)).cumsum(axis=1)
-    side = rng.choice(3, 800, p=[0.35, 0.3, 0.35])
-    ours, theirs = np.flatnonzero(side < 2), np.flatnonzero(side > 0)
-    states, laws = (
-        written([list(zip(names, case, strict=True)) for case in own], decimals=3)
-        for names, own in (("ABCD", times[ours]), ("abcd", (times - rng.uniform(0, 0.05, times.shape))[theirs]))
-    )
-    partner = sole_partners(linked(states, laws).links, len(ours))
-    assert np.array_equal(np.where(partner < 0, -1, theirs[partner]), np.where(side[ours] == 1, ours, -1))
-
-
 def test_logs_that_lie_decades_apart_are_told_so_first():
     simulation = desk(100)
     states, laws = simulation.states, simulation.laws

@@ -7,6 +7,7 @@ import numpy as np
 
 from kinemap.alignment.linking.calibrate import MOST
 from kinemap.alignment.linking.em import Estimate, with_seasons
+from kinemap.alignment.linking.events import DAY
 from kinemap.alignment.linking.keys import CLEAR, FEWEST_TO_TEST, likeness, names_state_cases, unusual
 from kinemap.alignment.linking.learning import Given, Learner
 from kinemap.alignment.linking.leftovers import with_leftovers
@@ -18,6 +19,7 @@ from kinemap.core.assignment import greedy_matching
 from kinemap.core.progress import Progress, silent
 
 LEAST_LIKELIHOOD = 20.0  # nats, or 2 a unit if that is less: the price of a clock and a few lags
+SHORTEST_SEASON = 90 * DAY  # more frequent steps are not summer time, but a clock that follows a schedule
 RATE_NEIGHBOURS = 5  # tuned on the ZooKeeper and PDE pairs
 # Tuned on samples of five real logs, whose true links had a likeness of 7 or more with this many unusual cases.
 FEWEST_UNUSUAL, UNLIKE = 64, 5.0
@@ -56,7 +58,7 @@ def _finished(best: Estimate | None, learner: Learner) -> Estimate | None:
     best = learner.converged(Estimate(sides, learner.sample, model))
     if (timing := best.model.timing) and given.clock_offset is None and not sides.is_coarse:
         clock = with_seasons(sides.times(), timing)
-        if clock.levels.any():
+        if clock.levels.any() and len(clock.steps) <= 2 + np.ptp(clock.knots) / SHORTEST_SEASON:
             other = learner.converged(replace(best, model=replace(best.model, timing=replace(timing, clock=clock))))
             best = max(best, other, key=lambda estimate: estimate.likelihood)
     best = with_leftovers(best, learner)

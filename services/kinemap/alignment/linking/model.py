@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class Trained:
     """A model that passed its test, with what causes need besides."""
 
     model: LinkModel
-    test: Sequence[int]  # the fields of its `calibrate.Test`
+    test: Sequence[Any]  # the fields of its `calibrate.Test`
     actions: int  # in the log that it was fitted to
     lag: float = 0.0  # the seconds from its clock to the true one
     noise: float = 0.0  # as in `Origin`

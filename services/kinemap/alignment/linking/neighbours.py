@@ -20,13 +20,11 @@ from kinemap.alignment.linking.events import HOUR, Events
 from kinemap.alignment.linking.files import BLANK
 from kinemap.alignment.linking.learning import Given, Learner
 from kinemap.alignment.linking.offsets import Peak, lags_between, peaks
-from kinemap.alignment.linking.scoring import Answers, Sides
+from kinemap.alignment.linking.scoring import DECISIVE, STRONG, Answers, Sides
 from kinemap.alignment.linking.starts import first_weights, led_by_columns
 from kinemap.core.arrays import Floats, Ints
 
 SELDOM = 0.1  # of a transition's changes in linked cases; with fewer anchors, the links do not rest on its times
-# Nats. Tuned on disjoint and partly shared halves of the real logs, which anything from 2 to 3.5 tells apart.
-NEARLY_AS_STRONG = 3.5
 PAIRS_AT_ONCE = 1000  # each has up to a thousand lags
 
 
@@ -53,7 +51,10 @@ def beats_neighbours(best: Estimate, matches: Sequence[Match], rng: np.random.Ge
     # Cases that keep one schedule all fit each other a little, which raises L but explains no strong link.
     links = np.sort(best.shares[best.posterior.probability > 0.5])
     strong = links[len(links) // 2 :]
-    rivals = np.unique(null.pairs.unit[null.shares > strong.min(initial=np.inf) - NEARLY_AS_STRONG])
+    # How much weaker a rival may be was tuned on disjoint and partly shared halves of the real logs. A clock that
+    # wanders can follow a schedule, which adds to the weight of every link.
+    slack = DECISIVE if len(best.model.timing.clock.knots) > 2 else STRONG
+    rivals = np.unique(null.pairs.unit[null.shares > strong.min(initial=np.inf) - slack])
     return best.likelihood > needed * null.likelihood or len(strong) > needed * len(rivals) + FEWEST
 
 
