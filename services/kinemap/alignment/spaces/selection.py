@@ -33,7 +33,7 @@ class Selection:
 
 
 def select(converter: Converter, given: Ints, steps: Sequence[Step], rng: np.random.Generator) -> Selection:
-    """Cross-validation. A step is kept if a paired z-test favours it, and its precision at rank 1 is no lower."""
+    """Cross-validation. A step is kept if a paired z-test favours it."""
     if not (folds := _folds(given, rng)):
         return Selection(pairs_alone, RECIPES[0])
 
@@ -52,7 +52,7 @@ def select(converter: Converter, given: Ints, steps: Sequence[Step], rng: np.ran
             continue
         rival_recipe, rival = _best([first, *(scored(step, held) for held in folds[1:])])
         gain = rival.merit - scores.merit
-        if gain.mean() > SIGNIFICANT * gain.std() / np.sqrt(len(gain)) and _firsts(rival) >= _firsts(scores):
+        if gain.mean() > SIGNIFICANT * gain.std() / np.sqrt(len(gain)):
             chosen, recipe, scores = step, rival_recipe, rival
     shuffled = np.column_stack([given[:, 0], rng.permutation(given[:, 1])])
     control = [converter.score(shuffled[~held], shuffled[held], rivals(shuffled, held), [recipe])[0] for held in folds]
@@ -71,7 +71,3 @@ def _folds(given: Ints, rng: np.random.Generator) -> list[Bools]:
 def _best(by_fold: Sequence[Sequence[Scores]]) -> tuple[Recipe, Scores]:
     by_recipe = zip(RECIPES, map(Scores.joined, zip(*by_fold, strict=True)), strict=True)
     return max(by_recipe, key=lambda tried: tried[1].merit.mean())
-
-
-def _firsts(scores: Scores) -> int:
-    return int(np.count_nonzero(scores.rank == 1))
