@@ -10,10 +10,10 @@ import numpy as np
 
 from kinemap.alignment.linking.counts import STANDS_OUT, best_of, binomial_tail, isotonic, totals
 from kinemap.alignment.linking.em import Estimate
-from kinemap.alignment.linking.events import DAY
 from kinemap.alignment.linking.model import SIZES, LinkModel
 from kinemap.alignment.linking.scoring import DECISIVE
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.durations import DAY
 
 BANDS, LEAST_BAND = 8, 20  # of the links, by weight
 ODDS = 8  # so that nearly nine in ten of the better links are right

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from kinemap.alignment.linking.events import HOUR
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.durations import HOUR
 
-SEASONS = np.array([0, -HOUR, HOUR])
+SEASONS = np.array([0, -HOUR, HOUR], float)
 BLOCKS = 64  # of time, within which a clock is taken to run evenly
 LEAST_BLOCK = 16  # anchors
 LEAST_GAIN = 0.05  # of the anchors, which a freer clock must bring into line; 2σ leaves out as many

@@ -13,8 +13,6 @@ from kinemap.core.groups import latest, offsets_of, ranges
 from kinemap.core.resolution import RESOLUTIONS, resolution_of
 from kinemap.core.survival import extent
 
-MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
-
 
 @dataclass(frozen=True, eq=False)
 class Events:

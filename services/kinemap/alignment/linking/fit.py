@@ -7,7 +7,6 @@ import numpy as np
 
 from kinemap.alignment.linking.calibrate import MOST
 from kinemap.alignment.linking.em import Estimate, with_seasons
-from kinemap.alignment.linking.events import DAY
 from kinemap.alignment.linking.keys import CLEAR, FEWEST_TO_TEST, likeness, names_state_cases, unusual
 from kinemap.alignment.linking.learning import Given, Learner
 from kinemap.alignment.linking.leftovers import with_leftovers
@@ -16,6 +15,7 @@ from kinemap.alignment.linking.partners import with_further_partners
 from kinemap.alignment.linking.scoring import STRONG, Sides
 from kinemap.alignment.linking.starts import led_by_columns, trials
 from kinemap.core.assignment import greedy_matching
+from kinemap.core.durations import DAY
 from kinemap.core.progress import Progress, silent
 
 LEAST_LIKELIHOOD = 20.0  # nats, or 2 a unit if that is less: the price of a clock and a few lags

@@ -16,13 +16,14 @@ from kinemap.alignment.linking.comparisons.times import NO_ANCHOR
 from kinemap.alignment.linking.comparisons.tokens import SharedTokens
 from kinemap.alignment.linking.counts import STANDS_OUT, totals
 from kinemap.alignment.linking.em import Estimate
-from kinemap.alignment.linking.events import HOUR, Events
+from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.files import BLANK
 from kinemap.alignment.linking.learning import Given, Learner
 from kinemap.alignment.linking.offsets import Peak, lags_between, peaks
 from kinemap.alignment.linking.scoring import DECISIVE, STRONG, Answers, Sides
 from kinemap.alignment.linking.starts import first_weights, led_by_columns
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.durations import HOUR
 
 SELDOM = 0.1  # of a transition's changes in linked cases; with fewer anchors, the links do not rest on its times
 PAIRS_AT_ONCE = 1000  # each has up to a thousand lags

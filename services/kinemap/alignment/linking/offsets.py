@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinemap.alignment.linking.events import DAY, HOUR, Events
+from kinemap.alignment.linking.events import Events
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.durations import DAY, HOUR
 from kinemap.core.groups import ranges
 
 REACH = DAY + 2 * HOUR  # with room for summer time and drift

@@ -7,10 +7,10 @@ import numpy as np
 from kinemap.alignment.linking.causes.laws import LATE
 from kinemap.alignment.linking.clock import Clock, centre_and_spread
 from kinemap.alignment.linking.em import Estimate
-from kinemap.alignment.linking.events import HOUR, MINUTE
 from kinemap.alignment.linking.model import LinkModel
 from kinemap.alignment.linking.offsets import SURE
 from kinemap.core.arrays import Floats
+from kinemap.core.durations import HOUR, MINUTE
 
 ZONE = 15 * MINUTE  # time zones differ by multiples of this
 TIGHT = 10  # a lag is steady enough to be an effect's if it varies by less than a tenth of itself

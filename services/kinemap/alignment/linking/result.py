@@ -9,11 +9,12 @@ from kinemap.alignment.linking.cases import Linked
 from kinemap.alignment.linking.causes.effects import Effects
 from kinemap.alignment.linking.comparisons.times import NO_ANCHOR
 from kinemap.alignment.linking.counts import best_of, totals
-from kinemap.alignment.linking.events import MINUTE, Events
+from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.files import File
 from kinemap.alignment.linking.placements import Placements
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.blocks import over_groups
+from kinemap.core.durations import MINUTE
 from kinemap.core.groups import offsets_of
 from kinemap.core.links import UNLINKED, Basis, Compared, LinkedLog, Links, ValueTable
 from kinemap.core.log import Log

@@ -12,11 +12,12 @@ from kinemap.alignment.linking.comparisons.columns import Match
 from kinemap.alignment.linking.comparisons.overlap import Overlaps
 from kinemap.alignment.linking.comparisons.times import Compared, Lags, Times
 from kinemap.alignment.linking.counts import best_of
-from kinemap.alignment.linking.events import HOUR, Events
+from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.model import LinkModel
 from kinemap.alignment.linking.relation import Prior, Relation
 from kinemap.core.alignment import CONFIDENT
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.durations import HOUR
 
 ANSWER = 1e4  # nats, for a link that the user confirms
 MISTIMED = 1e-4  # of links, whose times say nothing; a sample is too small to rule out so few

@@ -3,10 +3,10 @@
 import numpy as np
 
 from kinemap.alignment.linking.causes.laws import LATE
-from kinemap.alignment.linking.events import MINUTE
 from kinemap.alignment.linking.origin import ZONE
 from kinemap.core.alignment import NO_LAW, NO_STATE
 from kinemap.core.arrays import Bools, Ints
+from kinemap.core.durations import MINUTE
 from kinemap.core.groups import numbered
 from kinemap.core.links import UNLINKED, Links
 from kinemap.core.log import Log

@@ -6,10 +6,10 @@ from itertools import cycle
 
 import numpy as np
 
-from kinemap.alignment.linking.events import HOUR
 from kinemap.alignment.linking.learning import COARSE, FINE
 from kinemap.alignment.linking.model import Trained
 from kinemap.core.alignment import CONFIDENT
+from kinemap.core.durations import HOUR
 from kinemap.core.links import LinkedLog, Links
 
 GROWTH = 1.25  # between two fits, so that all of them together cost five times the last

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from kinemap.alignment.inputs import hints_in, joining_of
-from kinemap.alignment.linking.events import DAY, HOUR
 from kinemap.alignment.linking.link import link
 from kinemap.alignment.linking.model import Earlier, Trained
 from kinemap.alignment.recovery.types import Recovery
@@ -18,6 +17,7 @@ from kinemap.alignment.updating import scope
 from kinemap.alignment.updating.rows import are_new, in_order, numbered_on
 from kinemap.core import limits
 from kinemap.core.arrays import Floats, Ints
+from kinemap.core.durations import DAY, HOUR
 from kinemap.core.errors import InvalidInput
 from kinemap.core.groups import distinct
 from kinemap.core.log import Log

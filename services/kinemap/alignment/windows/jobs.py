@@ -7,7 +7,6 @@ from itertools import count
 import numpy as np
 
 from kinemap.alignment.inputs import known_of, with_answers
-from kinemap.alignment.linking.events import HOUR
 from kinemap.alignment.windows import routes
 from kinemap.alignment.windows.fitting import FITTED, Fitted, fit
 from kinemap.alignment.windows.gathered import Window
@@ -17,6 +16,7 @@ from kinemap.alignment.windows.settling import compare, settle
 from kinemap.alignment.windows.storing import store
 from kinemap.core import limits
 from kinemap.core.arrays import Floats
+from kinemap.core.durations import HOUR
 from kinemap.core.errors import InvalidInput
 from kinemap.core.progress import Progress, portion
 from kinemap.core.source import distinct_names

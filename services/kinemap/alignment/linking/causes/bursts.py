@@ -3,9 +3,10 @@
 import numpy as np
 
 from kinemap.alignment.linking.counts import totals
-from kinemap.alignment.linking.events import MINUTE, Events
+from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.losses import beyond_losses
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.durations import MINUTE
 from kinemap.core.groups import latest
 from kinemap.core.links import UNLINKED
 

@@ -7,9 +7,9 @@ from kinemap.alignment.linking.causes.laws import LATE, SPEEDS, Cells, Plausible
 from kinemap.alignment.linking.causes.paired import Candidates, Paired
 from kinemap.alignment.linking.causes.ties import with_ties_shared, with_untimed
 from kinemap.alignment.linking.counts import shares, totals
-from kinemap.alignment.linking.events import HOUR, MINUTE
 from kinemap.alignment.linking.lags import BINS, WIDTH, bin_of
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.durations import HOUR, MINUTE
 from kinemap.core.groups import numbered
 from kinemap.core.parallel import kernel
 

@@ -11,9 +11,9 @@ from kinemap.alignment.linking.causes.by_time import CausesByTime
 from kinemap.alignment.linking.causes.paired import Candidates, Paired
 from kinemap.alignment.linking.causes.places import places
 from kinemap.alignment.linking.counts import totals
-from kinemap.alignment.linking.events import HOUR
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.assignment import greedy_matching
+from kinemap.core.durations import HOUR
 from kinemap.core.links import UNLINKED
 from kinemap.core.log import Log
 from kinemap.core.parallel import in_parallel

@@ -7,9 +7,9 @@ import numpy as np
 
 from kinemap.alignment.linking.causes.paired import BRIEF, Candidates, Paired
 from kinemap.alignment.linking.counts import STANDS_OUT, quartiles, shares, totals
-from kinemap.alignment.linking.events import MINUTE
 from kinemap.core.alignment import NO_LAW
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.durations import MINUTE
 from kinemap.core.groups import numbered
 
 LATE = 10.0  # seconds by which a tool may log an action after its effect

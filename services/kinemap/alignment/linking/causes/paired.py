@@ -8,10 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from kinemap.alignment.linking.counts import totals
-from kinemap.alignment.linking.events import HOUR, MINUTE, Events
+from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.logs import Steps
 from kinemap.core.alignment import NO_LAW
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.durations import HOUR, MINUTE
 from kinemap.core.groups import latest
 from kinemap.core.parallel import kernel
 

@@ -16,9 +16,10 @@ from kinemap.alignment.linking.candidates import Blocks
 from kinemap.alignment.linking.clock import Clock
 from kinemap.alignment.linking.comparisons.time_index import LEAST_SEARCHED, NEAREST, Searches, TimeIndex
 from kinemap.alignment.linking.counts import dense_shares, totals
-from kinemap.alignment.linking.events import HOUR, Events
+from kinemap.alignment.linking.events import Events
 from kinemap.alignment.linking.lags import BINS, BLUR, DISTANCE, LOW, WIDTH, bin_of, bins_of
 from kinemap.core.arrays import Bools, Floats, Ints
+from kinemap.core.durations import HOUR
 from kinemap.core.groups import offsets_of, ranges
 from kinemap.core.ordering import stable_order
 from kinemap.core.parallel import kernel, together
