@@ -15,7 +15,7 @@ from kinemap.alignment.linking.partners import with_further_partners
 from kinemap.alignment.linking.scoring import STRONG, Sides
 from kinemap.alignment.linking.starts import led_by_columns, trials
 from kinemap.core.assignment import greedy_matching
-from kinemap.core.durations import DAY
+from kinemap.core.durations import DAY, HOUR
 from kinemap.core.progress import Progress, silent
 
 LEAST_LIKELIHOOD = 20.0  # nats, or 2 a unit if that is less: the price of a clock and a few lags
@@ -58,7 +58,8 @@ def _finished(best: Estimate | None, learner: Learner) -> Estimate | None:
     best = learner.converged(Estimate(sides, learner.sample, model))
     if (timing := best.model.timing) and given.clock_offset is None and not sides.is_coarse:
         clock = with_seasons(sides.times(), timing)
-        if clock.levels.any() and len(clock.steps) <= 2 + np.ptp(clock.knots) / SHORTEST_SEASON:
+        seasons = np.count_nonzero(np.diff(clock.steps) > 2 * HOUR)  # it may step to and fro in the repeated hour
+        if clock.levels.any() and seasons <= 1 + np.ptp(clock.knots) / SHORTEST_SEASON:
             other = learner.converged(replace(best, model=replace(best.model, timing=replace(timing, clock=clock))))
             best = max(best, other, key=lambda estimate: estimate.likelihood)
     best = with_leftovers(best, learner)
