@@ -149,9 +149,8 @@ class History:
             return self
         first = len(sizes) - 1 - due[-1]
         tail = Segment.joined(in_parallel(lambda at: self.live(at, self.stored(run, at)), range(first, len(sizes))))
-        return self.without(np.arange(self.first_group[first], len(self.is_live))).adding(
-            tail.renumbered(), folder, name
-        )
+        older = self.without(np.arange(self.first_group[first], len(self.is_live)))
+        return older.adding(tail.renumbered(), folder, name)
 
     def adding(self, rows: Rows, folder: Path, name: str) -> Self:
         """As `listing`, and writes the segments."""
