@@ -7,6 +7,7 @@ import pytest
 
 from kinemap.client.runs import result_of
 from kinemap.v1.alignment_pb2 import AlignResult
+from kinemap.v1.updates_pb2 import NewAction
 from tests.alignment.test_separate_systems import DAY, HOUR, MINUTE, aligned, written
 
 
@@ -39,7 +40,11 @@ class Logs:
         run = client.align(written(folder / "statuses.csv", self.statuses), written(folder / "audit.csv", self.actions))
         if not result_of(run, AlignResult).linked_cases:
             return set()
-        return set(client.cases_frame(run).query("merged")[["state_case", "law_case"]].itertuples(index=False))
+        return merged_pairs(client, run)
+
+
+def merged_pairs(client, run):
+    return set(client.cases_frame(run).query("merged")[["state_case", "law_case"]].itertuples(index=False))
 
 
 @pytest.mark.parametrize(("customers", "words"), [(50, 1), (1000, 1), (300, 2)])
@@ -203,3 +208,42 @@ def test_a_reference_links_though_every_case_begins_with_a_placeholder(client, t
     run = client.align(written(tmp_path / "statuses.csv", logs.statuses), written(tmp_path / "audit.csv", logs.actions))
     merged = client.events_frame(run).dropna(subset=["law", "state_case"])
     assert dict(zip(merged["law:theirs"], merged["state_case"], strict=True)) == planted
+
+
+def orders(lines, shared):
+    """Each line of an order is a case. The logs' times have nothing to do with each other."""
+    logs, planted = Logs(), set()
+    for _ in range(400):
+        order = logs.name()
+        for line in range(logs.rng.randint(1, lines)):
+            events, off, rows = (
+                history(logs.rng),
+                logs.rng.uniform(-50, 50) * DAY,
+                (len(logs.statuses), len(logs.actions)),
+            )
+            is_shared, side = logs.rng.random() < shared, logs.rng.random() < 0.5
+            case = (is_shared or side) and logs.case(events, order)
+            unit = (is_shared or not side) and logs.unit([(at + off, step) for at, step in events], order)
+            planted |= {(case, unit)} if is_shared else set()
+            for row in logs.statuses[rows[0] :] + logs.actions[rows[1] :]:
+                row["line"] = 10 * (line + 1)
+    return logs, planted
+
+
+@pytest.mark.parametrize(("lines", "shared"), [(1, 0.3), (4, 0.3), (4, 0)])
+def test_an_order_and_its_line_link_the_few_cases_that_are_shared(client, tmp_path, lines, shared):
+    logs, planted = orders(lines, shared)
+    assert logs.links(client, tmp_path) == planted
+
+
+def test_a_composite_key_serves_updates_and_live_links(client, tmp_path):
+    logs, planted = orders(4, 0.5)
+    case, unit = min(planted)
+    late = [row for row in logs.actions if row["case"] == unit]
+    audit = written(tmp_path / "audit.csv", [row for row in logs.actions if row not in late])
+    client.align(written(tmp_path / "statuses.csv", logs.statuses), audit, name="orders")
+    cells = {"theirs": late[0]["theirs"], "line": str(late[0]["line"])}
+    (found,) = client.link("orders", [NewAction(law=late[0]["action"], case=unit, columns=cells)])
+    assert (found.candidates[0].state_case, found.candidates[0].confidence > 0.9) == (case, True)
+    run = client.update("orders", None, written(tmp_path / "late.csv", late))
+    assert merged_pairs(client, run) == planted

@@ -85,8 +85,8 @@ def _link(
 ) -> Linked | Test | None:
     sides = Sides(changes, units.actions, units.has_cases)
     sides.answers = answered.about(sides, units)
-    fitted, test = fit(sides, given, rng, portion(progress, 0, 0.7)), None
-    if fitted:
+    test = None
+    for fitted in fit(sides, given, rng, portion(progress, 0, 0.7)):
         model, test = calibrate(fitted.estimate)
         test = test._replace(is_contradicted=fitted.is_contradicted, is_unconfirmed=fitted.is_unconfirmed)
         if fitted.is_enough and test.is_passed:

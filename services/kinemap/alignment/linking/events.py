@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
 
-from kinemap.alignment.linking.files import BLANK, Column
+from kinemap.alignment.linking.files import BLANK, Column, parts_of
 from kinemap.core.arrays import Bools, Floats, Ints
 from kinemap.core.groups import latest, offsets_of, ranges
 from kinemap.core.resolution import RESOLUTIONS, resolution_of
@@ -68,6 +68,10 @@ class Events:
     @property
     def has_times(self) -> bool:
         return not np.isnan(self.span[0])
+
+    def column(self, name: str) -> Column:
+        """One of `columns`, or a composite key of them."""
+        return reduce(Column.joined, [self.columns[part] for part in parts_of(name, self.columns)])
 
     def commonest(self, most: int) -> list[str]:
         counts = np.bincount(self.kind)

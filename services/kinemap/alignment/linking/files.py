@@ -1,15 +1,20 @@
 """What linking is given besides the logs' tokens and times: their files' columns, and what the user says."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kinemap.core.arrays import Ints
+from kinemap.core.groups import numbered
 from kinemap.core.links import KnownLink
+from kinemap.formats.table.arrays import to_arrow
 
 BLANK = -1
+JOINER = "+"
 Headers = Literal["as given", "swapped", "neither"]  # the order of the logs that their event columns' names suggest
 
 
@@ -23,6 +28,22 @@ class Column(NamedTuple):
     @property
     def repeats(self) -> bool:
         return 2 * len(self.values) <= len(self.code)
+
+    def joined(self, other: "Column") -> "Column":
+        """Both values as one, where neither is blank."""
+        is_filled, code = (self.code != BLANK) & (other.code != BLANK), np.full(len(self.code), BLANK)
+        size = len(other.values)
+        pairs, code[is_filled] = numbered(self.code[is_filled].astype(np.int64) * size + other.code[is_filled])
+        parts = (
+            pc.utf8_trim_whitespace(column.values.take(to_arrow(own)).cast(pa.large_string()))
+            for column, own in zip((self, other), np.divmod(pairs, size), strict=True)
+        )
+        return Column(pc.binary_join_element_wise(*parts, pa.scalar("\x1f", pa.large_string())), code)
+
+
+def parts_of(name: str, columns: Container[str]) -> list[str]:
+    """The columns of a composite key, such as `order+line`, or else the one column."""
+    return [name] if name in columns else name.split(JOINER)
 
 
 @dataclass(frozen=True, eq=False)

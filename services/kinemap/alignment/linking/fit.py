@@ -1,5 +1,6 @@
 """Learns a model: EM from several starts, of which the likeliest goes on."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,13 +8,13 @@ import numpy as np
 
 from kinemap.alignment.linking.calibrate import MOST
 from kinemap.alignment.linking.em import Estimate, with_seasons
-from kinemap.alignment.linking.keys import CLEAR, FEWEST_TO_TEST, likeness, names_state_cases, unusual
+from kinemap.alignment.linking.keys import CLEAR, FEWEST_TO_TEST, composite_key, likeness, names_state_cases, unusual
 from kinemap.alignment.linking.learning import Given, Learner
 from kinemap.alignment.linking.leftovers import with_leftovers
 from kinemap.alignment.linking.neighbours import beats_neighbours, beats_recurrence, outnumbers_siblings
 from kinemap.alignment.linking.partners import with_further_partners
 from kinemap.alignment.linking.scoring import STRONG, Sides
-from kinemap.alignment.linking.starts import led_by_columns, trials
+from kinemap.alignment.linking.starts import first_weights, led_by_columns, trials
 from kinemap.core.assignment import greedy_matching
 from kinemap.core.durations import DAY, HOUR
 from kinemap.core.progress import Progress, silent
@@ -32,9 +33,19 @@ class Fitted(NamedTuple):
     is_unconfirmed: bool = False
 
 
-def fit(sides: Sides, given: Given, rng: np.random.Generator, progress: Progress = silent) -> Fitted | None:
-    """None if no start is clearly likelier than that no case is shared."""
-    learner, tried = Learner(sides, given, rng), []
+def fit(sides: Sides, given: Given, rng: np.random.Generator, progress: Progress = silent) -> Iterator[Fitted]:
+    """Models to calibrate, until one passes. Each is clearly likelier than that no case is shared."""
+    learner = Learner(sides, given, rng)
+    if fitted := _likeliest(learner, progress):
+        yield fitted
+    if sides.has_cases and (key := composite_key(sides, learner.overlapping)):
+        best = _finished(learner.tried(None, first_weights(sides, [key])), learner)
+        if best and (fitted := _tested(best, given, rng)):
+            yield fitted
+
+
+def _likeliest(learner: Learner, progress: Progress) -> Fitted | None:
+    given, rng, tried = learner.given, learner.rng, []
     for trial in trials(learner):
         tried.append(trial)
         progress(0.5 * len(tried) / (len(tried) + 1), "looking for shared cases")
@@ -94,8 +105,8 @@ def _is_enough(best: Estimate, rng: np.random.Generator) -> bool:
     matches = sides.overlaps.independent(best.model.matches)
     if best.linked.mean() * len(sides.units) > MOST * min(len(sides.units), len(sides.cases)):
         return True
-    if not timing:
-        return False
+    if not timing:  # a customer's number would recur within the state log too
+        return any(match.is_key and names_state_cases(sides, match) for match in matches) and beats_recurrence(best)
     if matches and matches[0].kind == "text":
         return outnumbers_siblings(best, matches[0], rng)
     if keys := [match for match in matches if match.is_key]:

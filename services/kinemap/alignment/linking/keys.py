@@ -6,6 +6,7 @@ Two controls can: ids stepped by one, and a permutation test of the cases' featu
 
 import re
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 import pyarrow.compute as pc
@@ -15,6 +16,7 @@ from kinemap.alignment.linking.comparisons.columns import Match
 from kinemap.alignment.linking.comparisons.tokens import SharedTokens
 from kinemap.alignment.linking.counts import binomial_tail, totals
 from kinemap.alignment.linking.events import Events
+from kinemap.alignment.linking.files import JOINER
 from kinemap.alignment.linking.scoring import Sides
 from kinemap.core.arrays import Floats, Ints
 from kinemap.core.assignment import greedy_matching
@@ -28,25 +30,46 @@ FEWEST_TO_TEST = CLEAR**2  # cases, as a perfect correlation is √n standard de
 SIGNIFICANCE = 1e-3
 NUMBER = re.compile(r"\d{1,18}(?!\d)")
 COUNTER_PLACES = 3
+MOST_PARTS = 4  # columns, among which a composite key is sought
 
 
 def is_key(sides: Sides, match: Match) -> bool | None:
     """False for what may be a mere counter of cases. None for any other column that is no key."""
     if match.kind == "text":
         return 2 * len(sides.cases.columns[match.state_column].values) > len(sides.changes) or None
-    comparison = sides.columns.comparison(match)
-    assert isinstance(comparison, SharedTokens)
-    if not len(named := comparison.namesakes(sides.owner, sides.has_cases)):
+    if not len(_namesakes(sides, match, sides.has_cases)):
         return None
-    if _beats_counting(sides, match) or likeness(sides, *np.divmod(named, len(sides.owner))) > CLEAR:
+    if _beats_counting(sides, match) or _likeness_of_namesakes(sides, match) > CLEAR:
         return True
     # In a short action log, few cases share a customer's number, though it is no counter of cases.
     return False if names_state_cases(sides, match) else None
 
 
-def names_state_cases(sides: Sides, match: Match) -> bool:
+def composite_key(sides: Sides, matches: Sequence[Match]) -> Match | None:
+    """Two columns that name a case together, as an order and its line do, if the cases that share both are alike."""
+    parts = [match for match in matches if match.kind == "values" and JOINER not in "".join(match.key)]
+    parts.sort(key=lambda part: -len(sides.cases.columns[part.state_column].values))
+    for first, second in combinations(parts[:MOST_PARTS], 2):
+        if first.uses & second.uses or any(names_state_cases(sides, part) for part in (first, second)):
+            continue
+        state, law = first.state_column + JOINER + second.state_column, first.law_column + JOINER + second.law_column
+        key = Match("values", state, law, is_key=True)
+        if names_state_cases(sides, key) and _likeness_of_namesakes(sides, key) > CLEAR:
+            return key
+    return None
+
+
+def _namesakes(sides: Sides, match: Match, or_unit: bool) -> Ints:
     comparison = sides.columns.comparison(match)
-    return isinstance(comparison, SharedTokens) and len(comparison.namesakes(sides.owner, False)) > 0
+    return comparison.namesakes(sides.owner, or_unit) if isinstance(comparison, SharedTokens) else np.empty(0, np.int64)
+
+
+def _likeness_of_namesakes(sides: Sides, match: Match) -> float:
+    return likeness(sides, *np.divmod(_namesakes(sides, match, sides.has_cases), len(sides.owner)))
+
+
+def names_state_cases(sides: Sides, match: Match) -> bool:
+    return len(_namesakes(sides, match, False)) > 0
 
 
 def _beats_counting(sides: Sides, match: Match) -> bool:

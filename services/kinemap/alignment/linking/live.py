@@ -9,7 +9,7 @@ import numpy as np
 from kinemap.alignment.linking.apply import look_alikes
 from kinemap.alignment.linking.counts import totals
 from kinemap.alignment.linking.events import Events
-from kinemap.alignment.linking.files import BLANK, Column
+from kinemap.alignment.linking.files import BLANK, Column, parts_of
 from kinemap.alignment.linking.model import LinkModel
 from kinemap.alignment.linking.scoring import Scorer, Sides
 from kinemap.core.arrays import Floats, Ints
@@ -35,7 +35,9 @@ class LiveLinker:
         self._case = sides.changes.log_case[sides.owner]
         is_exclusive = sides.has_cases and not model.relation.further_units.any()
         self._free = 1 - taken[self._case] * is_exclusive
-        self.columns = {match.law_column: sides.units.columns[match.law_column].is_case_id for match in model.matches}
+        stored = sides.units.columns
+        names = (name for match in model.matches for name in parts_of(match.law_column, stored))
+        self.columns = {name: stored[name].is_case_id for name in names}
 
     def cases(self, actions: Sequence[Action], forbidden: Sequence[int]) -> tuple[Ints, Floats]:
         """The likely cases of one unit and their probabilities, the likeliest first.

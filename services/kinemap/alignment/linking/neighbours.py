@@ -33,7 +33,7 @@ def beats_neighbours(best: Estimate, matches: Sequence[Match], rng: np.random.Ge
     """Whether L, or the number of strong links, is ODDS times that of a null with these matches' state columns."""
     assert best.model.timing
     sides, names = best.sides, dict.fromkeys(match.state_column for match in matches)
-    changes = replace(sides.changes, columns={name: sides.changes.columns[name] for name in names})
+    changes = replace(sides.changes, columns={name: sides.changes.column(name) for name in names})
     itself, every = Sides(_with_anchored_times(changes, best), changes, True), np.arange(len(changes))
     itself.answers = Answers(every, every, np.zeros(len(every), bool))
     columns = first_weights(itself, [Match("values", name, name) for name in names])

@@ -96,13 +96,7 @@ def _order(linked: Linked) -> Floats:
 def _comparisons(linked: Linked, given: str) -> list[Compared | None]:
     """One for each column of its weights, or None if that is unused."""
     sides = linked.sides
-    columns = [
-        Compared(
-            *match.key,
-            sides.cases.columns[match.state_column].is_case_id and sides.units.columns[match.law_column].is_case_id,
-        )
-        for match in linked.model.matches
-    ]
+    columns = [Compared(*match.key, all(sides.are_ids(match))) for match in linked.model.matches]
     answer = Compared(given if linked.test is None else "answer", is_of_ids=given == "values" and linked.test is None)
     return [
         Compared("time") if linked.model.timing else Compared("order") if linked.by_order else None,

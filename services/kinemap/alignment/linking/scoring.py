@@ -66,8 +66,12 @@ class Sides:
 
     def names_cases(self, match: Match) -> bool:
         """Whether it is a key made of either log's case ids."""
-        columns = self.cases.columns[match.state_column], self.units.columns[match.law_column]
-        return match.is_key and any(column.is_case_id for column in columns)
+        return match.is_key and any(self.are_ids(match))
+
+    def are_ids(self, match: Match) -> list[bool]:
+        """Whether its state column, and its law column, hold the log's case ids."""
+        named = (self.cases.columns, match.state_column), (self.units.columns, match.law_column)
+        return [name in columns and columns[name].is_case_id for columns, name in named]
 
     def prior(self, relation: Relation, units: Ints) -> Prior:
         if not self._numbers or self._numbers[0].classes is not relation.classes:

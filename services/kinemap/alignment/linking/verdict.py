@@ -26,6 +26,7 @@ SHOWN_BY = {
     "events": "Single actions show that {cases} in both logs",
     "rows": "One table holds both logs, and {cases} in both",
 }
+SHOWN_BY_SEVERAL = "{cases} in the state log and in an action log"
 
 
 class Doubts(NamedTuple):
@@ -35,8 +36,9 @@ class Doubts(NamedTuple):
     headers: Headers
 
 
-def _reason_for(basis: str, linked: int, cases: int) -> str:
-    shown = SHOWN_BY[basis].format(cases=_counted(linked, cases))
+def _reason_for(logs: Sequence[LinkedLog], linked: int, cases: int) -> str:
+    first, *others = (log.basis for log in logs if log.basis)
+    shown = (SHOWN_BY_SEVERAL if others else SHOWN_BY[first]).format(cases=_counted(linked, cases))
     return f"{shown}, so the dictionary is a count of what happened in those."
 
 
@@ -47,8 +49,7 @@ def of_the_whole(
     whole = Recovery(dictionary, machine, part, "linking")
     if part.level != "reliable":
         return replace(whole.doubted("", ""), verdict=part)
-    basis = next(log.basis for log in logs if log.basis)
-    return replace(whole, verdict=replace(part, reason=_reason_for(basis, linked, cases)))
+    return replace(whole, verdict=replace(part, reason=_reason_for(logs, linked, cases)))
 
 
 def _counted(linked: int, cases: int) -> str:
@@ -57,7 +58,7 @@ def _counted(linked: int, cases: int) -> str:
 
 def judged(dictionary: Dictionary, machine: Machine, links: Links, states: Log, laws: Log, doubts: Doubts) -> Recovery:
     basis, linked = next(log.basis for log in links.logs if log.basis), links.linked_cases
-    cases, reason = _counted(linked, len(states)), _reason_for(basis, linked, len(states))
+    cases, reason = _counted(linked, len(states)), _reason_for(links.logs, linked, len(states))
     steps = np.count_nonzero(dictionary.placed & (dictionary.source >= 0))
     has_one_path = basis in ("ids", "columns") and perplexity(laws.tokens, laws.offsets) < steps**0.5
     links = _with_causes_doubted(links, dictionary, states, laws) if has_one_path else links

@@ -7,6 +7,7 @@ from itertools import count
 import numpy as np
 
 from kinemap.alignment.inputs import known_of, with_answers
+from kinemap.alignment.linking.files import JOINER
 from kinemap.alignment.windows import routes
 from kinemap.alignment.windows.fitting import FITTED, Fitted, fit
 from kinemap.alignment.windows.gathered import Window
@@ -64,7 +65,8 @@ class _Windows:
             shared = fitted.layout, self.settings, files, timeline.actions_span
             return [Window(number, own, *shared) for number, own in enumerate(batches)]
 
-        compared = {CELL + name for one in fitted.layout.comparisons for name in (one.state_column, one.law_column)}
+        names = [name for one in fitted.layout.comparisons for name in (one.state_column, one.law_column)]
+        compared = {CELL + part for name in names for part in (name, *name.split(JOINER))}
         margin = _margin(fitted, bounds)
         spanning = [(bucket, bounds, margin, compared) for bucket in buckets]
         batches = job.shuffle("cutting windows", routes.to_windows, spanning, parts, self._step(0.15, 0.25))

@@ -8,6 +8,7 @@ import numpy as np
 
 from kinemap.alignment.linking.candidates import Blocks
 from kinemap.alignment.linking.events import Events
+from kinemap.alignment.linking.files import JOINER
 from kinemap.core.arrays import Floats, Ints
 
 LEVELS = 12
@@ -37,8 +38,9 @@ class Match:
     @property
     def uses(self) -> set[tuple[str, str]]:
         """A column counts once. A text that mentions an id can still be compared by its other words."""
-        state, law = ("state", self.state_column), ("law", self.law_column)
-        return {"mention": {state}, "mentioned": {law}}.get(self.kind, {state, law})
+        state = {("state", part) for part in self.state_column.split(JOINER) if part}
+        law = {("law", part) for part in self.law_column.split(JOINER) if part}
+        return {"mention": state, "mentioned": law}.get(self.kind, state | law)
 
     def net(self, weight: Floats, earlier: Sequence[Floats]) -> Floats:
         """The pairs' weights, less the most that one of the earlier comparisons has counted of them already."""

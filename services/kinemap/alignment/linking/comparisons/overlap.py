@@ -36,7 +36,7 @@ class Values:
     def rarest(self, names: Sequence[str]) -> Ints:
         """Columns × cases. The event is that with the least frequent values, which skips an initial placeholder."""
         for name in set(names) - self._codes.keys():
-            events = replace(self._cases, columns={name: self._cases.columns[name]})
+            events = replace(self._cases, columns={name: self._cases.column(name)})
             self._codes[name] = Labels.of(events.with_blanks_filled().one_event_a_case(), name).code
         codes = np.array([self._codes[name] for name in names])
         rarity = -np.sum([np.log(np.bincount(own)[own]) for own in codes - BLANK], axis=0)

@@ -73,7 +73,7 @@ class _Sets(NamedTuple):
 
 class SharedTokens:
     def __init__(self, how: Tokeniser, match: Match, changes: Events, actions: Events) -> None:
-        columns = changes.columns[match.state_column], actions.columns[match.law_column]
+        columns = changes.column(match.state_column), actions.column(match.law_column)
         ours, theirs = together(
             lambda: how.of_states(columns[0].values, match.detail), lambda: how.of_laws(columns[1].values, match.detail)
         )
@@ -114,7 +114,7 @@ class SharedTokens:
         return Blocks(unit[rare], self._starts[token[rare]], self._starts[token[rare] + 1], np.ones(rare.sum()))
 
     def with_units(self, match: Match, units: Events) -> "SharedTokens":
-        column = units.columns[match.law_column]
+        column = units.column(match.law_column)
         value, texts = self._of_live(column.values, match.detail)
         unseen = defaultdict[str, int](count(self._size).__next__)
         codes = [self._codes[text] if text in self._codes else unseen[text] for text in texts.to_pylist()]
