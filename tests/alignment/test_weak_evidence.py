@@ -210,6 +210,17 @@ def test_a_reference_links_though_every_case_begins_with_a_placeholder(client, t
     assert dict(zip(merged["law:theirs"], merged["state_case"], strict=True)) == planted
 
 
+def test_headers_that_share_a_word_beside_a_plus_are_still_two_columns(client, tmp_path):
+    logs, planted = Logs(), set()
+    for _ in range(200):
+        events, off, rows = history(logs.rng), logs.rng.uniform(-50, 50) * DAY, (len(logs.statuses), len(logs.actions))
+        planted.add((logs.case(events, ""), logs.unit([(at + off, step) for at, step in events], "")))
+        cells = {name: f"{name[0]}{logs.rng.randrange(50)}x" for name in ("net+vat", "fee+vat")}
+        for row in logs.statuses[rows[0] :] + logs.actions[rows[1] :]:
+            row |= cells
+    assert len(logs.links(client, tmp_path) & planted) > 150
+
+
 def orders(lines, shared):
     """Each line of an order is a case. The logs' times have nothing to do with each other."""
     logs, planted = Logs(), set()

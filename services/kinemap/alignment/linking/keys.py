@@ -53,7 +53,7 @@ def composite_key(sides: Sides, matches: Sequence[Match]) -> Match | None:
         if first.uses & second.uses or any(names_state_cases(sides, part) for part in (first, second)):
             continue
         state, law = first.state_column + JOINER + second.state_column, first.law_column + JOINER + second.law_column
-        key = Match("values", state, law, is_key=True)
+        key = Match("values", state, law, is_key=True, is_composite=True)
         if names_state_cases(sides, key) and _likeness_of_namesakes(sides, key) > CLEAR:
             return key
     return None

@@ -24,6 +24,7 @@ class Match:
     law_column: str
     detail: int = 0  # the decimals of numbers, or the words in an id that is mentioned
     is_key: bool = False  # a value names one case, and is not in both logs by accident
+    is_composite: bool = False  # each name joins two headers; otherwise a JOINER in it is part of one
     weights: Floats = field(default_factory=lambda: np.zeros(LEVELS))  # by level: log(m / u)
     overlaps: Sequence[float] = ()  # with each comparison before it: 0 if independent, 1 if one implies the other
     # Only for `mapped`: how many linked cases have each pair of values.
@@ -38,8 +39,10 @@ class Match:
     @property
     def uses(self) -> set[tuple[str, str]]:
         """A column counts once. A text that mentions an id can still be compared by its other words."""
-        state = {("state", part) for part in self.state_column.split(JOINER) if part}
-        law = {("law", part) for part in self.law_column.split(JOINER) if part}
+        state, law = (
+            {(level, part) for part in (name.split(JOINER) if self.is_composite else [name])}
+            for level, name in (("state", self.state_column), ("law", self.law_column))
+        )
         return {"mention": state, "mentioned": law}.get(self.kind, state | law)
 
     def net(self, weight: Floats, earlier: Sequence[Floats]) -> Floats:
