@@ -141,6 +141,12 @@ def test_logs_in_the_right_order_are_reliable_and_swapped_ones_are_not(clock):
     assert "swapped" in linked(simulation.laws, simulation.states).verdict.reason
 
 
+def test_no_renaming_is_advised_where_the_tokens_overrule_the_headers():
+    simulation = desk(300)
+    verdict = linked(simulation.laws, simulation.states, headers="as given").verdict
+    assert "swapped" in verdict.reason and "rename" not in verdict.advice[0]
+
+
 def test_a_status_that_every_case_logs_twice_is_no_sign_of_swapped_logs():
     times = moments(200, 4)
     states = [
@@ -210,5 +216,6 @@ def scripts(kind):
 def test_where_tokens_read_either_way_precedence_shows_swapped_logs_unless_headers_name_them(kind):
     states, laws = (written(log) for log in scripts(kind))
     assert linked(states, laws).verdict.level == "reliable"
-    assert "swapped" in linked(laws, states).verdict.reason
+    verdict = linked(laws, states).verdict
+    assert "swapped" in verdict.reason and "rename" in verdict.advice[0]
     assert "swapped" not in linked(laws, states, headers="as given").verdict.reason

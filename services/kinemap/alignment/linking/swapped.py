@@ -1,8 +1,11 @@
 """Whether two linked logs were given in the wrong order: the actions first, and the states second."""
 
+from typing import Literal
+
 import numpy as np
 
 from kinemap.alignment.linking.causes.laws import LATE
+from kinemap.alignment.linking.files import Headers
 from kinemap.alignment.linking.origin import ZONE
 from kinemap.core.alignment import NO_LAW, NO_STATE
 from kinemap.core.arrays import Bools, Ints
@@ -17,15 +20,19 @@ FEWEST_REPEATS = 10  # in one log and none in the other: one chance in a thousan
 FEWEST_TOKENS = 3  # with fewer, a log's next token is known whatever the log holds
 CLEARLY = 0.1  # nats an event; tuned on the four real systems and the generated desk, both ways round
 CASES_TO_INSPECT = 20_000
+Sign = Literal["headers", "tokens", "precedence"]
 
 
-def seem_swapped(links: Links, states: Log, laws: Log, are_named: bool) -> bool:
-    """By the tokens or, if neither they nor the headers tell, by which log's events come first."""
-    if not all(log.has_cases for log in links.logs):
-        return False
+def sign_of_swap(links: Links, states: Log, laws: Log, headers: Headers) -> Sign | None:
+    """The headers, the tokens or, if neither tells, which log's events come first."""
+    if headers == "swapped":  # where every action has one effect, the events alone read as well either way
+        return "headers"
+    if not all(log.has_cases and log.basis != "rows" for log in links.logs):
+        return None
     merged = _Merged(links, states, laws)
-    by_tokens = merged.by_tokens()
-    return not are_named and merged.by_precedence() if by_tokens is None else by_tokens
+    if (by_tokens := merged.by_tokens()) is not None:
+        return "tokens" if by_tokens else None
+    return "precedence" if headers == "neither" and merged.by_precedence() else None
 
 
 class _Merged:

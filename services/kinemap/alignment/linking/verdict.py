@@ -8,7 +8,7 @@ import numpy as np
 
 from kinemap.alignment.linking.calibrate import Test
 from kinemap.alignment.linking.files import Headers
-from kinemap.alignment.linking.swapped import seem_swapped
+from kinemap.alignment.linking.swapped import sign_of_swap
 from kinemap.alignment.recovery.types import Recovery, row_keys
 from kinemap.core.alignment import CONFIDENT, NO_LAW, NO_STATE, Dictionary, Evidence, Machine, Verdict
 from kinemap.core.links import UNLINKED, LinkedLog, Links
@@ -16,7 +16,13 @@ from kinemap.core.log import Log
 from kinemap.core.variants import perplexity
 from kinemap.merged.rows import states_before
 
-ORDER = "Give the state log first and the law log second. If it is, rename its event column to `state`."
+ORDER = "Give the state log first and the law log second."
+OR_RENAME = f"{ORDER} If it is, rename its event column to `state`."
+SWAPPED = {  # by sign: why, and what to do. No header overrules the tokens.
+    "headers": ("by their headers, the first holds actions and the second states", OR_RENAME),
+    "tokens": ("the second's events follow from the first's, as states follow from actions", ORDER),
+    "precedence": ("the order of their events fits better with the second as the state log", OR_RENAME),
+}
 SHOWN_BY = {
     "times": "Their times show that {cases} in both logs",
     "ids": "Their ids and the order of their events show that {cases} in both logs",
@@ -75,15 +81,9 @@ def judged(dictionary: Dictionary, machine: Machine, links: Links, states: Log, 
             f" {round(doubts.better_offset):,} s does not.",
             "Leave out the clock offset, or correct it.",
         )
-    if doubts.headers == "swapped":  # where every action has one effect, the events alone read as well either way
-        return found.doubted(
-            "The logs seem to be swapped: by their headers, the first holds actions and the second states.", ORDER
-        )
-    if basis != "rows" and seem_swapped(links, states, laws, doubts.headers == "as given"):
-        return found.doubted(
-            "The logs seem to be swapped: the second's events follow from the first's, as states follow from actions.",
-            ORDER,
-        )
+    if sign := sign_of_swap(links, states, laws, doubts.headers):
+        why, advice = SWAPPED[sign]
+        return found.doubted(f"The logs seem to be swapped: {why}.", advice)
     if not np.any(links.cause != UNLINKED):
         return found.doubted(
             f"{cases} in both logs, but no action in the law log causes any change.",
