@@ -17,7 +17,7 @@ from kinemap.core.log import Log
 Row = tuple[str | None, str | None, str | None]  # law, from, to
 
 SYSTEMS = "billing", "openstack", "baseball", "nfl", "bpic2012", "github_prs"
-HELD_OUT = "servicenow", "sepsis", "helpdesk"  # choose no setting on these
+HELD_OUT = "servicenow", "sepsis", "helpdesk"  # choose no setting on these; only those of `traces.cuts` were
 
 # The helpdesk log has no status, so this one is model-labelled. Other actions leave it as it is.
 HELPDESK_STATUS = {
