@@ -7,6 +7,8 @@ import pytest
 
 from kinemap.client.runs import result_of
 from kinemap.v1.alignment_pb2 import AlignResult
+from kinemap.v1.common_pb2 import TRUST_RELIABLE
+from kinemap.v1.linking_pb2 import LINK_BASIS_COLUMNS
 from kinemap.v1.updates_pb2 import NewAction
 from tests.alignment.test_separate_systems import DAY, HOUR, MINUTE, aligned, written
 
@@ -258,3 +260,9 @@ def test_a_composite_key_serves_updates_and_live_links(client, tmp_path):
     assert (found.candidates[0].state_case, found.candidates[0].confidence > 0.9) == (case, True)
     run = client.update("orders", None, written(tmp_path / "late.csv", late))
     assert merged_pairs(client, run) == planted
+
+
+def test_times_that_say_nothing_are_left_out_of_links_by_a_key(client, tmp_path):
+    logs, _ = orders(1, 0.1)
+    run = client.align(written(tmp_path / "statuses.csv", logs.statuses), written(tmp_path / "audit.csv", logs.actions))
+    assert (result_of(run, AlignResult).link_basis, run.verdict.trust) == (LINK_BASIS_COLUMNS, TRUST_RELIABLE)

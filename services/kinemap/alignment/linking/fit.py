@@ -15,6 +15,7 @@ from kinemap.alignment.linking.neighbours import beats_neighbours, beats_recurre
 from kinemap.alignment.linking.partners import with_further_partners
 from kinemap.alignment.linking.scoring import STRONG, Sides
 from kinemap.alignment.linking.starts import first_weights, led_by_columns, trials
+from kinemap.alignment.linking.weights import LEAST_GAIN
 from kinemap.core.assignment import greedy_matching
 from kinemap.core.durations import DAY, HOUR
 from kinemap.core.progress import Progress, silent
@@ -49,13 +50,19 @@ def _likeliest(learner: Learner, progress: Progress) -> Fitted | None:
     for trial in trials(learner):
         tried.append(trial)
         progress(0.5 * len(tried) / (len(tried) + 1), "looking for shared cases")
-    best = max(tried, key=lambda trial: trial.likelihood, default=None)
+    best = max(tried, key=_worth, default=None)
     progress(0.5, "learning what points to a case")
     fitted = _tested(best, given, rng) if (best := _finished(best, learner)) else None
     if fitted and fitted.is_enough:
         return fitted
     best = _finished(led_by_columns(learner), learner)
     return Fitted(best, beats_neighbours(best, best.model.matches, rng)) if best and _is_timely(best) else fitted
+
+
+def _worth(trial: Estimate) -> float:
+    """L, less the price of its times. Some offset fits a few links' times by chance, if the columns found them."""
+    price = min(LEAST_LIKELIHOOD, 2 * len(trial.units)) + LEAST_GAIN * trial.links
+    return trial.likelihood - price * bool(trial.model.timing)
 
 
 def _finished(best: Estimate | None, learner: Learner) -> Estimate | None:
@@ -103,7 +110,9 @@ def _is_enough(best: Estimate, rng: np.random.Generator) -> bool:
     """A shared customer or script can explain the evidence as well as a link does."""
     sides, timing = best.sides, best.model.timing
     matches = sides.overlaps.independent(best.model.matches)
-    if best.linked.mean() * len(sides.units) > MOST * min(len(sides.units), len(sides.cases)):
+    # A unit that several cases fit counts half, as a case that ran in a batch has several relatives.
+    linked = (best.linked.sum() + len(np.unique(best.probable.unit))) / 2 / len(best.units)
+    if linked * len(sides.units) > MOST * min(len(sides.units), len(sides.cases)):
         return True
     if not timing:  # a customer's number would recur within the state log too
         return any(match.is_key and names_state_cases(sides, match) for match in matches) and beats_recurrence(best)

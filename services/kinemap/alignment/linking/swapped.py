@@ -62,11 +62,15 @@ class _Merged:
         is_repeat, is_repeated_action = ours[0] == ours[1], theirs[0] == theirs[1]
 
         # A history of statuses repeats itself only beside an action, as automatic changes lead elsewhere.
-        if _variants(states, self.change[is_repeat & ~is_caused]) >= FEWEST_REPEATS and not is_repeated_action.any():
+        if (
+            np.count_nonzero(is_repeat & ~is_caused) >= FEWEST_REPEATS
+            and not is_repeated_action.any()
+            and _often_repeats(states)
+        ):
             return len(states.vocabulary) > len(laws.vocabulary) or _entropy(*ours) > _entropy(*theirs)
         if np.count_nonzero(is_repeat) < FEWEST_REPEATS:
             if is_repeated_action.any():
-                return False if _variants(laws, self.action[is_repeated_action]) >= FEWEST_REPEATS else None
+                return False if _often_repeats(laws) else None
             ours, theirs = ours[:, is_caused], theirs[:, self.effect != NO_STATE]
         lead = (_entropy(*ours) - _entropy(*theirs)) / max(ours.shape[1], 1)
         if lead < -CLEARLY and len(states.vocabulary) >= FEWEST_TOKENS:
@@ -99,10 +103,12 @@ class _Merged:
         return lag < -seconds, lag > seconds
 
 
-def _variants(log: Log, events: Ints) -> int:
-    """How many different cases have these events. Cases with the same steps are one observation."""
-    cases = log.take(np.unique(np.searchsorted(log.offsets, events, "right") - 1))
-    return len(np.unique(variants_of(cases.tokens, cases.offsets))) if len(events) else 0
+def _often_repeats(log: Log) -> bool:
+    """Cases with the same steps are one observation of that. They need no link to count."""
+    offsets = log.offsets[: CASES_TO_INSPECT + 1]
+    tokens = log.tokens[: offsets[-1]]
+    variant = variants_of(tokens, offsets).repeat(np.diff(offsets))
+    return len(np.unique(variant[tokens == states_before(log)[: len(tokens)]])) >= FEWEST_REPEATS
 
 
 def _entropy(outcome: Ints, first: Ints, second: Ints) -> float:
