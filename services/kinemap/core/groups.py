@@ -20,7 +20,9 @@ def distinct(*keys: Ints) -> Ints:
     """In order, without repeats and without -1. `np.unique` hashes, which is several times slower."""
     ordered = np.concatenate(keys)
     ordered.sort()
-    return ordered[np.diff(ordered, prepend=-1) > 0]
+    is_new = ordered >= 0
+    is_new[1:] &= ordered[1:] != ordered[:-1]
+    return ordered[is_new]
 
 
 def latest(marked: Bools) -> Ints:
@@ -40,7 +42,9 @@ def in_use(names: Sequence[str], codes: Ints) -> tuple[list[str], Ints]:
 
 def offsets_of(lengths: Ints) -> Ints:
     """Where each group starts, and then where the last one ends."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
 
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from kinemap.core.arrays import Ints
 from kinemap.core.groups import numbered
 from kinemap.core.links import KnownLink
-from kinemap.formats.table.arrays import to_arrow
+from kinemap.formats.table.arrays import text_array, to_arrow
 
 BLANK = -1
 JOINER = "+"
@@ -38,7 +38,7 @@ class Column(NamedTuple):
             pc.utf8_trim_whitespace(column.values.take(to_arrow(own)).cast(pa.large_string()))
             for column, own in zip((self, other), np.divmod(pairs, size), strict=True)
         )
-        return Column(pc.binary_join_element_wise(*parts, pa.scalar("\x1f", pa.large_string())), code)
+        return Column(pc.binary_join_element_wise(*parts, text_array(["\x1f"]).cast(pa.large_string())[0]), code)
 
 
 def parts_of(name: str, columns: Container[str]) -> list[str]:

@@ -13,6 +13,7 @@ from kinemap.formats.table.arrays import text_array, to_arrow
 
 ID = r"^\S*\d\S*$"
 MOST_WORDS = 5  # of a UUID
+SPACE = text_array([" "]).cast(pa.large_string())[0]
 
 
 def _runs(values: pa.Array, length: int) -> Tokens:
@@ -20,7 +21,7 @@ def _runs(values: pa.Array, length: int) -> Tokens:
     value, text = words(values)
     first = np.flatnonzero(value[length - 1 :] == value[: max(len(value) - length + 1, 0)])
     parts = (text.take(to_arrow(first + place)) for place in range(length))
-    return Tokens(value[first], pc.binary_join_element_wise(*parts, text_array([" "]).cast(text.type)[0]))
+    return Tokens(value[first], pc.binary_join_element_wise(*parts, SPACE))
 
 
 @lru_cache  # each column meets many others, and Arrow compiles the pattern of words anew at each call
