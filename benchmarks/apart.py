@@ -2,7 +2,7 @@
 
     python -m benchmarks.apart --data FOLDER [--only systems held-out pairs swapped review] [--seed 0]
 
-`systems` aligns each system with itself, and `held-out` those that only the tests for cut logs were tuned on.
+`systems` aligns each system with itself, and `held-out` those that only a test for cut logs was tuned on.
 `pairs` aligns each with every other, `swapped` gives each one's logs in the wrong order, and `review` answers the
 questions about Hospital Billing without timestamps. Exits with 1 if two systems or swapped logs are `reliable`, if one
 system is `unrelated` to itself, or if under 80% of pairs are `unrelated`.

@@ -20,7 +20,7 @@ from kinemap.core.assignment import greedy_matching
 from kinemap.core.durations import DAY, HOUR
 from kinemap.core.progress import Progress, silent
 
-LEAST_LIKELIHOOD = 20.0  # nats, or 2 a unit if that is less: the price of a clock and a few lags
+LEAST_LIKELIHOOD = 20.0  # nats
 SHORTEST_SEASON = 90 * DAY  # more frequent steps are not summer time, but a clock that follows a schedule
 RATE_NEIGHBOURS = 5  # tuned on the ZooKeeper and PDE pairs
 # Tuned on samples of five real logs, whose true links had a likeness of 7 or more with this many unusual cases.
@@ -50,7 +50,7 @@ def _likeliest(learner: Learner, progress: Progress) -> Fitted | None:
     for trial in trials(learner):
         tried.append(trial)
         progress(0.5 * len(tried) / (len(tried) + 1), "looking for shared cases")
-    best = max(tried, key=_worth, default=None)
+    best = max(filter(_is_likely, tried), key=_worth, default=None)
     progress(0.5, "learning what points to a case")
     fitted = _tested(best, given, rng) if (best := _finished(best, learner)) else None
     if fitted and fitted.is_enough:
@@ -59,14 +59,22 @@ def _likeliest(learner: Learner, progress: Progress) -> Fitted | None:
     return Fitted(best, beats_neighbours(best, best.model.matches, rng)) if best and _is_timely(best) else fitted
 
 
+def _price(units: int) -> float:
+    """Of a clock and a few lags."""
+    return min(LEAST_LIKELIHOOD, 2 * units)
+
+
+def _is_likely(trial: Estimate) -> bool:
+    return trial.likelihood >= _price(len(trial.units))
+
+
 def _worth(trial: Estimate) -> float:
     """L, less the price of its times. Some offset fits a few links' times by chance, if the columns found them."""
-    price = min(LEAST_LIKELIHOOD, 2 * len(trial.units)) + LEAST_GAIN * trial.links
-    return trial.likelihood - price * bool(trial.model.timing)
+    return trial.likelihood - (_price(len(trial.units)) + LEAST_GAIN * trial.links) * bool(trial.model.timing)
 
 
 def _finished(best: Estimate | None, learner: Learner) -> Estimate | None:
-    if not best or best.likelihood < min(LEAST_LIKELIHOOD, 2 * len(best.units)):
+    if not best or not _is_likely(best):
         return None
     sides, given = learner.sides, learner.given
     model = best.model
@@ -110,8 +118,8 @@ def _is_enough(best: Estimate, rng: np.random.Generator) -> bool:
     """A shared customer or script can explain the evidence as well as a link does."""
     sides, timing = best.sides, best.model.timing
     matches = sides.overlaps.independent(best.model.matches)
-    # A unit that several cases fit counts half, as a case that ran in a batch has several relatives.
-    linked = (best.linked.sum() + len(np.unique(best.probable.unit))) / 2 / len(best.units)
+    # A unit with no probable case counts half, as a case that ran in a batch has several relatives.
+    linked = np.mean(best.linked * np.where(np.isin(np.arange(len(best.units)), best.probable.unit), 1, 0.5))
     if linked * len(sides.units) > MOST * min(len(sides.units), len(sides.cases)):
         return True
     if not timing:  # a customer's number would recur within the state log too
@@ -141,4 +149,4 @@ def _could_be_alike(best: Estimate) -> bool:
 
 def _is_timely(best: Estimate) -> bool:
     weights = best.probable.weights[:, 0]
-    return bool(weights.sum() > STRONG * len(weights) + min(LEAST_LIKELIHOOD, 2 * len(weights)))
+    return bool(weights.sum() > STRONG * len(weights) + _price(len(weights)))

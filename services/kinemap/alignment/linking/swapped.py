@@ -70,7 +70,7 @@ class _Merged:
             return len(states.vocabulary) > len(laws.vocabulary) or _entropy(*ours) > _entropy(*theirs)
         if np.count_nonzero(is_repeat) < FEWEST_REPEATS:
             if is_repeated_action.any():
-                return False if _often_repeats(laws) else None
+                return False if _often_repeats(laws) and not _often_repeats(states) else None
             ours, theirs = ours[:, is_caused], theirs[:, self.effect != NO_STATE]
         lead = (_entropy(*ours) - _entropy(*theirs)) / max(ours.shape[1], 1)
         if lead < -CLEARLY and len(states.vocabulary) >= FEWEST_TOKENS:
