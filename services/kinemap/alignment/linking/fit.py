@@ -69,8 +69,12 @@ def _is_likely(trial: Estimate) -> bool:
 
 
 def _worth(trial: Estimate) -> float:
-    """L, less the price of its times. Some offset fits a few links' times by chance, if the columns found them."""
-    return trial.likelihood - (_price(len(trial.units)) + LEAST_GAIN * trial.links) * bool(trial.model.timing)
+    """L, less the price of its times. Some offset fits a few links' times by chance, if the columns found them.
+
+    Single actions pay none, as only a time tells which of a case's changes one goes with.
+    """
+    is_charged = bool(trial.model.timing) and trial.sides.has_cases
+    return trial.likelihood - (_price(len(trial.units)) + LEAST_GAIN * trial.links) * is_charged
 
 
 def _finished(best: Estimate | None, learner: Learner) -> Estimate | None:
